@@ -1,0 +1,67 @@
+#include "proto/base.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *must(void *pointer)
+{
+    if (!pointer) {
+        fputs("out of host memory\n", stderr);
+        abort();
+    }
+    return pointer;
+}
+
+void *alloc_zeroed(size_t count, size_t size)
+{
+    return must(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *alloc_copy(const void *bytes, size_t size)
+{
+    void *copy = must(malloc(size ? size : 1));
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+void *alloc_grow(void *items, size_t count, size_t size)
+{
+    /* The capacity is implied: the next power of two. */
+    if ((count & (count - 1)) == 0)
+        items = must(reallocarray(items, count ? 2 * count : 1, size));
+    memset((char *)items + count * size, 0, size);
+    return items;
+}
+
+char *text_duplicate(const char *text)
+{
+    return must(strdup(text));
+}
+
+char *text_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    return must(length < 0 ? NULL : text);
+}
+
+void text_copy(char *to, size_t size, const char *text)
+{
+    size_t length = strnlen(text, size - 1);
+    memcpy(to, text, length);
+    to[length] = '\0';
+}
+
+FILE *text_open(struct text *text)
+{
+    text->file = must(open_memstream(&text->bytes, &text->length));
+    return text->file;
+}
+
+char *text_take(struct text *text)
+{
+    return must(fclose(text->file) == 0 ? text->bytes : NULL);
+}

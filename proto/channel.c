@@ -1,0 +1,175 @@
+#include "proto/channel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/base.h"
+
+#define READ_BYTES KIB(64)
+
+struct channel {
+    union {
+        uv_handle_t handle;
+        uv_stream_t stream;
+        uv_tcp_t tcp;
+        uv_pipe_t pipe;
+    } socket;
+    const struct channel_events *events;
+    void *owner;
+    char *buffer;
+    size_t used, capacity, limit;
+    int beats_missed;
+    bool started, closing;
+    char reason[256];
+};
+
+struct channel *channel_new(uv_loop_t *loop, enum channel_kind kind,
+                            const struct channel_events *events, void *owner)
+{
+    struct channel *channel = NEW(struct channel);
+    if (kind == CHANNEL_TCP) {
+        uv_tcp_init(loop, &channel->socket.tcp);
+        uv_tcp_nodelay(&channel->socket.tcp, 1);
+    } else {
+        uv_pipe_init(loop, &channel->socket.pipe, 0);
+    }
+    channel->socket.handle.data = channel;
+    channel->events = events;
+    channel->owner = owner;
+    channel->limit = MESSAGE_MAX_BYTES;
+    return channel;
+}
+
+uv_stream_t *channel_stream(struct channel *channel)
+{
+    return &channel->socket.stream;
+}
+
+void channel_set_limit(struct channel *channel, size_t bytes)
+{
+    channel->limit = bytes;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct channel *channel = handle->data;
+    channel->events->on_close(channel->owner, channel->reason);
+    free(channel->buffer);
+    free(channel);
+}
+
+void channel_close(struct channel *channel, const char *reason)
+{
+    if (channel->closing)
+        return;
+    channel->closing = true;
+    text_copy(channel->reason, sizeof channel->reason, reason);
+    uv_close(&channel->socket.handle, on_closed);
+}
+
+static void on_alloc(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+{
+    (void)suggested;
+    struct channel *channel = handle->data;
+    if (channel->used == channel->capacity) {
+        size_t capacity = max_u64(2 * channel->capacity, READ_BYTES);
+        char *larger = realloc(channel->buffer, capacity);
+        if (larger) { /* Else the buffer stays empty, and libuv reports UV_ENOBUFS. */
+            channel->buffer = larger;
+            channel->capacity = capacity;
+        }
+    }
+    *buffer =
+        uv_buf_init(channel->buffer + channel->used, (unsigned)(channel->capacity - channel->used));
+}
+
+/* Returns the bytes that the message took, or 0 if there is no whole message at `at`. */
+static size_t deliver_one(struct channel *channel, size_t at)
+{
+    struct message_prefix prefix;
+    if (channel->closing || channel->used - at < sizeof prefix)
+        return 0;
+    memcpy(&prefix, channel->buffer + at, sizeof prefix);
+    size_t size = (size_t)prefix.head_bytes + prefix.blob_bytes;
+    if (size > channel->limit) {
+        channel_close(channel, "the peer does not speak warpq's worker protocol");
+        return 0;
+    }
+    if (channel->used - at - sizeof prefix < size)
+        return 0;
+
+    struct message message = {0};
+    struct error err;
+    if (message_decode(prefix, channel->buffer + at + sizeof prefix, &message, &err) != WQ_OK)
+        channel_close(channel, err.message);
+    else if (!message_is(&message, "beat"))
+        channel->events->on_message(channel->owner, &message);
+    message_release(&message);
+    return sizeof prefix + size;
+}
+
+static void on_read(uv_stream_t *stream, ssize_t got, const uv_buf_t *buffer)
+{
+    (void)buffer;
+    struct channel *channel = stream->data;
+    if (got < 0)
+        channel_close(channel, got == UV_EOF ? "the connection closed" : uv_strerror((int)got));
+    if (got <= 0)
+        return;
+    channel->beats_missed = 0;
+    channel->used += (size_t)got;
+    size_t at = 0;
+    for (size_t taken = 0; (taken = deliver_one(channel, at)) > 0;)
+        at += taken;
+    if (at == 0)
+        return;
+    channel->used -= at;
+    memmove(channel->buffer, channel->buffer + at, channel->used);
+    if (channel->used == 0 && channel->capacity > READ_BYTES) {
+        free(channel->buffer);
+        channel->buffer = NULL;
+        channel->capacity = 0;
+    }
+}
+
+void channel_start(struct channel *channel)
+{
+    int result = uv_read_start(&channel->socket.stream, on_alloc, on_read);
+    channel->started = result == 0;
+    if (result < 0)
+        channel_close(channel, uv_strerror(result));
+}
+
+static void on_written(uv_write_t *write, int result)
+{
+    /* A failed write is no reason to stop reading: what the peer last said is still to come, and
+     * then the end of the stream. */
+    (void)result;
+    free(write->data);
+    free(write);
+}
+
+void channel_send(struct channel *channel, json_t *head, const void *blob, size_t blob_bytes)
+{
+    if (channel->closing || !channel->started) {
+        json_decref(head);
+        return;
+    }
+    size_t size = 0;
+    uv_write_t *write = NEW(uv_write_t);
+    write->data = message_encode(head, blob, blob_bytes, &size);
+    uv_buf_t buffer = uv_buf_init(write->data, (unsigned)size);
+    int result = uv_write(write, &channel->socket.stream, &buffer, 1, on_written);
+    if (result < 0) {
+        on_written(write, result);
+        channel_close(channel, uv_strerror(result));
+    }
+}
+
+void channel_beat(struct channel *channel)
+{
+    if (++channel->beats_missed > HEARTBEATS_MISSED_LIMIT)
+        channel_close(channel, "its heartbeat stopped");
+    else
+        channel_send(channel, message_head("beat", NULL), NULL, 0);
+}

@@ -1,0 +1,39 @@
+/* Messages over a socket on a libuv loop. A channel frees itself after `on_close`, which is called
+ * exactly once and never from inside another channel call. */
+#ifndef WARPQ_PROTO_CHANNEL_H
+#define WARPQ_PROTO_CHANNEL_H
+
+#include <uv.h>
+
+#include "proto/message.h"
+
+struct channel;
+
+struct channel_events {
+    /* The message is only lent; see `message_copy`. */
+    void (*on_message)(void *owner, const struct message *message);
+    void (*on_close)(void *owner, const char *reason);
+};
+
+enum channel_kind { CHANNEL_TCP, CHANNEL_PIPE };
+
+/* Connect, accept or open its stream, then start it. */
+struct channel *channel_new(uv_loop_t *loop, enum channel_kind kind,
+                            const struct channel_events *events, void *owner);
+uv_stream_t *channel_stream(struct channel *channel);
+void channel_start(struct channel *channel);
+
+/* A larger message closes the channel. The default is MESSAGE_MAX_BYTES. */
+void channel_set_limit(struct channel *channel, size_t bytes);
+
+/* Takes over `head`. Does nothing once the channel is closing. */
+void channel_send(struct channel *channel, json_t *head, const void *blob, size_t blob_bytes);
+
+/* Call every HEARTBEAT_MS. Sends a beat, or closes a channel that has been silent too long.
+ * The beats that arrive are not passed on. */
+void channel_beat(struct channel *channel);
+
+/* No further message is delivered. Harmless when repeated. */
+void channel_close(struct channel *channel, const char *reason);
+
+#endif

@@ -1,0 +1,94 @@
+#include "proto/flags.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/base.h"
+#include "proto/names.h"
+
+enum { MAX_FLAGS = 32, MAX_COUNT = 4096, FIRST_FLAG = 256 };
+
+static enum status parse_size(const char *text, uint64_t *size, struct error *err)
+{
+    static const char suffixes[] = "KMGT";
+    char *end = NULL;
+    double value = strtod(text, &end);
+    const char *suffix = *end ? strchr(suffixes, toupper((unsigned char)*end)) : NULL;
+    if (suffix) {
+        value *= (double)(KIB(1) << (10 * (suffix - suffixes)));
+        end++;
+    }
+    if (*end || !(value >= 1 && value < 0x1p62))
+        return FAIL(err, WQ_INVALID, "'%s' is not a size such as 512M or 8G", text);
+    *size = (uint64_t)value;
+    return WQ_OK;
+}
+
+static enum status parse_count(const char *text, int *count, struct error *err)
+{
+    char *end = NULL;
+    long value = strtol(text, &end, 10);
+    if (*end || value < 1 || value > MAX_COUNT)
+        return FAIL(err, WQ_INVALID, "'%s' is not a whole number from 1 to %d", text, MAX_COUNT);
+    *count = (int)value;
+    return WQ_OK;
+}
+
+static enum status flag_set(const struct flag *flag, const char *value, struct error *err)
+{
+    if (flag->size)
+        return parse_size(value, flag->size, err);
+    if (flag->count)
+        return parse_count(value, flag->count, err);
+    if (flag->choice)
+        return names_pick(flag->choices, "value", value, flag->choice, err);
+    if (flag->on)
+        *flag->on = true;
+    if (flag->text)
+        *flag->text = value;
+    return WQ_OK;
+}
+
+static void print_help(const char *usage, const struct flag *flags)
+{
+    printf("%s\n\n", usage);
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        int width = printf("  --%s %s", flag->name, flag->value_name ? flag->value_name : "");
+        printf("%*s%s\n", 30 - width, "", flag->help);
+    }
+    puts("  --help, --version");
+}
+
+bool flags_parse(const char *usage, const struct flag *flags, int argc, char **argv, int *exit_code)
+{
+    struct option options[MAX_FLAGS + 3] = {{.name = "help", .val = 'h'},
+                                            {.name = "version", .val = 'v'}};
+    for (int i = 0; i < MAX_FLAGS && flags[i].name; i++)
+        options[i + 2] =
+            (struct option){.name = flags[i].name, .has_arg = !flags[i].on, .val = FIRST_FLAG + i};
+
+    *exit_code = EXIT_USAGE;
+    int found = 0;
+    while ((found = getopt_long(argc, argv, "h", options, NULL)) >= FIRST_FLAG) {
+        const struct flag *flag = &flags[found - FIRST_FLAG];
+        struct error err;
+        if (flag_set(flag, optarg, &err) != WQ_OK) {
+            fprintf(stderr, "%s: --%s: %s\n", argv[0], flag->name, err.message);
+            return false;
+        }
+    }
+    if (found == 'h')
+        print_help(usage, flags);
+    else if (found == 'v')
+        puts("warpq " WARPQ_VERSION);
+    else if (found != -1)
+        return false; /* getopt has said why. */
+    else if (optind < argc) {
+        fprintf(stderr, "%s: unexpected argument '%s'\n", argv[0], argv[optind]);
+        return false;
+    }
+    *exit_code = EXIT_SUCCESS;
+    return found == -1;
+}

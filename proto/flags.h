@@ -1,0 +1,28 @@
+/* Command-line flags as a table, from which both the parser and the help are drawn. */
+#ifndef WARPQ_PROTO_FLAGS_H
+#define WARPQ_PROTO_FLAGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Exactly one target is set. A target keeps its value when the flag is absent. */
+struct flag {
+    const char *name;
+    const char *value_name;
+    const char *help;
+    bool *on;
+    const char **text;
+    int *count;     /* 1 to 4096 */
+    uint64_t *size; /* Bytes, or with a suffix: 512M, 8G */
+    int *choice;
+    const char *const *choices;
+};
+
+enum { EXIT_USAGE = 2 };
+
+/* `flags` ends with an empty row. Returns false when the program should end with `*exit_code`,
+ * having printed the help, the version or what was wrong. */
+bool flags_parse(const char *usage, const struct flag *flags, int argc, char **argv,
+                 int *exit_code);
+
+#endif

@@ -1,0 +1,34 @@
+#include "proto/id.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void random_hex(char *text, size_t size)
+{
+    if (getentropy(text, size - 1) != 0)
+        abort();
+    for (size_t i = 0; i + 1 < size; i++)
+        text[i] = "0123456789abcdef"[text[i] & 15];
+    text[size - 1] = '\0';
+}
+
+void id_generate(char id[ID_SIZE])
+{
+    random_hex(id, ID_SIZE);
+}
+
+void secret_generate(char secret[SECRET_SIZE])
+{
+    random_hex(secret, SECRET_SIZE);
+}
+
+bool secret_matches(const char secret[SECRET_SIZE], const char *offered)
+{
+    if (strlen(offered) != SECRET_SIZE - 1)
+        return false;
+    volatile int difference = 0;
+    for (size_t i = 0; i < SECRET_SIZE - 1; i++)
+        difference |= secret[i] ^ offered[i];
+    return difference == 0;
+}

@@ -1,0 +1,16 @@
+/* Random names: ids, which are never reused, and secrets. Both are lower-case hexadecimal. */
+#ifndef WARPQ_PROTO_ID_H
+#define WARPQ_PROTO_ID_H
+
+#include <stdbool.h>
+
+#define ID_SIZE 25     /* 96 bits and a NUL */
+#define SECRET_SIZE 65 /* 256 bits and a NUL */
+
+void id_generate(char id[ID_SIZE]);
+void secret_generate(char secret[SECRET_SIZE]);
+
+/* The time taken does not depend on where the two differ. */
+bool secret_matches(const char secret[SECRET_SIZE], const char *offered);
+
+#endif

@@ -1,0 +1,65 @@
+/* An op's descriptor: all that can be known of it without running it. The daemon validates jobs
+ * from it; the executor shards, chunks and counts bytes from it. */
+#ifndef WARPQ_PROTO_OP_H
+#define WARPQ_PROTO_OP_H
+
+#include "proto/params.h"
+#include "proto/shape.h"
+
+#define OP_MAX_INPUTS 4
+#define OP_OUTPUT_NAME "out"
+
+/* What a kernel may be given a run of. We call one such thing a unit. */
+enum op_split {
+    SPLIT_ELEMENTS, /* Element i of the output needs element i of each input. */
+    SPLIT_ROWS,     /* Row i of the output needs row i of each input that is not `whole`. */
+    SPLIT_NONE,     /* One unit. Every member gets all the inputs and makes all the output. */
+};
+
+struct op_input_layout {
+    bool whole;       /* Every unit needs all of this input. */
+    enum dtype dtype; /* If the op changes this, the input passes through `cast` first. */
+};
+
+struct op_layout {
+    struct shape output;
+    enum op_split split;
+    struct op_input_layout inputs[OP_MAX_INPUTS];
+    double flops_per_unit; /* NaN where counting them would mean nothing. */
+
+    /* Not zero for a reduction: each member folds its units into a partial result of this size,
+     * which starts as zeros, and the op's `finish` makes the output from all of them. */
+    size_t partial_bytes;
+    size_t scratch_bytes; /* Device memory for the kernels' own use. */
+};
+
+struct op {
+    const char *name;
+    const char *summary;
+    const char *example; /* A job that runs as it stands. */
+    const char *inputs[OP_MAX_INPUTS + 1];
+    const struct param *params;
+    size_t params_size;
+
+    /* Checks that the inputs and parameters go together and fills in the layout. It may complete
+     * `params` with what follows from the shapes, and has no other effect. An error's pointer is
+     * relative to the step. */
+    enum status (*lay_out)(void *params, const struct shape *inputs, struct op_layout *layout,
+                           struct error *err);
+};
+
+/* For `lay_out`: place an error at one input or parameter. */
+static inline enum status error_at_input(enum status status, struct error *err, const char *name)
+{
+    return error_under(error_under(status, err, name), err, "inputs");
+}
+
+static inline enum status error_at_param(enum status status, struct error *err, const char *name)
+{
+    return error_under(error_under(status, err, name), err, "params");
+}
+
+#define FAIL_INPUT(err, name, ...) error_at_input(FAIL(err, WQ_INVALID, __VA_ARGS__), err, name)
+#define FAIL_PARAM(err, name, ...) error_at_param(FAIL(err, WQ_INVALID, __VA_ARGS__), err, name)
+
+#endif

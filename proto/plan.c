@@ -1,0 +1,59 @@
+#include "proto/plan.h"
+
+#include <stdlib.h>
+
+struct range plan_step_units(const struct plan *plan, const struct plan_step *step, int member,
+                             int members)
+{
+    if (step->layout.split == SPLIT_NONE)
+        return (struct range){0, 1};
+    size_t leading = step->layout.partial_bytes ? step->inputs[0] : step->output;
+    const struct shape *shape = &plan->arrays[leading].shape;
+    struct range rows = shape_share_rows(shape, member, members);
+    uint64_t per_row = step->layout.split == SPLIT_ELEMENTS ? shape_row_elements(shape) : 1;
+    return (struct range){rows.first * per_row, rows.count * per_row};
+}
+
+uint64_t plan_unit_bytes(const struct plan_step *step, const struct shape *shape)
+{
+    uint64_t elements = step->layout.split == SPLIT_ELEMENTS ? 1 : shape_row_elements(shape);
+    return elements * dtype_size(shape->dtype);
+}
+
+bool plan_input_is_whole(const struct plan_step *step, size_t input)
+{
+    return step->layout.split == SPLIT_NONE || step->layout.inputs[input].whole;
+}
+
+bool plan_output_is_whole(const struct plan_step *step)
+{
+    return step->layout.split == SPLIT_NONE || step->layout.partial_bytes;
+}
+
+struct cost plan_step_cost(const struct plan *plan, const struct plan_step *step, uint64_t units)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < step->input_count; i++) {
+        const struct shape *shape = &plan->arrays[step->inputs[i]].shape;
+        bytes += plan_input_is_whole(step, i) ? shape_bytes(shape)
+                                              : units * plan_unit_bytes(step, shape);
+    }
+    const struct shape *output = &step->layout.output;
+    if (step->layout.split == SPLIT_NONE)
+        bytes += shape_bytes(output);
+    else if (!step->layout.partial_bytes)
+        bytes += units * plan_unit_bytes(step, output);
+    return (struct cost){(double)bytes, (double)units * step->layout.flops_per_unit};
+}
+
+void plan_release(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->array_count; i++)
+        free(plan->arrays[i].bytes);
+    for (size_t i = 0; i < plan->step_count; i++)
+        free(plan->steps[i].params);
+    free(plan->arrays);
+    free(plan->steps);
+    free(plan->outputs);
+    *plan = (struct plan){0};
+}

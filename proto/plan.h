@@ -1,0 +1,68 @@
+/* A job as a list of steps over arrays, with every shape known. A step reads only arrays that
+ * exist before it. The daemon and each worker derive the same plan from the same request. */
+#ifndef WARPQ_PROTO_PLAN_H
+#define WARPQ_PROTO_PLAN_H
+
+#include "proto/id.h"
+#include "proto/op.h"
+
+#define PLAN_MAX_STEPS 256
+#define NAME_SIZE 64
+#define OUTPUT_NAME_SIZE 128 /* "step.output" */
+
+enum array_origin { ARRAY_VALUES, ARRAY_STORED, ARRAY_COMPUTED };
+
+struct plan_array {
+    struct shape shape;
+    enum array_origin origin;
+    char id[ID_SIZE]; /* Of a stored array. */
+    void *bytes;      /* Of values, and of a stored array that is small. */
+};
+
+struct plan_step {
+    const struct op *op;
+    char name[NAME_SIZE]; /* Empty in a job without `steps`. */
+    bool implied;         /* A fill or a cast that makes an input for the step `name`. */
+    void *params;
+    struct op_layout layout;
+    size_t inputs[OP_MAX_INPUTS]; /* Indices of arrays. */
+    size_t input_count;
+    size_t output;
+};
+
+/* An array to store, and the name that it gets. */
+struct plan_output {
+    char name[OUTPUT_NAME_SIZE];
+    size_t array;
+};
+
+struct plan {
+    struct plan_array *arrays;
+    struct plan_step *steps;
+    struct plan_output *outputs;
+    size_t array_count, step_count, output_count;
+};
+
+/* The bytes that kernels must read and write, and their arithmetic. */
+struct cost {
+    double bytes;
+    double flops;
+};
+
+/* The units of a step that fall to one member of a gang. */
+struct range plan_step_units(const struct plan *plan, const struct plan_step *step, int member,
+                             int members);
+
+/* The size of one unit of an array that the step splits. */
+uint64_t plan_unit_bytes(const struct plan_step *step, const struct shape *shape);
+
+/* Whether each member needs all of an input, or ends with all of the output. */
+bool plan_input_is_whole(const struct plan_step *step, size_t input);
+bool plan_output_is_whole(const struct plan_step *step);
+
+struct cost plan_step_cost(const struct plan *plan, const struct plan_step *step, uint64_t units);
+
+/* Takes a plan that is only half built. */
+void plan_release(struct plan *plan);
+
+#endif

@@ -1,0 +1,366 @@
+#include "proto/planner.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/base.h"
+#include "proto/json.h"
+#include "proto/names.h"
+#include "proto/values.h"
+
+enum { MAX_OPS = 64 };
+
+struct planner {
+    const struct catalogue *catalogue;
+    struct plan *plan;
+    const char *step_name; /* The user's step being planned. */
+
+    /* The user's steps so far, and the array that each makes. */
+    char names[PLAN_MAX_STEPS][NAME_SIZE];
+    const char *name_list[PLAN_MAX_STEPS + 1];
+    size_t results[PLAN_MAX_STEPS];
+    size_t count;
+};
+
+static enum status text_of(const json_t *object, const char *key, const char **text,
+                           struct error *err)
+{
+    const json_t *json = json_member(object, key);
+    *text = json_string_value(json);
+    if (!*text)
+        return FAIL_AT(err, key, "'%s' must be a string, not %s", key, json_kind(json));
+    return WQ_OK;
+}
+
+static enum status pick_member(const json_t *object, const char *key, const char *const *names,
+                               int *index, struct error *err)
+{
+    const char *word = NULL;
+    TRY(text_of(object, key, &word, err));
+    return error_under(names_pick(names, key, word, index, err), err, key);
+}
+
+static enum status find_op(const struct planner *planner, const char *name, const struct op **op,
+                           struct error *err)
+{
+    const char *names[MAX_OPS + 1] = {0};
+    for (size_t i = 0; i < MAX_OPS && planner->catalogue->ops[i]; i++)
+        names[i] = planner->catalogue->ops[i]->name;
+    int index = 0;
+    TRY(names_pick(names, "op", name, &index, err));
+    *op = planner->catalogue->ops[index];
+    return WQ_OK;
+}
+
+static struct plan_array *add_array(struct plan *plan, enum array_origin origin, size_t *index)
+{
+    *index = plan->array_count;
+    struct plan_array *array = APPEND(plan->arrays, plan->array_count);
+    array->origin = origin;
+    return array;
+}
+
+static enum status add_implied_step(struct planner *planner, const char *op_name, json_t *params,
+                                    size_t *array, struct error *err);
+
+static enum status convert_input(struct planner *planner, enum dtype dtype, size_t *array,
+                                 struct error *err)
+{
+    if (planner->plan->arrays[*array].shape.dtype == dtype)
+        return WQ_OK;
+    json_t *params = json_pack("{s:s}", "dtype", dtype_names[dtype]);
+    enum status status = add_implied_step(planner, "cast", params, array, err);
+    json_decref(params);
+    return status;
+}
+
+static enum status lay_out_step(struct planner *planner, struct plan_step *step, json_t *params,
+                                struct error *err)
+{
+    enum status status =
+        params_parse(step->op->params, "parameter", NULL, params, step->params, err);
+    TRY(error_under(status, err, "params"));
+    struct shape shapes[OP_MAX_INPUTS] = {0};
+    for (size_t i = 0; i < step->input_count; i++) {
+        shapes[i] = planner->plan->arrays[step->inputs[i]].shape;
+        step->layout.inputs[i].dtype = shapes[i].dtype;
+    }
+    TRY(step->op->lay_out(step->params, shapes, &step->layout, err));
+    TRY(shape_check(&step->layout.output, err));
+    for (size_t i = 0; i < step->input_count; i++)
+        TRY(convert_input(planner, step->layout.inputs[i].dtype, &step->inputs[i], err));
+    return WQ_OK;
+}
+
+/* `step` has its op and its inputs. */
+static enum status add_step(struct planner *planner, struct plan_step *step, json_t *params,
+                            size_t *result, struct error *err)
+{
+    struct plan *plan = planner->plan;
+    step->params = alloc_zeroed(1, step->op->params_size);
+    enum status status = lay_out_step(planner, step, params, err);
+    if (status != WQ_OK) {
+        free(step->params);
+        return status;
+    }
+    text_copy(step->name, sizeof step->name, planner->step_name);
+    add_array(plan, ARRAY_COMPUTED, &step->output)->shape = step->layout.output;
+    *APPEND(plan->steps, plan->step_count) = *step;
+    *result = step->output;
+    return WQ_OK;
+}
+
+/* Replaces `*array`, which is the op's input if it takes one, with the op's output. */
+static enum status add_implied_step(struct planner *planner, const char *op_name, json_t *params,
+                                    size_t *array, struct error *err)
+{
+    struct plan_step step = {.implied = true, .inputs = {*array}};
+    TRY(find_op(planner, op_name, &step.op, err));
+    step.input_count = step.op->inputs[0] != NULL;
+    return add_step(planner, &step, params, array, err);
+}
+
+static enum status input_from_fill(struct planner *planner, json_t *input, size_t *array,
+                                   struct error *err)
+{
+    enum status status = add_implied_step(planner, "fill", json_member(input, "fill"), array, err);
+    if (status == WQ_OK)
+        return WQ_OK;
+    /* Here the parameters stand directly under "fill", not under "params". */
+    const char *below = *err->field ? strchrnul(err->field + 1, '/') : err->field;
+    memmove(err->field, below, strlen(below) + 1);
+    return error_under(status, err, "fill");
+}
+
+static enum status add_values(struct planner *planner, const json_t *values, enum dtype dtype,
+                              size_t *index, struct error *err)
+{
+    struct plan_array *array = add_array(planner->plan, ARRAY_VALUES, index);
+    array->shape.dtype = dtype;
+    return values_from_json(values, &array->shape, &array->bytes, err);
+}
+
+/* Nested lists cannot spell every empty shape, so `shape` may stand beside them. */
+static enum status reshape(struct shape *shape, const json_t *dims, struct error *err)
+{
+    struct shape wanted = *shape;
+    TRY(dims_from_json(dims, &wanted, err));
+    if (shape_elements(&wanted) != shape_elements(shape))
+        return FAIL(err, WQ_INVALID, "values of shape %s do not fill shape %s",
+                    shape_format(shape).text, shape_format(&wanted).text);
+    *shape = wanted;
+    return WQ_OK;
+}
+
+static enum status input_from_values(struct planner *planner, json_t *input, size_t *array,
+                                     struct error *err)
+{
+    int dtype = DTYPE_FLOAT64;
+    if (json_member(input, "dtype"))
+        TRY(pick_member(input, "dtype", dtype_names, &dtype, err));
+    const json_t *values = json_member(input, "values");
+    TRY(error_under(add_values(planner, values, (enum dtype)dtype, array, err), err, "values"));
+    const json_t *dims = json_member(input, "shape");
+    if (!dims)
+        return WQ_OK;
+    return error_under(reshape(&planner->plan->arrays[*array].shape, dims, err), err, "shape");
+}
+
+static enum status input_from_data(struct planner *planner, json_t *input, size_t *index,
+                                   struct error *err)
+{
+    const char *id = NULL;
+    TRY(text_of(input, "data", &id, err));
+    struct plan *plan = planner->plan;
+    for (*index = 0; *index < plan->array_count; ++*index)
+        if (plan->arrays[*index].origin == ARRAY_STORED && strcmp(plan->arrays[*index].id, id) == 0)
+            return WQ_OK;
+    struct plan_array *array = add_array(plan, ARRAY_STORED, index);
+    text_copy(array->id, sizeof array->id, id);
+    const struct catalogue *catalogue = planner->catalogue;
+    return error_under(catalogue->find(catalogue->context, id, array, err), err, "data");
+}
+
+static const char *const output_names[] = {OP_OUTPUT_NAME, NULL};
+
+static enum status input_from_step(struct planner *planner, json_t *input, size_t *array,
+                                   struct error *err)
+{
+    const char *name = NULL;
+    int index = 0;
+    TRY(text_of(input, "step", &name, err));
+    TRY(error_under(names_pick(planner->name_list, "earlier step", name, &index, err), err,
+                    "step"));
+    *array = planner->results[index];
+    return json_member(input, "output") ? pick_member(input, "output", output_names, &index, err)
+                                        : WQ_OK;
+}
+
+/* An object is the kind of input whose first key it has. */
+static const struct {
+    const char *keys[4];
+    enum status (*add)(struct planner *, json_t *input, size_t *array, struct error *);
+} input_kinds[] = {
+    {{"data"}, input_from_data},
+    {{"values", "dtype", "shape"}, input_from_values},
+    {{"fill"}, input_from_fill},
+    {{"step", "output"}, input_from_step},
+};
+
+static enum status add_input(struct planner *planner, json_t *input, size_t *array,
+                             struct error *err)
+{
+    if (json_is_array(input) || json_is_number(input))
+        return add_values(planner, input, DTYPE_FLOAT64, array, err);
+    const char *kinds[COUNT_OF(input_kinds) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(input_kinds); i++) {
+        kinds[i] = input_kinds[i].keys[0];
+        if (json_member(input, kinds[i])) {
+            TRY(names_check_keys(input_kinds[i].keys, "field", input, err));
+            return input_kinds[i].add(planner, input, array, err);
+        }
+    }
+    if (json_is_object(input))
+        TRY(names_check_keys(kinds, "kind of input", input, err));
+    return FAIL(err, WQ_INVALID,
+                "an input is a list of values, or an object with \"data\", "
+                "\"values\", \"fill\" or \"step\"; found %s",
+                json_kind(input));
+}
+
+static enum status add_inputs(struct planner *planner, json_t *inputs, struct plan_step *step,
+                              struct error *err)
+{
+    if (inputs)
+        TRY(names_check_keys(step->op->inputs, "input", inputs, err));
+    for (const char *const *name = step->op->inputs; *name; name++) {
+        json_t *input = json_member(inputs, *name);
+        if (!input)
+            return FAIL_AT(err, *name, "%s needs the input '%s'", step->op->name, *name);
+        TRY(error_under(add_input(planner, input, &step->inputs[step->input_count++], err), err,
+                        *name));
+    }
+    return WQ_OK;
+}
+
+/* `json` holds "op", "params" and "inputs": it is a step, or a job without steps. */
+static enum status add_user_step(struct planner *planner, json_t *json, struct error *err)
+{
+    struct plan_step step = {0};
+    const char *op_name = NULL;
+    planner->step_name = planner->names[planner->count];
+    TRY(text_of(json, "op", &op_name, err));
+    TRY(error_under(find_op(planner, op_name, &step.op, err), err, "op"));
+    TRY(error_under(add_inputs(planner, json_member(json, "inputs"), &step, err), err, "inputs"));
+    TRY(add_step(planner, &step, json_member(json, "params"), &planner->results[planner->count],
+                 err));
+    if (*planner->step_name)
+        planner->name_list[planner->count] = planner->step_name;
+    planner->count++;
+    return WQ_OK;
+}
+
+static bool is_identifier(const char *name)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)name[length]) || name[length] == '_')
+        length++;
+    return length > 0 && length < NAME_SIZE && !name[length] && !isdigit((unsigned char)*name);
+}
+
+static enum status add_named_step(struct planner *planner, json_t *json, struct error *err)
+{
+    static const char *const fields[] = {"name", "op", "params", "inputs", NULL};
+    TRY(names_check_keys(fields, "step field", json, err));
+    char *name = planner->names[planner->count];
+    snprintf(name, NAME_SIZE, "step%zu", planner->count);
+    if (json_member(json, "name")) {
+        const char *given = NULL;
+        TRY(text_of(json, "name", &given, err));
+        if (!is_identifier(given))
+            return FAIL_AT(err, "name",
+                           "the step name '%.64s' is not a C identifier of at most %d characters",
+                           given, NAME_SIZE - 1);
+        text_copy(name, NAME_SIZE, given);
+    }
+    if (names_find(planner->name_list, name) >= 0)
+        return FAIL_AT(err, "name", "two steps are named '%s'", name);
+    return add_user_step(planner, json, err);
+}
+
+static enum status add_steps(struct planner *planner, const json_t *steps, struct error *err)
+{
+    if (!json_is_array(steps))
+        return FAIL(err, WQ_INVALID, "'steps' must be a list, not %s", json_kind(steps));
+    size_t count = json_array_size(steps);
+    if (count < 1 || count > PLAN_MAX_STEPS)
+        return FAIL(err, WQ_INVALID, "the job has %zu steps; it may have from 1 to %d", count,
+                    PLAN_MAX_STEPS);
+    for (size_t i = 0; i < count; i++)
+        TRY(error_under_index(add_named_step(planner, json_array_get(steps, i), err), err, i));
+    return WQ_OK;
+}
+
+/* `name` is "out", of the last step, or "STEP.out". */
+static enum status keep_output(struct planner *planner, const char *name, struct error *err)
+{
+    struct plan *plan = planner->plan;
+    int step = (int)planner->count - 1;
+    const char *dot = strchr(name, '.');
+    if (dot) {
+        char step_name[NAME_SIZE + 1];
+        text_copy(step_name, min_u64(sizeof step_name, (size_t)(dot - name) + 1), name);
+        TRY(names_pick(planner->name_list, "step", step_name, &step, err));
+    } else if (strcmp(name, OP_OUTPUT_NAME) != 0 && names_find(planner->name_list, name) >= 0) {
+        return FAIL(err, WQ_INVALID, "'%s' is a step; keep its output as '%s." OP_OUTPUT_NAME "'",
+                    name, name);
+    }
+    int output_index = 0;
+    TRY(names_pick(output_names, "output", dot ? dot + 1 : name, &output_index, err));
+    for (size_t i = 0; i < plan->output_count; i++)
+        if (strcmp(plan->outputs[i].name, name) == 0)
+            return FAIL(err, WQ_INVALID, "'%s' is kept twice", name);
+    struct plan_output *output = APPEND(plan->outputs, plan->output_count);
+    text_copy(output->name, sizeof output->name, name);
+    output->array = planner->results[step];
+    return WQ_OK;
+}
+
+static enum status keep_outputs(struct planner *planner, const json_t *keep, struct error *err)
+{
+    if (!keep)
+        return keep_output(planner, OP_OUTPUT_NAME, err);
+    if (!json_is_array(keep))
+        return FAIL(err, WQ_INVALID, "'keep' must be a list of names, not %s", json_kind(keep));
+    for (size_t i = 0; i < json_array_size(keep); i++) {
+        const json_t *name = json_array_get(keep, i);
+        enum status status =
+            json_is_string(name)
+                ? keep_output(planner, json_string_value(name), err)
+                : FAIL(err, WQ_INVALID, "'keep' holds names, not %s", json_kind(name));
+        TRY(error_under_index(status, err, i));
+    }
+    return WQ_OK;
+}
+
+enum status plan_build(json_t *request, const struct catalogue *catalogue, struct plan *plan,
+                       struct error *err)
+{
+    static const char *const step_fields[] = {"op", "params", "inputs"};
+    struct planner planner = {.catalogue = catalogue, .plan = plan};
+    const json_t *steps = json_member(request, "steps");
+    if (steps) {
+        for (size_t i = 0; i < COUNT_OF(step_fields); i++)
+            if (json_member(request, step_fields[i]))
+                return FAIL_AT(err, step_fields[i],
+                               "a job with 'steps' gives '%s' in each step, not beside them",
+                               step_fields[i]);
+        TRY(error_under(add_steps(&planner, steps, err), err, "steps"));
+    } else if (json_member(request, "op")) {
+        TRY(add_user_step(&planner, request, err));
+    } else {
+        return FAIL_AT(err, "op", "a job needs an 'op', or 'steps'");
+    }
+    return error_under(keep_outputs(&planner, json_member(request, "keep"), err), err, "keep");
+}

@@ -1,0 +1,27 @@
+#include "proto/process.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "proto/base.h"
+
+unsigned process_prepare(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = min_u64(files.rlim_max, 1 << 20);
+    setrlimit(RLIMIT_NOFILE, &files);
+    return (unsigned)files.rlim_cur;
+}
+
+char *process_describe_end(int wait_status)
+{
+    if (WIFSIGNALED(wait_status))
+        return text_format("signal %d (%s)", WTERMSIG(wait_status),
+                           strsignal(WTERMSIG(wait_status)));
+    return text_format("exit code %d", WEXITSTATUS(wait_status));
+}

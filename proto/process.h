@@ -1,0 +1,12 @@
+/* What every long-running warpq process sets up first. */
+#ifndef WARPQ_PROTO_PROCESS_H
+#define WARPQ_PROTO_PROCESS_H
+
+/* Makes a closed peer or a file-size limit an error, not a signal, and allows as many open files
+ * as the system does. Returns that number. */
+unsigned process_prepare(void);
+
+/* "exit code 1" or "signal 9 (Killed)", from what `waitpid` gave. The caller frees it. */
+char *process_describe_end(int wait_status);
+
+#endif

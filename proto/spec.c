@@ -1,0 +1,111 @@
+#include "proto/spec.h"
+
+#include <string.h>
+
+#include "proto/json.h"
+
+enum { MAX_LABELS = 32, MAX_LABEL_KEY_BYTES = 128, MAX_LABEL_VALUE_BYTES = 1024 };
+
+static const struct param settings[] = {
+    {.name = "gpus",
+     .type = PARAM_INT,
+     .min = 1,
+     .max = GANG_MAX_MEMBERS,
+     .fallback = "1",
+     .offset = offsetof(struct job_spec, gpus)},
+    {.name = "backend",
+     .type = PARAM_CHOICE,
+     .choices = backend_names,
+     .fallback = "\"auto\"",
+     .offset = offsetof(struct job_spec, backend)},
+    {.name = "priority",
+     .type = PARAM_INT,
+     .min = -1e9,
+     .max = 1e9,
+     .fallback = "0",
+     .offset = offsetof(struct job_spec, priority)},
+    {.name = "timeout_s",
+     .type = PARAM_REAL,
+     .min = 0.001,
+     .max = 30 * 86400,
+     .fallback = "3600",
+     .offset = offsetof(struct job_spec, timeout_s)},
+    {.name = "profile",
+     .type = PARAM_BOOL,
+     .fallback = "false",
+     .offset = offsetof(struct job_spec, profile)},
+    {0},
+};
+
+static enum status check_label(const char *key, const json_t *value, struct error *err)
+{
+    if (!*key || strlen(key) > MAX_LABEL_KEY_BYTES || strchr(key, '='))
+        return FAIL(err, WQ_INVALID, "the label name '%.64s' must have 1 to %d bytes and no '='",
+                    key, MAX_LABEL_KEY_BYTES);
+    if (!json_is_string(value))
+        return FAIL(err, WQ_INVALID, "the label '%s' must be a string, not %s", key,
+                    json_kind(value));
+    if (json_string_length(value) > MAX_LABEL_VALUE_BYTES)
+        return FAIL(err, WQ_INVALID, "the label '%s' has %zu bytes; at most %d are allowed", key,
+                    json_string_length(value), MAX_LABEL_VALUE_BYTES);
+    return WQ_OK;
+}
+
+static enum status check_labels(json_t *labels, struct error *err)
+{
+    if (!json_is_object(labels))
+        return FAIL(err, WQ_INVALID, "'labels' must be an object, not %s", json_kind(labels));
+    if (json_object_size(labels) > MAX_LABELS)
+        return FAIL(err, WQ_INVALID, "the job has %zu labels; at most %d are allowed",
+                    json_object_size(labels), MAX_LABELS);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (labels, key, value)
+        TRY(error_under(check_label(key, value, err), err, key));
+    return WQ_OK;
+}
+
+static enum status spec_from_json(json_t *request, const struct catalogue *catalogue,
+                                  struct job_spec *spec, struct error *err)
+{
+    static const char *const others[] = {"op", "params", "inputs", "steps", "keep", "labels", NULL};
+    if (!json_is_object(request))
+        return FAIL(err, WQ_INVALID, "a job is a JSON object, not %s", json_kind(request));
+    TRY(params_parse(settings, "field", others, request, spec, err));
+    if (spec->profile)
+        return FAIL_AT(err, "profile",
+                       "'profile' must be false: warpq does not read hardware counters");
+
+    json_t *labels = json_member(request, "labels");
+    spec->labels = labels ? json_incref(labels) : json_object();
+    TRY(error_under(check_labels(spec->labels, err), err, "labels"));
+
+    TRY(plan_build(request, catalogue, &spec->plan, err));
+    if (!json_member(request, "steps"))
+        spec->op = spec->plan.steps[spec->plan.step_count - 1].op->name;
+    return WQ_OK;
+}
+
+enum status spec_parse(const char *text, size_t length, const struct catalogue *catalogue,
+                       struct job_spec *spec, struct error *err)
+{
+    /* Editors on Windows put a byte-order mark first, which RFC 8259 lets a parser ignore. */
+    size_t skip = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t problem;
+    json_t *request =
+        json_loadb(text + skip, length - skip, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    if (!request)
+        return FAIL(err, WQ_MALFORMED,
+                    "the body is not valid JSON in UTF-8: %s, at line %d, column %d", problem.text,
+                    problem.line, problem.column);
+    enum status status = spec_from_json(request, catalogue, spec, err);
+    json_decref(request);
+    return status;
+}
+
+void spec_release(struct job_spec *spec)
+{
+    json_decref(spec->labels);
+    plan_release(&spec->plan);
+    *spec = (struct job_spec){0};
+}
