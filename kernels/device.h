@@ -1,0 +1,61 @@
+/* A back end: memory, copies, and one ordered queue of kernels and collectives. Copies run in
+ * lanes, beside the queue and each other. Nothing orders a lane against the queue but waiting. */
+#ifndef WARPQ_KERNELS_DEVICE_H
+#define WARPQ_KERNELS_DEVICE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "proto/backend.h"
+#include "proto/error.h"
+
+#define DEVICE_MAX_LANES 80
+#define GPU_MAX_PEERS 32
+#define GPU_UUID_SIZE 48
+
+struct gpu_info {
+    int ordinal;
+    char name[256];
+    char uuid[GPU_UUID_SIZE];
+    int major, minor;
+    int multiprocessors;
+    uint64_t memory_bytes;
+    double peak_bytes_per_s;
+    char peers[GPU_MAX_PEERS][GPU_UUID_SIZE]; /* The cards whose memory it reaches directly. */
+    int peer_count;
+};
+
+struct device {
+    const struct device_ops *ops;
+    enum backend backend;
+    struct gpu_info gpu; /* Zeros on the CPU. */
+};
+
+enum copy_direction { COPY_IN, COPY_OUT };
+
+/* The lane calls may come from any thread, one thread a lane; the others from the opener's. */
+struct device_ops {
+    uint64_t (*free_bytes)(struct device *);
+    enum status (*alloc)(struct device *, uint64_t bytes, void **memory, struct error *);
+    void (*release)(struct device *, void *memory);
+
+    /* Host memory that copies run fastest from. It lasts as long as the process. */
+    enum status (*alloc_staging)(struct device *, uint64_t bytes, void **memory, struct error *);
+
+    enum status (*lane_copy)(struct device *, int lane, enum copy_direction, void *to,
+                             const void *from, uint64_t bytes, struct error *);
+    enum status (*lane_wait)(struct device *, int lane, struct error *);
+
+    enum status (*queue_zero)(struct device *, void *memory, uint64_t bytes, struct error *);
+    enum status (*queue_wait)(struct device *, struct error *);
+};
+
+/* A device lasts as long as its process: the cure for a broken one is a new process. */
+struct device *cpu_device_open(int threads);
+
+/* Both are WQ_UNAVAILABLE, with the reason, where there is no GPU to use.
+ * Opening takes the visible card numbered `local_rank`, modulo their count. */
+enum status cuda_device_count(int *count, struct error *err);
+enum status cuda_device_open(int local_rank, int lanes, struct device **device, struct error *err);
+
+#endif

@@ -1,0 +1,200 @@
+#include "kernels/device/cuda/device.h"
+
+#include <assert.h>
+#include <inttypes.h>
+
+#include "proto/base.h"
+
+struct cuda_device {
+    struct device base;
+    cudaStream_t queue;
+    cudaStream_t lanes[DEVICE_MAX_LANES];
+};
+
+static struct cuda_device *self(const struct device *device)
+{
+    return CONTAINER_OF(device, struct cuda_device, base);
+}
+
+cudaStream_t cuda_stream(const struct device *device)
+{
+    return self(device)->queue;
+}
+
+static enum status status_of(cudaError_t result)
+{
+    switch (result) {
+    case cudaErrorMemoryAllocation:
+        return WQ_OUT_OF_MEMORY;
+    case cudaErrorInvalidConfiguration:
+    case cudaErrorLaunchOutOfResources:
+    case cudaErrorCooperativeLaunchTooLarge:
+    case cudaErrorNoKernelImageForDevice:
+        return WQ_BAD_LAUNCH;
+    case cudaErrorIllegalAddress:
+    case cudaErrorMisalignedAddress:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorInvalidPc:
+    case cudaErrorHardwareStackError:
+    case cudaErrorAssert:
+    case cudaErrorLaunchFailure:
+    case cudaErrorLaunchTimeout:
+        return WQ_KERNEL_FAULT;
+    default:
+        return WQ_INTERNAL;
+    }
+}
+
+enum status from_cuda(cudaError_t result, const char *what, struct error *err)
+{
+    if (result == cudaSuccess)
+        return WQ_OK;
+    (void)cudaGetLastError(); /* Or the next launch would be blamed for it. */
+    error_set(err, status_of(result), "cannot %s: %s (%s)", what, cudaGetErrorString(result),
+              cudaGetErrorName(result));
+    return error_status(err);
+}
+
+static uint64_t cuda_free_bytes(struct device *device)
+{
+    (void)device;
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    return cudaMemGetInfo(&free_bytes, &total_bytes) == cudaSuccess ? free_bytes : 0;
+}
+
+static enum status cuda_alloc(struct device *device, uint64_t bytes, void **memory,
+                              struct error *err)
+{
+    (void)device;
+    return from_cuda(cudaMalloc(memory, bytes), "allocate device memory", err);
+}
+
+static void cuda_release(struct device *device, void *memory)
+{
+    (void)device;
+    (void)cudaFree(memory);
+}
+
+static enum status cuda_alloc_staging(struct device *device, uint64_t bytes, void **memory,
+                                      struct error *err)
+{
+    (void)device;
+    return from_cuda(cudaHostAlloc(memory, bytes, cudaHostAllocDefault), "pin host memory", err);
+}
+
+static enum status cuda_copy(struct device *device, int lane, enum copy_direction direction,
+                             void *to, const void *from, uint64_t bytes, struct error *err)
+{
+    /* The current device is a property of the thread. */
+    TRY(from_cuda(cudaSetDevice(device->gpu.ordinal), "select the GPU", err));
+    enum cudaMemcpyKind kind =
+        direction == COPY_IN ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
+    return from_cuda(cudaMemcpyAsync(to, from, bytes, kind, self(device)->lanes[lane]),
+                     "start a copy", err);
+}
+
+static enum status cuda_lane_wait(struct device *device, int lane, struct error *err)
+{
+    return from_cuda(cudaStreamSynchronize(self(device)->lanes[lane]), "finish a copy", err);
+}
+
+static enum status cuda_zero(struct device *device, void *memory, uint64_t bytes, struct error *err)
+{
+    return from_cuda(cudaMemsetAsync(memory, 0, bytes, cuda_stream(device)), "clear device memory",
+                     err);
+}
+
+static enum status cuda_queue_wait(struct device *device, struct error *err)
+{
+    return from_cuda(cudaStreamSynchronize(cuda_stream(device)), "finish a kernel", err);
+}
+
+enum status cuda_device_count(int *count, struct error *err)
+{
+    int driver = 0;
+    *count = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+        return FAIL(err, WQ_UNAVAILABLE, "this machine has no NVIDIA driver");
+    cudaError_t result = cudaGetDeviceCount(count);
+    if (result != cudaSuccess || *count == 0)
+        return FAIL(err, WQ_UNAVAILABLE, "CUDA finds no usable GPU: %s",
+                    cudaGetErrorString(result));
+    return WQ_OK;
+}
+
+/* As nvidia-smi prints it. */
+static void format_uuid(const cudaUUID_t *uuid, char text[GPU_UUID_SIZE])
+{
+    size_t used = (size_t)snprintf(text, GPU_UUID_SIZE, "GPU");
+    for (size_t i = 0; i < sizeof uuid->bytes; i++) {
+        bool dash = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        used += (size_t)snprintf(text + used, GPU_UUID_SIZE - used, "%s%02x", dash ? "-" : "",
+                                 (unsigned char)uuid->bytes[i]);
+    }
+}
+
+static void find_peers(struct gpu_info *gpu, int count)
+{
+    for (int other = 0; other < count && gpu->peer_count < GPU_MAX_PEERS; other++) {
+        int reaches = 0;
+        struct cudaDeviceProp properties;
+        if (other != gpu->ordinal &&
+            cudaDeviceCanAccessPeer(&reaches, gpu->ordinal, other) == cudaSuccess && reaches &&
+            cudaGetDeviceProperties(&properties, other) == cudaSuccess)
+            format_uuid(&properties.uuid, gpu->peers[gpu->peer_count++]);
+    }
+}
+
+static enum status describe_gpu(struct gpu_info *gpu, struct error *err)
+{
+    struct cudaDeviceProp properties;
+    int memory_khz = 0;
+    TRY(from_cuda(cudaGetDeviceProperties(&properties, gpu->ordinal), "describe the GPU", err));
+    TRY(from_cuda(cudaDeviceGetAttribute(&memory_khz, cudaDevAttrMemoryClockRate, gpu->ordinal),
+                  "read the memory clock", err));
+    text_copy(gpu->name, sizeof gpu->name, properties.name);
+    format_uuid(&properties.uuid, gpu->uuid);
+    gpu->major = properties.major;
+    gpu->minor = properties.minor;
+    gpu->multiprocessors = properties.multiProcessorCount;
+    gpu->memory_bytes = properties.totalGlobalMem;
+    /* Two transfers a clock, over the whole bus. */
+    gpu->peak_bytes_per_s = 2 * 1e3 * memory_khz * properties.memoryBusWidth / 8;
+    return WQ_OK;
+}
+
+static enum status create_stream(cudaStream_t *stream, struct error *err)
+{
+    return from_cuda(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking), "create a stream",
+                     err);
+}
+
+enum status cuda_device_open(int local_rank, int lanes, struct device **device, struct error *err)
+{
+    static const struct device_ops ops = {
+        .free_bytes = cuda_free_bytes,
+        .alloc = cuda_alloc,
+        .release = cuda_release,
+        .alloc_staging = cuda_alloc_staging,
+        .lane_copy = cuda_copy,
+        .lane_wait = cuda_lane_wait,
+        .queue_zero = cuda_zero,
+        .queue_wait = cuda_queue_wait,
+    };
+    static struct cuda_device cuda = {.base = {.ops = &ops, .backend = BACKEND_CUDA}};
+    assert(lanes <= DEVICE_MAX_LANES);
+
+    int count = 0;
+    TRY(cuda_device_count(&count, err));
+    cuda.base.gpu.ordinal = local_rank % count;
+    TRY(from_cuda(cudaSetDevice(cuda.base.gpu.ordinal), "select the GPU", err));
+    TRY(describe_gpu(&cuda.base.gpu, err));
+    find_peers(&cuda.base.gpu, count);
+    TRY(create_stream(&cuda.queue, err));
+    for (int lane = 0; lane < lanes; lane++)
+        TRY(create_stream(&cuda.lanes[lane], err));
+    *device = &cuda.base;
+    return WQ_OK;
+}
