@@ -1,0 +1,58 @@
+#include "worker/comm/mpi_pool.h"
+
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/base.h"
+
+/* Until `pool_agree` returns, MPI's default stands: an error ends the whole launch. */
+void pool_join(struct pool *pool)
+{
+    int provided = 0;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &pool->rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &pool->size);
+
+    MPI_Comm host = MPI_COMM_NULL;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_rank(host, &pool->local_rank);
+    MPI_Comm_size(host, &pool->local_size);
+    MPI_Comm_free(&host);
+
+    id_generate(pool->id);
+    MPI_Bcast(pool->id, ID_SIZE, MPI_CHAR, 0, MPI_COMM_WORLD);
+}
+
+static enum status check_seats(const struct pool_seat *seats, int count, bool share_gpu,
+                               struct error *err)
+{
+    for (int a = 0; a < count; a++) {
+        if (seats[a].backend == BACKEND_AUTO)
+            return FAIL(err, WQ_UNAVAILABLE, "rank %d could not start its back end", a);
+        for (int b = 0; b < a && seats[a].backend == BACKEND_CUDA && !share_gpu; b++)
+            if (strcmp(seats[a].gpu_uuid, seats[b].gpu_uuid) == 0)
+                return FAIL(
+                    err, WQ_UNAVAILABLE,
+                    "ranks %d and %d would both use %s; start one rank a GPU, or pass --share-gpu",
+                    b, a, seats[a].gpu_uuid);
+    }
+    return WQ_OK;
+}
+
+enum status pool_agree(const struct pool *pool, const struct pool_seat *mine, bool share_gpu,
+                       struct error *err)
+{
+    struct pool_seat *seats = alloc_zeroed((size_t)pool->size, sizeof *seats);
+    MPI_Allgather(mine, sizeof *mine, MPI_BYTE, seats, sizeof *mine, MPI_BYTE, MPI_COMM_WORLD);
+    enum status status = check_seats(seats, pool->size, share_gpu, err);
+    bool any_cpu = false;
+    for (int rank = 0; rank < pool->size; rank++)
+        any_cpu = any_cpu || seats[rank].backend == BACKEND_CPU;
+    free(seats);
+    if (status == WQ_OK && any_cpu)
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    else
+        MPI_Finalize();
+    return status;
+}

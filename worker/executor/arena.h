@@ -1,0 +1,33 @@
+/* All of a task's device memory is one block, laid out before the task starts. So a task that
+ * cannot fit fails at once, and never in the middle of a collective. */
+#ifndef WARPQ_WORKER_EXECUTOR_ARENA_H
+#define WARPQ_WORKER_EXECUTOR_ARENA_H
+
+#include "kernels/device.h"
+
+/* What cudaMalloc gives, and cuBLAS's fastest kernels want. */
+#define ARENA_ALIGNMENT 256
+
+struct buffer {
+    uint64_t bytes;
+    size_t first_step, last_step; /* When it is in use. */
+    uint64_t offset;
+};
+
+/* Sets the offsets, so that buffers share memory only if they share no step. Returns the size. */
+uint64_t arena_lay_out(struct buffer *buffers, size_t count);
+
+struct arena {
+    struct device *device;
+    uint64_t limit_bytes;
+    char *memory;
+    uint64_t bytes;
+};
+
+/* What the memory held is lost. */
+enum status arena_reserve(struct arena *arena, uint64_t bytes, struct error *err);
+
+/* Between tasks: keeps a small block for the next one, and gives a large one back. */
+void arena_trim(struct arena *arena);
+
+#endif

@@ -1,0 +1,35 @@
+/* The host end of an array: where its elements are read from or written to. Offsets count bytes
+ * from the first element. Several threads may move different bytes at once. */
+#ifndef WARPQ_WORKER_EXECUTOR_ARRAY_IO_H
+#define WARPQ_WORKER_EXECUTOR_ARRAY_IO_H
+
+#include "proto/shape.h"
+
+struct array_io {
+    const struct array_io_ops *ops; /* NULL until it is open. */
+    char *bytes;
+    int fd;
+    uint64_t origin; /* Memory: the offset of `bytes`. A file: where the first element lies. */
+};
+
+struct array_io_ops {
+    enum status (*read)(const struct array_io *, struct range, void *to, struct error *);
+    enum status (*write)(const struct array_io *, struct range, const void *from, struct error *);
+    enum status (*commit)(const struct array_io *, struct error *); /* Makes the writes durable. */
+    void (*close)(struct array_io *);
+};
+
+/* `bytes` holds the array from `offset` on, and is borrowed. */
+void array_io_wrap(struct array_io *io, void *bytes, uint64_t offset);
+
+enum status array_io_open(struct array_io *io, const char *path, const struct shape *shape,
+                          struct error *err);
+
+/* Every member of a gang creates the same file, and one of them writes its header. */
+enum status array_io_create(struct array_io *io, const char *path, const struct shape *shape,
+                            bool write_header, struct error *err);
+
+/* Takes one that never opened. */
+void array_io_close(struct array_io *io);
+
+#endif

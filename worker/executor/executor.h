@@ -1,0 +1,9 @@
+/* The child that holds the device and runs tasks, one at a time. It may be killed at any moment. */
+#ifndef WARPQ_WORKER_EXECUTOR_EXECUTOR_H
+#define WARPQ_WORKER_EXECUTOR_EXECUTOR_H
+
+#include "worker/options.h"
+
+int executor_main(const struct worker_options *options);
+
+#endif

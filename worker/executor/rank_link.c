@@ -1,0 +1,28 @@
+#include "worker/executor/rank_link.h"
+
+#include <string.h>
+
+#include "worker/options.h"
+
+enum status rank_link_send(json_t *head, const void *blob, size_t blob_bytes, struct error *err)
+{
+    return message_send(EXECUTOR_FD, head, blob, blob_bytes, err);
+}
+
+enum status rank_link_receive(struct message *message, struct error *err)
+{
+    return message_receive(EXECUTOR_FD, message, err);
+}
+
+enum status rank_link_await(const char *attempt, struct message *message, struct error *err)
+{
+    for (;;) {
+        TRY(rank_link_receive(message, err));
+        bool ours = strcmp(message_attempt(message), attempt) == 0;
+        if (ours && !message_is(message, "cancel"))
+            return WQ_OK;
+        message_release(message);
+        if (ours)
+            return FAIL(err, WQ_CANCELLED, "the task was called off");
+    }
+}

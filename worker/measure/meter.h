@@ -1,0 +1,53 @@
+/* Takes down what one task does. The CPU is timed by the host's clock. A GPU's copies and kernels
+ * are timed by the tracer or not at all: the host only knows when it asked for them. */
+#ifndef WARPQ_WORKER_MEASURE_METER_H
+#define WARPQ_WORKER_MEASURE_METER_H
+
+#include <pthread.h>
+
+#include "proto/plan.h"
+#include "worker/measure/timeline.h"
+#include "worker/measure/tracer.h"
+
+/* One call of an op's code or of a collective. It may launch any number of kernels. */
+struct metered_call {
+    const struct plan_step *step;
+    const char *role; /* NULL for the op's main work; else "finish" or "gather". */
+    enum stage stage;
+    struct cost cost;
+    uint64_t start_ns, end_ns;
+};
+
+struct meter {
+    const struct device *device;
+    const struct tracer *tracer;
+    struct error refusal; /* Why a GPU has no tracer. */
+
+    pthread_mutex_t lock; /* Of the next two. */
+    struct timeline timeline;
+    uint64_t bytes[STAGE_COUNT];
+
+    struct metered_call *calls;
+    size_t call_count;
+    struct trace_record *launches; /* In the order of their calls; `tag` is the call's index. */
+    size_t launch_count;
+};
+
+void meter_open(struct meter *meter, const struct device *device);
+
+/* Whether copies and kernels are timed. */
+bool meter_sees_device(const struct meter *meter);
+
+/* Around a read, a write or the start of a copy, on any thread. */
+uint64_t meter_begin_move(struct meter *meter, enum stage stage);
+void meter_end_move(struct meter *meter, enum stage stage, uint64_t start_ns, uint64_t bytes);
+
+/* Around a call, on the executor's main thread. A collective's cost is the bytes it receives. */
+void meter_begin_call(struct meter *meter, struct metered_call call);
+void meter_end_call(struct meter *meter);
+
+/* Brings in the tracer's records. Call once after every task, with the device at rest. */
+void meter_collect(struct meter *meter);
+void meter_clear(struct meter *meter);
+
+#endif

@@ -1,0 +1,46 @@
+/* The GPU's own record of what ran on it and when, whoever launched it. A process has one tracer.
+ */
+#ifndef WARPQ_WORKER_MEASURE_TRACER_H
+#define WARPQ_WORKER_MEASURE_TRACER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "kernels/device.h"
+
+#define KERNEL_NAME_SIZE 128
+
+struct launch_shape {
+    int grid[3], block[3];
+    int registers;
+    int shared_bytes, local_bytes;
+    bool cooperative;
+    int blocks_per_sm;
+    double occupancy; /* Theoretical; NaN if the toolkit does not know the card. */
+    const char *limiter;
+};
+
+enum trace_kind { TRACE_KERNEL, TRACE_COPY_IN, TRACE_COPY_OUT };
+
+struct trace_record {
+    enum trace_kind kind;
+    uint64_t tag;
+    uint64_t start_ns, end_ns;           /* On `clock_steady_ns`. */
+    char library_name[KERNEL_NAME_SIZE]; /* Empty for a kernel of ours. */
+    struct launch_shape shape;
+};
+
+struct tracer {
+    /* What this thread starts between the two calls is recorded under `tag`. The rest is not. */
+    void (*begin)(uint64_t tag);
+    void (*end)(void);
+
+    /* The records since the last call, which the caller frees. The device must be at rest. */
+    struct trace_record *(*collect)(size_t *count);
+};
+
+/* Fails where another tool holds CUPTI, as under ncu. */
+enum status cupti_tracer_open(const struct device *device, const struct tracer **tracer,
+                              struct error *err);
+
+#endif

@@ -1,0 +1,26 @@
+/* The worker's flags. A rank hands its own command line to its executor. */
+#ifndef WARPQ_WORKER_OPTIONS_H
+#define WARPQ_WORKER_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "proto/backend.h"
+
+struct worker_options {
+    const char *state;
+    const char *access;
+    enum backend backend;
+    uint64_t device_memory_bytes;
+    uint64_t chunk_bytes;
+    int reader_threads; /* 0 to go by the cores. */
+    bool share_gpu;
+    bool no_overlap;
+    int argc;
+    char **argv;
+};
+
+/* Where an executor finds the socket to its rank. */
+#define EXECUTOR_FD 3
+
+#endif

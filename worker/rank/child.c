@@ -1,0 +1,110 @@
+#include "worker/rank/child.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/base.h"
+#include "proto/process.h"
+
+/* Off the loop, as a GPU context takes a while to die. The pid stays ours until it is reaped. */
+static void await_end(uv_work_t *work)
+{
+    const struct child *child = work->data;
+    siginfo_t info;
+    while (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
+    }
+}
+
+static void reap(uv_work_t *work, int result)
+{
+    (void)result;
+    struct child *child = work->data;
+    int wait_status = 0;
+    waitpid(child->pid, &wait_status, 0);
+    child->pid = 0;
+    char *how = process_describe_end(wait_status);
+    child->on_end(child, how);
+    free(how);
+}
+
+static void on_close(void *owner, const char *reason)
+{
+    (void)reason;
+    struct child *child = owner;
+    child->channel = NULL;
+    child_kill(child);
+    child->reaping.data = child;
+    uv_queue_work(child->loop, &child->reaping, await_end, reap);
+}
+
+static void on_message(void *owner, const struct message *message)
+{
+    struct child *child = owner;
+    child->on_message(child, message);
+}
+
+/* Returns an errno. MPI's sockets stay behind, and so do the signals sent to the rank's group. */
+static int spawn(struct child *child, int socket)
+{
+    const struct worker_options *options = child->options;
+    char **argv = alloc_zeroed((size_t)options->argc + 2, sizeof *argv);
+    argv[0] = options->argv[0];
+    argv[1] = "--executor";
+    for (int i = 1; i < options->argc; i++)
+        argv[i + 1] = options->argv[i];
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, socket, EXECUTOR_FD);
+    posix_spawn_file_actions_addclosefrom_np(&actions, EXECUTOR_FD + 1);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    /* Not argv[0]: after an upgrade that would name another version of us. */
+    int result = posix_spawn(&child->pid, "/proc/self/exe", &actions, &attributes, argv, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    free(argv);
+    return result;
+}
+
+enum status child_start(struct child *child, struct error *err)
+{
+    static const struct channel_events events = {.on_message = on_message, .on_close = on_close};
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
+        return FAIL_ERRNO(err, "make a socket for the executor");
+    int result = spawn(child, sockets[1]);
+    close(sockets[1]);
+    if (result != 0) {
+        close(sockets[0]);
+        child->pid = 0;
+        errno = result;
+        return FAIL_ERRNO(err, "start the executor");
+    }
+    child->channel = channel_new(child->loop, CHANNEL_PIPE, &events, child);
+    uv_pipe_open((uv_pipe_t *)channel_stream(child->channel), sockets[0]);
+    channel_start(child->channel);
+    return WQ_OK;
+}
+
+void child_send(struct child *child, json_t *head, const void *blob, size_t blob_bytes)
+{
+    if (child->channel)
+        channel_send(child->channel, head, blob, blob_bytes);
+    else
+        json_decref(head);
+}
+
+void child_kill(struct child *child)
+{
+    if (child->pid > 0)
+        kill(child->pid, SIGKILL);
+    if (child->channel)
+        channel_close(child->channel, "killed");
+}

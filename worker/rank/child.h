@@ -1,0 +1,26 @@
+/* The rank's handle on its executor's process. */
+#ifndef WARPQ_WORKER_RANK_CHILD_H
+#define WARPQ_WORKER_RANK_CHILD_H
+
+#include "proto/channel.h"
+#include "worker/options.h"
+
+struct child {
+    /* Set these once. */
+    uv_loop_t *loop;
+    const struct worker_options *options;
+    void (*on_message)(struct child *, const struct message *);
+    void (*on_end)(struct child *, const char *how); /* It is gone, and its GPU is free. */
+
+    pid_t pid;               /* 0 when there is no process. */
+    struct channel *channel; /* NULL once it no longer listens. */
+    uv_work_t reaping;
+};
+
+enum status child_start(struct child *child, struct error *err);
+
+/* Takes over `head`. Both are harmless when there is no process. */
+void child_send(struct child *child, json_t *head, const void *blob, size_t blob_bytes);
+void child_kill(struct child *child);
+
+#endif

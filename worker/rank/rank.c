@@ -1,0 +1,241 @@
+#include "worker/rank/rank.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "proto/base.h"
+#include "proto/json.h"
+#include "proto/log.h"
+#include "proto/state.h"
+#include "worker/comm/mpi_pool.h"
+#include "worker/rank/foreman.h"
+
+enum {
+    MAX_FAILED_STARTS = 5,
+    RESTART_PAUSE_MS = 500, /* For each start that has failed in a row. */
+    QUIT_GRACE_MS = 10000,  /* An idle executor exits by itself, so that tools can report. */
+};
+
+struct rank {
+    const struct worker_options *options;
+    uv_loop_t *loop;
+    struct pool pool;
+    struct child child;
+    struct uplink uplink;
+    struct foreman foreman;
+    char *state;
+    int cores;
+    enum backend backend; /* As asked for, until the first executor has chosen. */
+    bool seated;          /* The pool has agreed. */
+    bool leaving;
+    int failed_starts;
+    int exit_code;
+    uv_timer_t timer;
+    uv_signal_t signals[2];
+};
+
+static void stop(struct rank *rank, int exit_code)
+{
+    rank->leaving = true;
+    rank->exit_code = exit_code;
+    child_kill(&rank->child);
+    uv_stop(rank->loop);
+}
+
+static void start_executor(uv_timer_t *timer)
+{
+    struct rank *rank = timer->data;
+    struct error err;
+    rank->failed_starts++;
+    if (child_start(&rank->child, &err) != WQ_OK) {
+        log_error("%s", err.message);
+        stop(rank, EXIT_FAILURE);
+        return;
+    }
+    child_send(&rank->child,
+               json_pack("{s:s, s:i, s:i, s:i}", "type", "start", "backend", (int)rank->backend,
+                         "local_rank", rank->pool.local_rank, "cores", rank->cores),
+               NULL, 0);
+}
+
+static void log_choice(const struct rank *rank, const json_t *started)
+{
+    const json_t *gpu = json_member(started, "gpu");
+    const char *why = json_text_at(started, "why_not_cuda");
+    if (rank->backend == BACKEND_CUDA)
+        log_info("using the CUDA back end on %s (%s)", json_text_at(gpu, "name"),
+                 json_text_at(gpu, "uuid"));
+    else
+        log_info("using the CPU back end, because %s", *why ? why : "--backend asks for it");
+    if (*json_text_at(started, "unmeasured"))
+        log_warning("%s; kernel and copy times will be null", json_text_at(started, "unmeasured"));
+}
+
+static json_t *identity_of(const struct rank *rank, json_t *gpu)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    return json_pack("{s:o, s:s, s:i, s:s, s:i, s:s, s:O?, s:s?}", "id",
+                     json_sprintf("%s-%d", rank->pool.id, rank->pool.rank), "pool", rank->pool.id,
+                     "rank", rank->pool.rank, "host", host, "pid", (int)getpid(), "backend",
+                     backend_names[rank->backend], "gpu", gpu, "slurm_job", getenv("SLURM_JOB_ID"));
+}
+
+/* `started` is what the first executor said, or NULL if it failed. */
+static void take_seat(struct rank *rank, const json_t *started)
+{
+    json_t *gpu = json_member(started, "gpu");
+    struct pool_seat seat = {.backend = (enum backend)json_integer_at(started, "backend")};
+    text_copy(seat.gpu_uuid, sizeof seat.gpu_uuid, json_text_at(gpu, "uuid"));
+    struct error err;
+    rank->seated = true;
+    if (pool_agree(&rank->pool, &seat, rank->options->share_gpu, &err) != WQ_OK) {
+        log_error("%s", err.message);
+        stop(rank, EXIT_FAILURE);
+        return;
+    }
+    rank->backend = seat.backend;
+    log_choice(rank, started);
+    rank->uplink.identity = identity_of(rank, gpu);
+    uv_update_time(rank->loop);
+    uplink_start(&rank->uplink);
+}
+
+static void on_executor_message(struct child *child, const struct message *message)
+{
+    struct rank *rank = CONTAINER_OF(child, struct rank, child);
+    const json_t *error = json_member(message->head, "error");
+    if (!message_is(message, "started")) {
+        foreman_from_executor(&rank->foreman, message);
+    } else if (error) {
+        log_error("cannot use the CUDA back end: %s", json_text_at(error, "message"));
+    } else if (!rank->leaving) {
+        rank->failed_starts = 0;
+        if (!rank->seated)
+            take_seat(rank, message->head);
+        foreman_executor_started(&rank->foreman);
+    }
+}
+
+static void on_executor_end(struct child *child, const char *how)
+{
+    struct rank *rank = CONTAINER_OF(child, struct rank, child);
+    foreman_executor_ended(&rank->foreman, how);
+    if (rank->leaving) {
+        stop(rank, rank->exit_code);
+    } else if (!rank->seated) {
+        take_seat(rank, NULL);
+    } else if (rank->failed_starts >= MAX_FAILED_STARTS) {
+        log_error("the executor failed to start %d times in a row, last with %s",
+                  rank->failed_starts, how);
+        stop(rank, EXIT_FAILURE);
+    } else {
+        log_info("the executor ended with %s; starting another", how);
+        uv_timer_start(&rank->timer, start_executor,
+                       (uint64_t)rank->failed_starts * RESTART_PAUSE_MS, 0);
+    }
+}
+
+static void on_link_up(struct uplink *uplink)
+{
+    foreman_announce(&CONTAINER_OF(uplink, struct rank, uplink)->foreman);
+}
+
+static void on_link_down(struct uplink *uplink)
+{
+    foreman_drop_all(&CONTAINER_OF(uplink, struct rank, uplink)->foreman);
+}
+
+static void on_daemon_message(struct uplink *uplink, const struct message *message)
+{
+    struct rank *rank = CONTAINER_OF(uplink, struct rank, uplink);
+    bool folder_is_known = rank->options->state || !rank->options->access;
+    if (!rank->leaving)
+        foreman_from_daemon(&rank->foreman, message,
+                            folder_is_known ? rank->state : json_text_at(uplink->access, "folder"));
+}
+
+static void give_up_waiting(uv_timer_t *timer)
+{
+    stop(timer->data, EXIT_SUCCESS);
+}
+
+/* The daemon hands our tasks to others, and does not hold this against them. */
+static void on_signal(uv_signal_t *handle, int number)
+{
+    (void)number;
+    struct rank *rank = handle->data;
+    if (rank->leaving)
+        return;
+    rank->leaving = true;
+    uplink_part(&rank->uplink);
+    foreman_drop_all(&rank->foreman);
+    child_send(&rank->child, message_head("quit", NULL), NULL, 0);
+    uv_timer_start(&rank->timer, give_up_waiting, rank->child.pid ? QUIT_GRACE_MS : 0, 0);
+}
+
+/* This rank's fair share of the cores that it may run on. */
+static int count_cores(const struct pool *pool)
+{
+    cpu_set_t allowed;
+    int online = (int)sysconf(_SC_NPROCESSORS_ONLN);
+    int usable = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : online;
+    int fair = online > pool->local_size ? online / pool->local_size : 1;
+    if (usable <= 2 && usable < fair)
+        log_warning(
+            "bound to %d of this host's %d cores, which slows reading; see mpirun's --bind-to none",
+            usable, online);
+    return usable < fair ? usable : fair;
+}
+
+/* NCCL refuses two ranks on one card, unless it believes that they are on different hosts. */
+static void let_nccl_share_gpu(const struct pool *pool)
+{
+    char *host_id = text_format("warpq-%s-%d", pool->id, pool->rank);
+    setenv("NCCL_HOSTID", host_id, true);
+    free(host_id);
+    if (pool->local_size == pool->size) {
+        setenv("NCCL_SOCKET_IFNAME", "lo", false);
+        setenv("NCCL_IB_DISABLE", "1", false);
+    }
+}
+
+int rank_main(const struct worker_options *options)
+{
+    static const int signals[] = {SIGINT, SIGTERM};
+    static struct rank rank;
+    rank = (struct rank){.options = options,
+                         .loop = uv_default_loop(),
+                         .backend = options->backend,
+                         .state = state_folder(options->state)};
+    pool_join(&rank.pool);
+    log_set_speaker("warpq-worker %d", rank.pool.rank);
+    rank.cores = count_cores(&rank.pool);
+    if (options->share_gpu)
+        let_nccl_share_gpu(&rank.pool);
+
+    rank.child = (struct child){.loop = rank.loop,
+                                .options = options,
+                                .on_message = on_executor_message,
+                                .on_end = on_executor_end};
+    rank.uplink = (struct uplink){
+        .loop = rank.loop,
+        .on_up = on_link_up,
+        .on_message = on_daemon_message,
+        .on_down = on_link_down,
+        .access_path =
+            options->access ? options->access : text_format("%s/" STATE_WORKER_FILE, rank.state)};
+    foreman_init(&rank.foreman, &rank.child, &rank.uplink, rank.pool.size);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        uv_signal_init(rank.loop, &rank.signals[i]);
+        rank.signals[i].data = &rank;
+        uv_signal_start(&rank.signals[i], on_signal, signals[i]);
+    }
+    uv_timer_init(rank.loop, &rank.timer);
+    rank.timer.data = &rank;
+    uv_timer_start(&rank.timer, start_executor, 0, 0);
+    uv_run(rank.loop, UV_RUN_DEFAULT);
+    return rank.exit_code;
+}
