@@ -1,0 +1,70 @@
+#include "server/core/queue.h"
+
+#include <stdlib.h>
+
+#include "proto/base.h"
+
+static bool goes_before(const struct ticket *a, const struct ticket *b)
+{
+    return a->priority != b->priority ? a->priority > b->priority : a->seq < b->seq;
+}
+
+static struct line *line_of(struct queue *queue, const struct ticket *ticket)
+{
+    return &queue->lines[(size_t)(ticket->gpus - 1) * BACKEND_COUNT + ticket->backend];
+}
+
+static void put(struct line *line, size_t slot, struct ticket *ticket)
+{
+    line->heap[slot] = ticket;
+    ticket->slot = slot;
+}
+
+/* Moves `ticket` up or down from the vacant `slot` to where it belongs. */
+static void settle(struct line *line, size_t slot, struct ticket *ticket)
+{
+    for (; slot > 0 && goes_before(ticket, line->heap[(slot - 1) / 2]); slot = (slot - 1) / 2)
+        put(line, slot, line->heap[(slot - 1) / 2]);
+    for (size_t child = 2 * slot + 1; child < line->count; child = 2 * slot + 1) {
+        child += child + 1 < line->count && goes_before(line->heap[child + 1], line->heap[child]);
+        if (!goes_before(line->heap[child], ticket))
+            break;
+        put(line, slot, line->heap[child]);
+        slot = child;
+    }
+    put(line, slot, ticket);
+}
+
+void queue_push(struct queue *queue, struct ticket *ticket)
+{
+    struct line *line = line_of(queue, ticket);
+    line->heap = alloc_grow(line->heap, line->count++, sizeof(struct ticket *));
+    settle(line, line->count - 1, ticket);
+}
+
+void queue_remove(struct queue *queue, struct ticket *ticket)
+{
+    struct line *line = line_of(queue, ticket);
+    struct ticket *last = line->heap[--line->count];
+    if (last != ticket)
+        settle(line, ticket->slot, last);
+    if (line->count == 0) {
+        free(line->heap);
+        line->heap = NULL;
+    }
+}
+
+size_t queue_heads(const struct queue *queue, struct ticket *heads[QUEUE_MAX_LINES])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < QUEUE_MAX_LINES; i++) {
+        if (queue->lines[i].count == 0)
+            continue;
+        struct ticket *head = queue->lines[i].heap[0];
+        size_t at = count++;
+        for (; at > 0 && goes_before(head, heads[at - 1]); at--)
+            heads[at] = heads[at - 1];
+        heads[at] = head;
+    }
+    return count;
+}

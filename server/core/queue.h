@@ -1,0 +1,38 @@
+/* Jobs that wait: the highest priority first, then the oldest. Jobs that need the same workers
+ * share a line, so those that nobody can run never stand in the way of the rest. */
+#ifndef WARPQ_SERVER_CORE_QUEUE_H
+#define WARPQ_SERVER_CORE_QUEUE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "proto/backend.h"
+
+#define QUEUE_MAX_LINES ((size_t)BACKEND_COUNT * GANG_MAX_MEMBERS)
+
+/* The caller owns it, and keeps it in place while it is queued. */
+struct ticket {
+    int64_t priority, seq;
+    int gpus;
+    enum backend backend;
+    bool light;  /* One GPU, and so little work that waiting behind it costs next to nothing. */
+    size_t slot; /* The queue's. */
+};
+
+struct line {
+    struct ticket **heap;
+    size_t count;
+};
+
+struct queue {
+    struct line lines[QUEUE_MAX_LINES];
+};
+
+void queue_push(struct queue *queue, struct ticket *ticket);
+void queue_remove(struct queue *queue, struct ticket *ticket);
+
+/* The first of each line, most urgent first. Returns how many there are. */
+size_t queue_heads(const struct queue *queue, struct ticket *heads[QUEUE_MAX_LINES]);
+
+#endif

@@ -1,0 +1,52 @@
+/* What is known of a job: its row in the database, and the source of every reply about it. */
+#ifndef WARPQ_SERVER_CORE_RECORD_H
+#define WARPQ_SERVER_CORE_RECORD_H
+
+#include <stdint.h>
+
+#include "proto/backend.h"
+#include "proto/id.h"
+
+/* A job that loses its worker this often fails: it may be what kills them. */
+#define JOB_MAX_LOSSES 3
+
+enum job_state {
+    JOB_QUEUED,
+    JOB_RUNNING,
+    JOB_SUCCEEDED,
+    JOB_FAILED,
+    JOB_CANCELLED,
+    JOB_STATE_COUNT
+};
+
+extern const char *const job_state_names[JOB_STATE_COUNT + 1];
+
+/* The strings are owned. Those after `op` are JSON, spliced into replies as they stand.
+ * A time of 0 has not come, and a NULL is not known. */
+struct job_record {
+    int64_t seq; /* The order of submission. */
+    char id[ID_SIZE];
+    enum job_state state;
+    enum backend wanted_backend, backend;
+    int64_t gpus, priority;
+    int64_t attempts, losses;
+    int64_t submitted_us, started_us, finished_us;
+    char *owner, *op;
+    char *labels, *workers, *error, *outputs, *info, *metrics;
+};
+
+enum job_event {
+    JOB_DISPATCHED,  /* An attempt has begun. */
+    JOB_RETURNED,    /* Its worker left before its turn, or politely: the attempt does not count. */
+    JOB_INTERRUPTED, /* The daemon restarted under it, which is no fault of the job's. */
+    JOB_LOST,        /* Its worker died with it in hand. */
+};
+
+/* Moves a live job between the queue and a worker. */
+void record_apply(struct job_record *record, enum job_event event, int64_t now_us);
+
+bool record_has_ended(const struct job_record *record);
+struct job_record record_copy(const struct job_record *record);
+void record_release(struct job_record *record);
+
+#endif

@@ -1,0 +1,113 @@
+#include "server/formats/export.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "proto/base.h"
+#include "proto/element.h"
+#include "proto/file.h"
+#include "proto/names.h"
+#include "proto/npy.h"
+#include "server/formats/json_values.h"
+
+void open_array_release(struct open_array *array)
+{
+    free(array->bytes);
+    if (array->fd >= 0)
+        close(array->fd);
+    *array = (struct open_array){.fd = -1};
+}
+
+/* NumPy has no bfloat16, and float32 holds it exactly. */
+static struct shape shape_handed_out(const struct shape *stored)
+{
+    struct shape shape = *stored;
+    if (shape.dtype == DTYPE_BFLOAT16)
+        shape.dtype = DTYPE_FLOAT32;
+    return shape;
+}
+
+/* `to` has room for the elements as they are handed out. */
+static enum status read_elements(const struct open_array *array, struct range elements, void *to,
+                                 struct error *err)
+{
+    size_t size = dtype_size(array->shape.dtype);
+    if (array->bytes)
+        memcpy(to, (const char *)array->bytes + elements.first * size, elements.count * size);
+    else
+        TRY(file_read_at(array->fd, to, elements.count * size,
+                         npy_header_for(&array->shape).size + elements.first * size, err));
+    if (array->shape.dtype == DTYPE_BFLOAT16) /* From the end, as they grow in place. */
+        for (uint64_t i = elements.count; i-- > 0;)
+            element_store(DTYPE_FLOAT32, to, i, element_load(DTYPE_BFLOAT16, to, i));
+    return WQ_OK;
+}
+
+static uint64_t npy_size(const struct shape *stored)
+{
+    struct shape shape = shape_handed_out(stored);
+    return npy_header_for(&shape).size + shape_bytes(&shape);
+}
+
+static enum status npy_print(const struct open_array *array, struct range bytes, FILE *out,
+                             struct error *err)
+{
+    struct shape shape = shape_handed_out(&array->shape);
+    struct npy_header header = npy_header_for(&shape);
+    uint64_t end = bytes.first + bytes.count;
+    if (bytes.first < header.size)
+        fwrite(header.bytes + bytes.first, 1, min_u64(end, header.size) - bytes.first, out);
+    if (end <= header.size)
+        return WQ_OK;
+
+    size_t size = dtype_size(shape.dtype);
+    uint64_t from = max_u64(bytes.first, header.size) - header.size;
+    uint64_t to = end - header.size;
+    struct range elements = {from / size, divide_up(to, size) - from / size};
+    char *buffer = alloc_zeroed(elements.count, size);
+    enum status status = read_elements(array, elements, buffer, err);
+    fwrite(buffer + from % size, 1, to - from, out);
+    free(buffer);
+    return status;
+}
+
+static enum status json_print(const struct open_array *array, struct range cells, FILE *out,
+                              struct error *err)
+{
+    struct shape shape = shape_handed_out(&array->shape);
+    if (cells.first == 0) {
+        fputc('{', out);
+        json_shape_print(out, &array->shape);
+        fputs(",\"values\":", out);
+    }
+    char *buffer = alloc_zeroed(cells.count, dtype_size(shape.dtype));
+    enum status status =
+        shape_elements(&shape) > 0 ? read_elements(array, cells, buffer, err) : WQ_OK;
+    json_values_print(out, &shape, buffer, cells);
+    free(buffer);
+    if (cells.first + cells.count == json_values_cells(&shape))
+        fputs("}\n", out);
+    return status;
+}
+
+static const struct export_format formats[] = {
+    {"npy", "application/octet-stream", true, npy_size, npy_print},
+    {"json", "application/json", false, json_values_cells, json_print},
+};
+
+enum status export_find(const char *name, const struct export_format **format, struct error *err)
+{
+    const char *names[COUNT_OF(formats) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        names[i] = formats[i].name;
+    int index = 0;
+    if (name)
+        TRY(names_pick(names, "format", name, &index, err));
+    *format = &formats[index];
+    return WQ_OK;
+}
+
+bool export_is_verbatim(const struct export_format *format, const struct open_array *array)
+{
+    return format->print == npy_print && array->fd >= 0 && array->shape.dtype != DTYPE_BFLOAT16;
+}

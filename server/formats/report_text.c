@@ -1,0 +1,126 @@
+#include "server/formats/report_text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/base.h"
+#include "proto/json.h"
+
+enum { NAME_WIDTH = 34, MAX_VALUES_SHOWN = 200 };
+
+struct cell {
+    char text[32];
+};
+
+/* A figure that was not measured is a dash. */
+static struct cell figure(const json_t *object, const char *key, double scale, int decimals,
+                          const char *unit)
+{
+    struct cell cell = {"-"};
+    if (json_member(object, key))
+        snprintf(cell.text, sizeof cell.text, "%.*f%s", decimals,
+                 scale * json_number_at(object, key), unit);
+    return cell;
+}
+
+static struct cell duration(const json_t *object, const char *key)
+{
+    double seconds = json_number_at(object, key);
+    if (seconds < 1e-3)
+        return figure(object, key, 1e6, 1, " us");
+    return seconds < 1 ? figure(object, key, 1e3, 2, " ms") : figure(object, key, 1, 2, " s");
+}
+
+static const char *word(const json_t *object, const char *key)
+{
+    return json_member(object, key) ? json_text_at(object, key) : "-";
+}
+
+static void print_json(FILE *out, const json_t *value)
+{
+    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    fprintf(out, " %.*s%s", MAX_VALUES_SHOWN, text, strlen(text) > MAX_VALUES_SHOWN ? " ..." : "");
+    free(text);
+}
+
+static void print_heading(FILE *out, const json_t *job)
+{
+    fprintf(out, "job %s: %s %s", json_text_at(job, "id"),
+            json_member(job, "op") ? json_text_at(job, "op") : "steps", json_text_at(job, "state"));
+    size_t ranks = json_array_size(json_member(job, "workers"));
+    const json_t *metrics = json_member(job, "metrics");
+    if (ranks > 0)
+        fprintf(out, " on the %s back end, %zu rank%s", json_text_at(job, "backend"), ranks,
+                ranks > 1 ? "s" : "");
+    if (json_member(metrics, "transport"))
+        fprintf(out, " over %s", json_text_at(metrics, "transport"));
+    fputc('\n', out);
+    const json_t *why =
+        json_member(job, "error") ? json_member(job, "error") : json_member(job, "reason");
+    if (why)
+        fprintf(out, "%s: %s\n", json_text_at(why, "code"), json_text_at(why, "message"));
+}
+
+static void print_outputs(FILE *out, json_t *outputs)
+{
+    const char *name = NULL;
+    json_t *output = NULL;
+    json_object_foreach (outputs, name, output) {
+        fprintf(out, "%s: %s", name, json_text_at(output, "dtype"));
+        print_json(out, json_member(output, "shape"));
+        if (json_member(output, "values")) {
+            fputs(" =", out);
+            print_json(out, json_member(output, "values"));
+        }
+        fputc('\n', out);
+    }
+}
+
+static void print_kernels(FILE *out, const json_t *kernels)
+{
+#define ROW "%-*s %4s %8s %10s %9s %-13s %8s %7s %s\n"
+    fprintf(out, "\n" ROW, NAME_WIDTH, "kernel", "rank", "launches", "time", "occupancy", "limiter",
+            "GB/s", "of peak", "bound");
+    for (size_t i = 0; i < json_array_size(kernels); i++) {
+        const json_t *kernel = json_array_get(kernels, i);
+        const json_t *occupancy = json_member(kernel, "occupancy");
+        const char *step = json_text_at(kernel, "step");
+        char name[NAME_WIDTH + 1];
+        if (snprintf(name, sizeof name, "%s%s%s", step, *step ? ": " : "",
+                     json_text_at(kernel, "name")) > NAME_WIDTH)
+            text_copy(name + NAME_WIDTH - 3, sizeof "...", "...");
+        fprintf(out, ROW, NAME_WIDTH, name, figure(kernel, "rank", 1, 0, "").text,
+                figure(kernel, "launches", 1, 0, "").text, duration(kernel, "seconds").text,
+                figure(occupancy, "theoretical", 100, 0, "%").text, word(occupancy, "limiter"),
+                figure(kernel, "bytes_per_s", 1e-9, 1, "").text,
+                figure(kernel, "bandwidth_fraction", 100, 0, "%").text, word(kernel, "bound"));
+    }
+#undef ROW
+}
+
+static void print_metrics(FILE *out, const json_t *metrics)
+{
+    const json_t *stages = json_member(metrics, "stages");
+    fprintf(out, "\nqueued %s, ran %s, overlap %s\n", duration(metrics, "queue_s").text,
+            duration(metrics, "run_s").text, figure(metrics, "overlap", 100, 0, "%").text);
+    fprintf(out, "read %s, copy in %s, kernels %s, copy out %s, write %s (summed over ranks)\n",
+            duration(stages, "read_s").text, duration(stages, "copy_in_s").text,
+            duration(stages, "kernels_s").text, duration(stages, "copy_out_s").text,
+            duration(stages, "write_s").text);
+    print_kernels(out, json_member(metrics, "kernels"));
+    if (json_member(metrics, "unmeasured"))
+        fprintf(out, "\nNot measured: %s\n", json_text_at(metrics, "unmeasured"));
+}
+
+char *report_text(const char *job_json)
+{
+    json_t *job = json_loads(job_json, 0, NULL);
+    struct text text;
+    FILE *out = text_open(&text);
+    print_heading(out, job);
+    print_outputs(out, json_member(job, "outputs"));
+    if (json_member(job, "metrics"))
+        print_metrics(out, json_member(job, "metrics"));
+    json_decref(job);
+    return text_take(&text);
+}

@@ -1,0 +1,150 @@
+#include "server/http/download.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/log.h"
+#include "server/http/reply.h"
+
+#define PIECE_UNITS KIB(128)
+#define BLOCK_BYTES KIB(64)
+
+struct download {
+    struct request *request;
+    struct open_array array;
+    struct range left; /* Units not yet printed. */
+    struct text piece;
+    size_t sent; /* Of the piece. */
+    uv_work_t work;
+    struct error failure;
+};
+
+static void print_piece(uv_work_t *work)
+{
+    struct download *download = work->data;
+    struct range units = {download->left.first, min_u64(download->left.count, PIECE_UNITS)};
+    free(download->piece.bytes);
+    download->request->format->print(&download->array, units, text_open(&download->piece),
+                                     &download->failure);
+    text_take(&download->piece);
+    download->sent = 0;
+    download->left = (struct range){units.first + units.count, download->left.count - units.count};
+}
+
+static void piece_printed(uv_work_t *work, int result)
+{
+    (void)result;
+    request_resume(((struct download *)work->data)->request);
+}
+
+static ssize_t read_download(void *context, uint64_t position, char *to, size_t room)
+{
+    (void)position;
+    struct download *download = context;
+    if (download->failure.status != WQ_OK) {
+        log_error("a download failed: %s", download->failure.message);
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    }
+    size_t size = min_u64(room, download->piece.length - download->sent);
+    if (size > 0) {
+        memcpy(to, download->piece.bytes + download->sent, size);
+        download->sent += size;
+        return (ssize_t)size;
+    }
+    if (download->left.count == 0)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    request_suspend(download->request);
+    uv_queue_work(download->request->asker.service->loop, &download->work, print_piece,
+                  piece_printed);
+    return 0;
+}
+
+static void download_free(void *context)
+{
+    struct download *download = context;
+    open_array_release(&download->array);
+    free(download->piece.bytes);
+    free(download);
+}
+
+static struct MHD_Response *array_response(struct request *request, struct open_array *array,
+                                           struct range units)
+{
+    if (export_is_verbatim(request->format, array))
+        return MHD_create_response_from_fd_at_offset64(units.count, array->fd, units.first);
+    struct download *download = NEW(struct download);
+    *download = (struct download){
+        .request = request, .array = *array, .left = units, .work = {.data = download}};
+    return MHD_create_response_from_callback(request->format->units_are_bytes ? units.count
+                                                                              : MHD_SIZE_UNKNOWN,
+                                             BLOCK_BYTES, read_download, download, download_free);
+}
+
+static bool scan_number(const char **at, uint64_t *number)
+{
+    char *end = NULL;
+    if (!isdigit((unsigned char)**at))
+        return false;
+    *number = strtoull(*at, &end, 10);
+    *at = end;
+    return true;
+}
+
+/* True for one well-formed range, which may then hold no bytes. RFC 9110 lets us ignore the rest.
+ */
+static bool parse_range(const char *header, uint64_t total, struct range *range)
+{
+    static const char unit[] = "bytes=";
+    if (!header || strncmp(header, unit, strlen(unit)) != 0)
+        return false;
+    const char *at = header + strlen(unit);
+    uint64_t first = 0;
+    uint64_t last = UINT64_MAX;
+    bool has_first = scan_number(&at, &first);
+    if (*at++ != '-')
+        return false;
+    bool has_last = scan_number(&at, &last);
+    if (*at || last < first || (!has_first && !has_last))
+        return false;
+    if (has_first)
+        *range = (struct range){first, first < total ? min_u64(last, total - 1) - first + 1 : 0};
+    else
+        *range = (struct range){total - min_u64(last, total), min_u64(last, total)};
+    return true;
+}
+
+static void add_header(struct MHD_Response *response, const char *name, char *value)
+{
+    MHD_add_response_header(response, name, value);
+    free(value);
+}
+
+void download_start(struct asker *asker, struct open_array *array)
+{
+    struct request *request = request_of(asker);
+    const struct export_format *format = request->format;
+    uint64_t total = format->count_units(&array->shape);
+    struct range units = {0, total};
+    bool partial = format->units_are_bytes &&
+                   parse_range(request_header(request, MHD_HTTP_HEADER_RANGE), total, &units);
+    if (units.count == 0) {
+        struct error err;
+        error_set(&err, WQ_BAD_RANGE, "the range lies beyond the file's %" PRIu64 " bytes", total);
+        open_array_release(array);
+        reply_error(request, &err);
+        add_header(request->response, MHD_HTTP_HEADER_CONTENT_RANGE,
+                   text_format("bytes */%" PRIu64, total));
+        return;
+    }
+    request_respond(request, partial ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK,
+                    array_response(request, array, units));
+    MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONTENT_TYPE, format->media_type);
+    if (format->units_are_bytes)
+        MHD_add_response_header(request->response, MHD_HTTP_HEADER_ACCEPT_RANGES, "bytes");
+    if (partial)
+        add_header(request->response, MHD_HTTP_HEADER_CONTENT_RANGE,
+                   text_format("bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, units.first,
+                               units.first + units.count - 1, total));
+}

@@ -1,0 +1,22 @@
+/* A request's query parameters. What these give back lives as long as the request. */
+#ifndef WARPQ_SERVER_HTTP_QUERY_H
+#define WARPQ_SERVER_HTTP_QUERY_H
+
+#include "server/http/request.h"
+#include "server/store/job_table.h"
+
+/* Refuses one that the route does not take: a misspelt filter must not match everything. */
+enum status query_check_names(struct request *request, struct error *err);
+
+/* NULL if it is absent or empty. */
+const char *query_text(const struct request *request, const char *name);
+
+/* `*index` is left alone if it is absent. */
+enum status query_choice(const struct request *request, const char *name,
+                         const char *const *choices, int *index, struct error *err);
+
+enum status query_wait(const struct request *request, double *seconds, struct error *err);
+enum status query_page(const struct request *request, struct page *page, struct error *err);
+enum status query_job_filter(struct request *request, struct job_filter *filter, struct error *err);
+
+#endif

@@ -1,0 +1,179 @@
+#include "server/http/request.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/spec.h"
+#include "server/http/download.h"
+#include "server/http/query.h"
+#include "server/http/reply.h"
+#include "server/http/routes.h"
+#include "server/service/upload.h"
+
+/* The one token is this user's. */
+#define FIRST_USER "admin"
+
+const char *request_header(const struct request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+void request_suspend(struct request *request)
+{
+    request->suspended = true;
+    MHD_suspend_connection(request->connection);
+}
+
+void request_resume(struct request *request)
+{
+    if (!request->suspended)
+        return;
+    request->suspended = false;
+    MHD_resume_connection(request->connection);
+    http_wake(request->http);
+}
+
+void request_respond(struct request *request, unsigned status, struct MHD_Response *response)
+{
+    if (!response)
+        abort(); /* Out of memory. */
+    request->status = status;
+    request->response = response;
+    request_resume(request);
+}
+
+static enum status authenticate(struct request *request, struct error *err)
+{
+    static const char scheme[] = "Bearer ";
+    const char *header = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    if (!request->http->no_auth) {
+        if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
+            return FAIL(
+                err, WQ_UNAUTHORIZED,
+                "send the header 'Authorization: Bearer TOKEN'; `warpq env` prints the token");
+        if (!secret_matches(request->http->token, header + strlen(scheme)))
+            return FAIL(err, WQ_UNAUTHORIZED,
+                        "the token is wrong; `warpq env` prints the right one");
+    }
+    request->asker.owner = FIRST_USER;
+    return WQ_OK;
+}
+
+static enum status check_body_size(uint64_t bytes, struct error *err)
+{
+    if (bytes <= SPEC_MAX_BYTES)
+        return WQ_OK;
+    return FAIL(err, WQ_TOO_LARGE,
+                "the body has %" PRIu64
+                " bytes, and at most %d are allowed; upload large arrays to /v1/data",
+                bytes, SPEC_MAX_BYTES);
+}
+
+static void upload_has_room(struct asker *asker)
+{
+    request_resume(request_of(asker));
+}
+
+/* All that can be refused before the body is, since nothing can be said in the middle of one. */
+static enum status admit(struct request *request, const char *method, const char *path,
+                         struct error *err)
+{
+    struct error unrouted;
+    enum status routed = route_find(request, method, path, &unrouted);
+    if (routed != WQ_OK ? strncmp(path, "/v1/", 4) == 0 : !request->route->public)
+        TRY(authenticate(request, err));
+    if (routed != WQ_OK) {
+        *err = unrouted;
+        return routed;
+    }
+    TRY(query_check_names(request, err));
+    if (request->route->takes_file) {
+        request->upload = upload_begin(&request->asker, upload_has_room);
+        return WQ_OK;
+    }
+    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    TRY(check_body_size(length ? strtoull(length, NULL, 10) : 0, err));
+    text_open(&request->body);
+    return WQ_OK;
+}
+
+static void take_body(struct request *request, const char *bytes, size_t *size)
+{
+    if (request->upload) {
+        *size -= upload_feed(request->upload, bytes, *size);
+        if (*size > 0)
+            request_suspend(request);
+        return;
+    }
+    request->body_bytes += *size;
+    if (request->body_bytes <= SPEC_MAX_BYTES)
+        fwrite(bytes, 1, *size, request->body.file);
+    *size = 0;
+}
+
+static enum status handle(struct request *request, struct error *err)
+{
+    if (request->body.file) {
+        text_take(&request->body);
+        request->body.file = NULL;
+    }
+    TRY(check_body_size(request->body_bytes, err));
+    return request->route->handle(request, err);
+}
+
+enum MHD_Result request_advance(void *http, struct MHD_Connection *connection, const char *path,
+                                const char *method, const char *version, const char *body,
+                                size_t *body_bytes, void **state)
+{
+    (void)version;
+    struct request *request = *state;
+    struct error err;
+    if (!request) {
+        request = *state = NEW(struct request);
+        *request = (struct request){.http = http,
+                                    .connection = connection,
+                                    .asker = {.service = ((struct http *)http)->service,
+                                              .answer = reply_answer,
+                                              .deliver = download_start}};
+        if (admit(request, method, path, &err) != WQ_OK)
+            reply_error(request, &err);
+    } else if (*body_bytes > 0) {
+        take_body(request, body, body_bytes);
+    } else if (!request->handled) {
+        request->handled = true;
+        if (handle(request, &err) != WQ_OK)
+            reply_error(request, &err);
+        if (!request->response)
+            request_suspend(request);
+    }
+    if (!request->response)
+        return MHD_YES;
+    enum MHD_Result result = MHD_queue_response(connection, request->status, request->response);
+    MHD_destroy_response(request->response);
+    request->response = NULL;
+    return result;
+}
+
+void request_complete(void *http, struct MHD_Connection *connection, void **state,
+                      enum MHD_RequestTerminationCode why)
+{
+    (void)http, (void)connection, (void)why;
+    struct request *request = *state;
+    if (!request)
+        return;
+    if (request->upload)
+        upload_abandon(request->upload);
+    if (request->response)
+        MHD_destroy_response(request->response);
+    if (request->body.file)
+        text_take(&request->body);
+    free(request->body.bytes);
+    for (size_t i = 0; i < ROUTE_MAX_WORDS; i++)
+        free(request->words[i]);
+    for (size_t i = 0; i < request->kept_count; i++)
+        free(request->kept[i]);
+    free(request->kept);
+    free(request);
+    *state = NULL;
+}

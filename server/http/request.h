@@ -1,0 +1,56 @@
+/* One request, from its headers to its reply. While it waits for the service its connection is
+ * suspended, so it cannot be freed under the service's hands. */
+#ifndef WARPQ_SERVER_HTTP_REQUEST_H
+#define WARPQ_SERVER_HTTP_REQUEST_H
+
+#include <microhttpd.h>
+
+#include "proto/base.h"
+#include "server/http/http.h"
+
+#define ROUTE_MAX_WORDS 2
+
+struct request {
+    struct asker asker;
+    struct http *http;
+    struct MHD_Connection *connection;
+    const struct route *route;
+    char *words[ROUTE_MAX_WORDS]; /* What stood for the route's wildcards. */
+    char allowed[32];             /* The methods of its path, if its own is not one. */
+
+    struct text body;
+    uint64_t body_bytes;
+    struct upload *upload;
+    char **kept; /* Strings that live as long as the request. */
+    size_t kept_count;
+
+    /* How to reply. */
+    bool as_report;
+    const struct export_format *format;
+
+    bool handled, suspended;
+    struct MHD_Response *response;
+    unsigned status;
+};
+
+static inline struct request *request_of(struct asker *asker)
+{
+    return CONTAINER_OF(asker, struct request, asker);
+}
+
+/* Takes over `response`. */
+void request_respond(struct request *request, unsigned status, struct MHD_Response *response);
+
+void request_suspend(struct request *request);
+void request_resume(struct request *request);
+
+const char *request_header(const struct request *request, const char *name);
+
+/* libmicrohttpd's two callbacks. */
+enum MHD_Result request_advance(void *http, struct MHD_Connection *connection, const char *path,
+                                const char *method, const char *version, const char *body,
+                                size_t *body_bytes, void **state);
+void request_complete(void *http, struct MHD_Connection *connection, void **state,
+                      enum MHD_RequestTerminationCode why);
+
+#endif

@@ -1,0 +1,179 @@
+#include "server/http/routes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/http/query.h"
+#include "server/http/reply.h"
+#include "server/service/data.h"
+#include "server/service/jobs.h"
+#include "server/service/status.h"
+#include "server/service/submit.h"
+#include "server/service/upload.h"
+#include "server/service/worker.h"
+
+static enum status choose_job_format(struct request *request, double *wait_s, struct error *err)
+{
+    static const char *const formats[] = {"json", "text", NULL};
+    int format = 0;
+    TRY(query_choice(request, "format", formats, &format, err));
+    request->as_report = format == 1;
+    return query_wait(request, wait_s, err);
+}
+
+static enum status post_job(struct request *request, struct error *err)
+{
+    double wait_s = 0;
+    TRY(choose_job_format(request, &wait_s, err));
+    submit_job(&request->asker, request->body.bytes, request->body.length, wait_s);
+    return WQ_OK;
+}
+
+static enum status get_job(struct request *request, struct error *err)
+{
+    double wait_s = 0;
+    TRY(choose_job_format(request, &wait_s, err));
+    jobs_get(&request->asker, request->words[0], wait_s);
+    return WQ_OK;
+}
+
+static enum status get_jobs(struct request *request, struct error *err)
+{
+    struct job_filter filter;
+    struct page page;
+    TRY(query_job_filter(request, &filter, err));
+    TRY(query_page(request, &page, err));
+    jobs_list(&request->asker, &filter, page);
+    return WQ_OK;
+}
+
+static enum status get_output(struct request *request, struct error *err)
+{
+    TRY(export_find(query_text(request, "format"), &request->format, err));
+    data_open_output(&request->asker, request->words[0], request->words[1]);
+    return WQ_OK;
+}
+
+static enum status get_content(struct request *request, struct error *err)
+{
+    TRY(export_find(query_text(request, "format"), &request->format, err));
+    data_open(&request->asker, request->words[0]);
+    return WQ_OK;
+}
+
+static enum status put_data(struct request *request, struct error *err)
+{
+    static const char *const kinds[] = {"array", NULL};
+    int kind = 0;
+    TRY(query_choice(request, "as", kinds, &kind, err));
+    upload_finish(request->upload);
+    request->upload = NULL;
+    return WQ_OK;
+}
+
+static enum status get_uploads(struct request *request, struct error *err)
+{
+    struct page page;
+    TRY(query_page(request, &page, err));
+    data_list(&request->asker, page);
+    return WQ_OK;
+}
+
+/* A route that only passes the id in its path to the service. */
+static enum status by_id(struct request *request, struct error *err)
+{
+    (void)err;
+    request->route->serve_id(&request->asker, request->words[0]);
+    return WQ_OK;
+}
+
+static enum status get_ops(struct request *request, struct error *err)
+{
+    (void)err;
+    reply_text(request, status_describe_ops());
+    return WQ_OK;
+}
+
+static enum status get_workers(struct request *request, struct error *err)
+{
+    (void)err;
+    reply_text(request, workers_describe(request->asker.service));
+    return WQ_OK;
+}
+
+static enum status get_health(struct request *request, struct error *err)
+{
+    (void)err;
+    reply_text(request, text_duplicate("{\"status\":\"ok\",\"version\":\"" WARPQ_VERSION "\"}"));
+    return WQ_OK;
+}
+
+static enum status get_readiness(struct request *request, struct error *err)
+{
+    TRY(status_check_ready(request->asker.service, err));
+    return get_health(request, err);
+}
+
+static enum status get_metrics(struct request *request, struct error *err)
+{
+    (void)err;
+    status_scrape(&request->asker);
+    return WQ_OK;
+}
+
+static const struct route routes[] = {
+    {"POST", "/v1/jobs", post_job, .query = {"wait", "format"}, .creates = true},
+    {"GET", "/v1/jobs", get_jobs, .query = {"state", "op", "label", "limit", "after"}},
+    {"GET", "/v1/jobs/*", get_job, .query = {"wait", "format"}},
+    {"DELETE", "/v1/jobs/*", by_id, .serve_id = jobs_delete},
+    {"POST", "/v1/jobs/*/cancel", by_id, .serve_id = jobs_cancel},
+    {"GET", "/v1/jobs/*/outputs/*", get_output, .query = {"format"}},
+    {"POST", "/v1/data", put_data, .query = {"as"}, .creates = true, .takes_file = true},
+    {"PUT", "/v1/data", put_data, .query = {"as"}, .creates = true, .takes_file = true},
+    {"GET", "/v1/data", get_uploads, .query = {"limit", "after"}},
+    {"GET", "/v1/data/*", by_id, .serve_id = data_describe},
+    {"DELETE", "/v1/data/*", by_id, .serve_id = data_delete},
+    {"GET", "/v1/data/*/content", get_content, .query = {"format"}},
+    {"GET", "/v1/ops", get_ops, .query = {NULL}},
+    {"GET", "/v1/workers", get_workers, .query = {NULL}},
+    {"GET", "/healthz", get_health, .public = true},
+    {"GET", "/readyz", get_readiness, .public = true},
+    {"GET", "/metrics", get_metrics, .public = true,
+     .media_type = "text/plain; version=0.0.4; charset=utf-8"},
+};
+
+/* Copies the wildcards' segments into `words`, unless that is NULL. */
+static bool path_matches(const char *pattern, const char *path, char **words)
+{
+    for (; *pattern; pattern++) {
+        size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (length == 0)
+            return false;
+        if (*pattern == '*' && words)
+            *words++ = text_format("%.*s", (int)length, path);
+        path += length;
+    }
+    return !*path || strcmp(path, "/") == 0;
+}
+
+enum status route_find(struct request *request, const char *method, const char *path,
+                       struct error *err)
+{
+    const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
+    size_t used = 0;
+    for (size_t i = 0; i < COUNT_OF(routes); i++) {
+        if (!path_matches(routes[i].path, path, NULL))
+            continue;
+        if (strcmp(routes[i].method, wanted) == 0) {
+            request->route = &routes[i];
+            path_matches(routes[i].path, path, request->words);
+            return WQ_OK;
+        }
+        used += (size_t)snprintf(request->allowed + used, sizeof request->allowed - used, "%s%s",
+                                 used ? ", " : "", routes[i].method);
+    }
+    if (used > 0)
+        return FAIL(err, WQ_BAD_METHOD, "%.100s takes %s, not %.20s", path, request->allowed,
+                    method);
+    return FAIL(err, WQ_NOT_FOUND, "there is no route %.100s", path);
+}

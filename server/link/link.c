@@ -1,0 +1,105 @@
+#include "server/link/link.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "proto/base.h"
+#include "proto/json.h"
+#include "proto/log.h"
+
+#define HELLO_MAX_BYTES KIB(16)
+
+struct peer {
+    struct peer *next;
+    struct link *link;
+    struct channel *channel;
+    void *worker; /* NULL until it has joined. */
+    int beats_unjoined;
+};
+
+static enum status admit(struct peer *peer, const struct message *hello, struct error *err)
+{
+    struct link *link = peer->link;
+    int64_t protocol = json_integer_at(hello->head, "protocol");
+    if (!message_is(hello, "hello") || !secret_matches(link->key, json_text_at(hello->head, "key")))
+        return FAIL(err, WQ_UNAUTHORIZED,
+                    "the worker's key is wrong; it needs this daemon's worker.json");
+    if (protocol != PROTOCOL_VERSION)
+        return FAIL(err, WQ_CONFLICT,
+                    "the worker speaks protocol %" PRId64
+                    " and the daemon %d; run the same release of both",
+                    protocol, PROTOCOL_VERSION);
+    return link->on_join(link, peer->channel, json_member(hello->head, "worker"), &peer->worker,
+                         err);
+}
+
+static void on_message(void *owner, const struct message *message)
+{
+    struct peer *peer = owner;
+    struct error err;
+    if (peer->worker) {
+        peer->link->on_message(peer->worker, message);
+    } else if (admit(peer, message, &err) == WQ_OK) {
+        channel_set_limit(peer->channel, MESSAGE_MAX_BYTES);
+        channel_send(peer->channel, message_head("welcome", NULL), NULL, 0);
+    } else {
+        log_warning("turned a worker away: %s", err.message);
+        channel_send(
+            peer->channel,
+            json_pack("{s:s, s:o}", "type", "refused", "reason", json_lossy_string(err.message)),
+            NULL, 0);
+        channel_close(peer->channel, err.message);
+    }
+}
+
+static void on_close(void *owner, const char *reason)
+{
+    struct peer *peer = owner;
+    struct peer **at = &peer->link->peers;
+    while (*at != peer)
+        at = &(*at)->next;
+    *at = peer->next;
+    if (peer->worker)
+        peer->link->on_leave(peer->worker, reason);
+    free(peer);
+}
+
+static void on_connection(uv_stream_t *server, int result)
+{
+    static const struct channel_events events = {.on_message = on_message, .on_close = on_close};
+    struct link *link = server->data;
+    if (result < 0)
+        return;
+    struct peer *peer = NEW(struct peer);
+    *peer = (struct peer){.next = link->peers,
+                          .link = link,
+                          .channel = channel_new(server->loop, CHANNEL_TCP, &events, peer)};
+    link->peers = peer;
+    channel_set_limit(peer->channel, HELLO_MAX_BYTES);
+    uv_accept(server, channel_stream(peer->channel)); /* If that fails, so does the start. */
+    channel_start(peer->channel);
+}
+
+static void beat(uv_timer_t *timer)
+{
+    const struct link *link = timer->data;
+    for (struct peer *peer = link->peers; peer; peer = peer->next) {
+        if (peer->worker)
+            channel_beat(peer->channel);
+        else if (++peer->beats_unjoined > HEARTBEATS_MISSED_LIMIT)
+            channel_close(peer->channel, "it never said hello");
+    }
+}
+
+enum status link_start(struct link *link, uv_loop_t *loop, int fd, struct error *err)
+{
+    uv_tcp_init(loop, &link->server);
+    uv_timer_init(loop, &link->heartbeat);
+    link->server.data = link->heartbeat.data = link;
+    uv_timer_start(&link->heartbeat, beat, HEARTBEAT_MS, HEARTBEAT_MS);
+    int result = uv_tcp_open(&link->server, fd);
+    if (result == 0)
+        result = uv_listen((uv_stream_t *)&link->server, SOMAXCONN, on_connection);
+    return result == 0 ? WQ_OK
+                       : FAIL(err, WQ_INTERNAL, "cannot accept workers: %s", uv_strerror(result));
+}

@@ -1,0 +1,25 @@
+/* Accepts workers. Nothing that a peer says gets further until it has shown the key and our version
+ * of the protocol. */
+#ifndef WARPQ_SERVER_LINK_LINK_H
+#define WARPQ_SERVER_LINK_LINK_H
+
+#include "proto/channel.h"
+#include "proto/id.h"
+
+struct link {
+    /* Set these, then start it. `on_join` makes the `worker` that the other two are given. */
+    char key[SECRET_SIZE];
+    enum status (*on_join)(struct link *, struct channel *, json_t *identity, void **worker,
+                           struct error *);
+    void (*on_message)(void *worker, const struct message *);
+    void (*on_leave)(void *worker, const char *reason);
+
+    uv_tcp_t server;
+    uv_timer_t heartbeat;
+    struct peer *peers;
+};
+
+/* Takes over `fd`, which is listening. */
+enum status link_start(struct link *link, uv_loop_t *loop, int fd, struct error *err);
+
+#endif

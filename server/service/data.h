@@ -1,0 +1,16 @@
+/* Requests about arrays that are stored: uploads and jobs' outputs. */
+#ifndef WARPQ_SERVER_SERVICE_DATA_H
+#define WARPQ_SERVER_SERVICE_DATA_H
+
+#include "server/service/service.h"
+#include "server/store/job_table.h"
+
+void data_describe(struct asker *asker, const char *id);
+void data_list(struct asker *asker, struct page page);
+void data_delete(struct asker *asker, const char *id);
+
+/* These deliver the array, open, so that deleting it cannot cut the download short. */
+void data_open(struct asker *asker, const char *id);
+void data_open_output(struct asker *asker, const char *job_id, const char *name);
+
+#endif

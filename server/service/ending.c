@@ -1,0 +1,143 @@
+#include "server/service/ending.h"
+
+#include <stdlib.h>
+
+#include "proto/base.h"
+#include "proto/clock.h"
+#include "proto/json.h"
+#include "proto/log.h"
+#include "proto/state.h"
+#include "server/service/render.h"
+#include "server/store/folder.h"
+
+enum { RETRY_MS = 1000 };
+
+struct ending {
+    struct store_call call;
+    struct job *job;
+    const char *folder;
+    struct job_record record; /* As it will be. */
+    enum status code;
+    char attempt_id[ID_SIZE];
+    struct data_rows outputs;
+    uv_timer_t retry;
+};
+
+static enum status store_ending(struct database *database, struct store_call *call,
+                                struct error *err)
+{
+    struct ending *ending = CONTAINER_OF(call, struct ending, call);
+    for (size_t o = 0; o < ending->outputs.count; o++) {
+        char *written = state_incoming_path(ending->folder, ending->attempt_id, o);
+        enum status status = folder_adopt(ending->folder, database, ending->record.owner,
+                                          &ending->outputs.items[o], written, err);
+        free(written);
+        TRY(status);
+    }
+    if (ending->outputs.count > 0)
+        ending->record.outputs = render_outputs(&ending->outputs);
+    return job_table_update(database, &ending->record, err);
+}
+
+static void set_failure(struct ending *ending, const struct error *failure)
+{
+    ending->code = failure->status;
+    ending->record.state = JOB_FAILED;
+    ending->record.error = json_take_text(error_to_json(failure));
+    log_warning("job %s failed: %s", ending->record.id, failure->message);
+}
+
+static void drop_outputs(struct ending *ending)
+{
+    uv_loop_t *loop = ending->job->service->loop;
+    for (size_t o = 0; o < ending->outputs.count; o++) {
+        folder_discard(loop, state_incoming_path(ending->folder, ending->attempt_id, o));
+        folder_discard(loop, state_array_path(ending->folder, ending->outputs.items[o].id));
+    }
+    data_rows_release(&ending->outputs);
+    free(ending->record.outputs);
+    ending->record.outputs = NULL;
+}
+
+static void submit(uv_timer_t *timer)
+{
+    struct ending *ending = timer->data;
+    store_submit(&ending->job->service->store, &ending->call);
+}
+
+static void free_ending(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
+static void ending_stored(struct store_call *call, const struct error *failure)
+{
+    struct ending *ending = CONTAINER_OF(call, struct ending, call);
+    struct job *job = ending->job;
+    if (!failure) {
+        record_release(&job->record);
+        job->record = ending->record;
+        metrics_count_job(&job->service->metrics, &job->record, ending->code);
+        job_retire(job);
+        data_rows_release(&ending->outputs);
+        uv_close((uv_handle_t *)&ending->retry, free_ending);
+    } else if (ending->outputs.count > 0) {
+        drop_outputs(ending);
+        set_failure(ending, failure);
+        submit(&ending->retry);
+    } else {
+        log_error("job %s: cannot store its end, and will try again: %s", job->record.id,
+                  failure->message);
+        uv_timer_start(&ending->retry, submit, RETRY_MS, 0);
+    }
+}
+
+static struct ending *ending_new(struct job *job, enum job_state state)
+{
+    struct ending *ending = NEW(struct ending);
+    *ending = (struct ending){.call = {.run = store_ending, .done = ending_stored},
+                              .job = job,
+                              .folder = job->service->folder,
+                              .record = record_copy(&job->record)};
+    ending->record.state = state;
+    ending->record.finished_us = clock_wall_us();
+    uv_timer_init(job->service->loop, &ending->retry);
+    ending->retry.data = ending;
+    job->ending = true;
+    return ending;
+}
+
+void ending_cancel(struct job *job)
+{
+    struct ending *ending = ending_new(job, JOB_CANCELLED);
+    ending->code = WQ_CANCELLED;
+    submit(&ending->retry);
+}
+
+void ending_fail(struct job *job, const struct error *failure)
+{
+    struct ending *ending = ending_new(job, JOB_FAILED);
+    set_failure(ending, failure);
+    submit(&ending->retry);
+}
+
+void ending_succeed(struct job *job, const char *attempt_id, struct data_rows outputs, json_t *info,
+                    json_t *metrics)
+{
+    struct ending *ending = ending_new(job, JOB_SUCCEEDED);
+    struct job_record *record = &ending->record;
+    text_copy(ending->attempt_id, sizeof ending->attempt_id, attempt_id);
+    ending->outputs = outputs;
+    for (size_t o = 0; o < outputs.count; o++) {
+        id_generate(outputs.items[o].id);
+        text_copy(outputs.items[o].job_id, ID_SIZE, record->id);
+        outputs.items[o].created_us = record->finished_us;
+    }
+    json_t *times = json_pack("{s:f, s:f}", "queue_s",
+                              1e-6 * (double)(record->started_us - record->submitted_us), "run_s",
+                              1e-6 * (double)(record->finished_us - record->started_us));
+    json_object_update_new(times, metrics);
+    record->metrics = json_take_text(times);
+    record->info = json_take_text(info);
+    submit(&ending->retry);
+}

@@ -1,0 +1,36 @@
+/* The series that Prometheus scrapes. No label ever holds a job's id or a user's text. */
+#ifndef WARPQ_SERVER_SERVICE_METRICS_H
+#define WARPQ_SERVER_SERVICE_METRICS_H
+
+#include <jansson.h>
+
+#include "proto/error.h"
+#include "server/core/cluster.h"
+#include "server/core/record.h"
+
+struct metrics {
+    json_t *families; /* By name; each maps a series' labels, as text, to its value. */
+};
+
+/* The labels that say which device did the work. */
+struct metric_source {
+    const char *host, *gpu;
+};
+
+/* What is counted when scraped. */
+struct metric_gauges {
+    int64_t jobs[JOB_STATE_COUNT];
+    double oldest_queued_s;
+    const struct cluster *cluster;
+};
+
+void metrics_count_job(struct metrics *metrics, const struct job_record *ended, enum status code);
+void metrics_count_report(struct metrics *metrics, struct metric_source source,
+                          const json_t *report);
+void metrics_count_busy(struct metrics *metrics, struct metric_source source, double seconds);
+void metrics_count_restart(struct metrics *metrics, struct metric_source source);
+
+/* Prometheus's text format. The caller frees it. */
+char *metrics_render(struct metrics *metrics, const struct metric_gauges *gauges);
+
+#endif

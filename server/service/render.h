@@ -1,0 +1,25 @@
+/* Jobs and arrays as the API shows them. */
+#ifndef WARPQ_SERVER_SERVICE_RENDER_H
+#define WARPQ_SERVER_SERVICE_RENDER_H
+
+#include <stdio.h>
+
+#include "server/core/cluster.h"
+#include "server/store/data_table.h"
+
+/* `cluster` explains why a queued job waits. The caller frees the text. */
+char *render_job(const struct job_record *record, const struct cluster *cluster);
+void render_job_to(FILE *out, const struct job_record *record, const struct cluster *cluster);
+
+/* A job's "outputs". */
+char *render_outputs(const struct data_rows *outputs);
+
+char *render_data(const struct data_row *row);
+void render_data_to(FILE *out, const struct data_row *row);
+
+char *render_deleted(const char *id);
+
+/* The member "next" of a listing: the cursor after `last_seq`, or null if that is 0. */
+void render_cursor_to(FILE *out, int64_t last_seq);
+
+#endif

@@ -1,0 +1,36 @@
+/* The daemon's state, and what every request to it has in common. All of it belongs to the loop's
+ * thread, except that store calls may read `folder`. */
+#ifndef WARPQ_SERVER_SERVICE_SERVICE_H
+#define WARPQ_SERVER_SERVICE_SERVICE_H
+
+#include "server/core/schedule.h"
+#include "server/formats/export.h"
+#include "server/link/link.h"
+#include "server/service/metrics.h"
+#include "server/store/store.h"
+
+struct service {
+    uv_loop_t *loop;
+    char *folder;
+    struct store store;
+    struct link link;
+    struct queue queue;
+    struct cluster cluster;
+    void *live_jobs; /* A `tsearch` tree, by id. */
+    struct metrics metrics;
+};
+
+/* Somebody who awaits an answer. They get exactly one, perhaps before their call returns. Until
+ * then they keep themselves and every argument alive. */
+struct asker {
+    struct service *service;
+    const char *owner;
+
+    /* With a failure, or else with text, which it takes over. */
+    void (*answer)(struct asker *, const struct error *failure, char *text);
+
+    /* What a download gets in place of text. Takes over what `array` holds. */
+    void (*deliver)(struct asker *, struct open_array *array);
+};
+
+#endif

@@ -1,0 +1,15 @@
+/* What the service says about itself. */
+#ifndef WARPQ_SERVER_SERVICE_STATUS_H
+#define WARPQ_SERVER_SERVICE_STATUS_H
+
+#include "server/service/service.h"
+
+void status_scrape(struct asker *asker);
+
+/* WQ_UNAVAILABLE unless some worker can take jobs. */
+enum status status_check_ready(const struct service *service, struct error *err);
+
+/* The caller frees the text. */
+char *status_describe_ops(void);
+
+#endif

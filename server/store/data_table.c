@@ -1,0 +1,119 @@
+#include "server/store/data_table.h"
+
+#include <stdlib.h>
+
+#include "proto/base.h"
+#include "proto/values.h"
+#include "server/store/sql.h"
+
+#define SELECT_ROW(bytes)                                                                          \
+    "SELECT seq, id, dtype, dims, created_us, (SELECT id FROM jobs WHERE seq = data.job), name, "  \
+    "warnings, " bytes " FROM data"
+
+void data_row_release(struct data_row *row)
+{
+    free(row->warnings);
+    free(row->bytes);
+    *row = (struct data_row){0};
+}
+
+void data_rows_release(struct data_rows *rows)
+{
+    for (size_t i = 0; i < rows->count; i++)
+        data_row_release(&rows->items[i]);
+    free(rows->items);
+    *rows = (struct data_rows){0};
+}
+
+static enum status read_row(sqlite3_stmt *from, void *out, struct error *err)
+{
+    struct data_row *row = out;
+    row->seq = sqlite3_column_int64(from, 0);
+    text_copy(row->id, sizeof row->id, sql_text(from, 1));
+    TRY(shape_from_text(sql_text(from, 2), sql_text(from, 3), &row->shape, err));
+    row->created_us = sqlite3_column_int64(from, 4);
+    text_copy(row->job_id, sizeof row->job_id, sql_text(from, 5));
+    text_copy(row->name, sizeof row->name, sql_text(from, 6));
+    row->warnings = sql_text_copy(from, 7);
+    if (sqlite3_column_type(from, 8) == SQLITE_NULL)
+        return WQ_OK;
+    const void *bytes = sqlite3_column_blob(from, 8);
+    if ((uint64_t)sqlite3_column_bytes(from, 8) != shape_bytes(&row->shape))
+        return FAIL(err, WQ_INTERNAL, "the stored array %s is damaged", row->id);
+    row->bytes = alloc_copy(bytes, shape_bytes(&row->shape));
+    return WQ_OK;
+}
+
+static enum status append_row(sqlite3_stmt *from, void *context, struct error *err)
+{
+    struct data_rows *rows = context;
+    return read_row(from, APPEND(rows->items, rows->count), err);
+}
+
+enum status data_table_insert(struct database *database, const char *owner,
+                              const struct data_row *row, struct error *err)
+{
+    return sql_run(
+        database,
+        "INSERT INTO data (id, owner, job, name, dtype, dims, created_us, warnings, bytes)"
+        " VALUES (?, ?, (SELECT seq FROM jobs WHERE id = ?), nullif(?, ''), ?, ?, ?, ifnull(?, "
+        "'[]'), ?)",
+        SQL_VALUES(SQL_STR(row->id), SQL_STR(owner), SQL_STR(row->job_id), SQL_STR(row->name),
+                   SQL_STR(dtype_names[row->shape.dtype]), SQL_STR(shape_format(&row->shape).text),
+                   SQL_INT(row->created_us), SQL_STR(row->warnings),
+                   SQL_BYTES(row->bytes, shape_bytes(&row->shape))),
+        NULL, NULL, err);
+}
+
+enum status data_table_get(struct database *database, const char *owner, const char *id,
+                           struct data_row *row, struct error *err)
+{
+    TRY(sql_run(database, SELECT_ROW("bytes") " WHERE id = ? AND owner = ?",
+                SQL_VALUES(SQL_STR(id), SQL_STR(owner)), read_row, row, err));
+    return row->seq ? WQ_OK : FAIL(err, WQ_NOT_FOUND, "there is no data '%.64s'", id);
+}
+
+enum status data_table_uploads(struct database *database, const char *owner, struct page page,
+                               struct data_rows *rows, struct error *err)
+{
+    return sql_run(database,
+                   SELECT_ROW("NULL") " WHERE job IS NULL AND name IS NULL AND owner = ? AND seq < "
+                                      "? ORDER BY seq DESC LIMIT ?",
+                   SQL_VALUES(SQL_STR(owner), SQL_INT(page.before_seq), SQL_INT(page.limit)),
+                   append_row, rows, err);
+}
+
+enum status data_table_outputs(struct database *database, int64_t job_seq, struct data_rows *rows,
+                               struct error *err)
+{
+    return sql_run(database, SELECT_ROW("NULL") " WHERE job = ?", SQL_VALUES(SQL_INT(job_seq)),
+                   append_row, rows, err);
+}
+
+static enum status refuse_in_use(sqlite3_stmt *row, void *context, struct error *err)
+{
+    (void)context;
+    return FAIL(err, WQ_CONFLICT, "job %s has not ended, and reads the data %s", sql_text(row, 0),
+                sql_text(row, 1));
+}
+
+enum status data_table_check_unused(struct database *database, const char *id, struct error *err)
+{
+    return sql_run(database, "SELECT id, data FROM needs JOIN jobs ON seq = job WHERE data = ?",
+                   SQL_VALUES(SQL_STR(id)), refuse_in_use, NULL, err);
+}
+
+enum status data_table_delete(struct database *database, const char *id, struct error *err)
+{
+    return sql_run(database, "DELETE FROM data WHERE id = ?", SQL_VALUES(SQL_STR(id)), NULL, NULL,
+                   err);
+}
+
+enum status data_table_has(struct database *database, const char *id, bool *has, struct error *err)
+{
+    int64_t found = 0;
+    TRY(sql_integer(database, "SELECT 1 FROM data WHERE id = ?", SQL_VALUES(SQL_STR(id)), &found,
+                    err));
+    *has = found;
+    return WQ_OK;
+}

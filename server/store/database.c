@@ -1,0 +1,67 @@
+#include "server/store/database.h"
+
+#include <stdlib.h>
+
+#include "proto/base.h"
+#include "server/store/schema.h"
+#include "server/store/sql.h"
+
+enum status database_execute(struct database *database, const char *sql, struct error *err)
+{
+    return sql_run(database, sql, NULL, NULL, NULL, err);
+}
+
+static enum status configure(struct database *database, struct error *err)
+{
+    /* One daemon has the folder to itself. Saying so also spares the log its shared memory, which a
+     * network file system cannot provide. */
+    TRY(database_execute(database, "PRAGMA locking_mode = EXCLUSIVE", err));
+    TRY(database_execute(database, "PRAGMA synchronous = FULL", err));
+    TRY(schema_migrate(database, schema_steps, err));
+    TRY(database_execute(database, "PRAGMA journal_mode = WAL", err));
+    TRY(database_execute(database, "PRAGMA temp_store = MEMORY", err));
+    return database_execute(database, "PRAGMA foreign_keys = ON", err);
+}
+
+enum status database_open(const char *folder, struct database **database, struct error *err)
+{
+    *database = NEW(struct database);
+    char *path = text_format("%s/warpq.db", folder);
+    enum status status = from_sqlite(*database, sqlite3_open(path, &(*database)->handle), err);
+    free(path);
+    if (status == WQ_OK)
+        status = configure(*database, err);
+    if (status != WQ_OK) {
+        database_close(*database);
+        *database = NULL;
+    }
+    return status;
+}
+
+void database_close(struct database *database)
+{
+    for (size_t i = 0; i < database->prepared_count; i++) {
+        sqlite3_finalize(database->prepared[i].statement);
+        free(database->prepared[i].sql);
+    }
+    sqlite3_close(database->handle);
+    free(database->prepared);
+    free(database);
+}
+
+static enum status read_secret(sqlite3_stmt *row, void *secret, struct error *err)
+{
+    (void)err;
+    text_copy(secret, SECRET_SIZE, sql_text(row, 0));
+    return WQ_OK;
+}
+
+enum status database_secret(struct database *database, const char *name, char secret[SECRET_SIZE],
+                            struct error *err)
+{
+    secret_generate(secret);
+    TRY(sql_run(database, "INSERT OR IGNORE INTO secrets VALUES (?, ?)",
+                SQL_VALUES(SQL_STR(name), SQL_STR(secret)), NULL, NULL, err));
+    return sql_run(database, "SELECT value FROM secrets WHERE name = ?", SQL_VALUES(SQL_STR(name)),
+                   read_secret, secret, err);
+}

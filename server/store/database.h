@@ -1,0 +1,22 @@
+/* The SQLite file. One thread uses it at a time: the main thread while starting, then the store's.
+ */
+#ifndef WARPQ_SERVER_STORE_DATABASE_H
+#define WARPQ_SERVER_STORE_DATABASE_H
+
+#include "proto/error.h"
+#include "proto/id.h"
+
+struct database;
+
+/* Creates or migrates it. One that a later warpq wrote is refused, untouched. */
+enum status database_open(const char *folder, struct database **database, struct error *err);
+void database_close(struct database *database);
+
+/* For statements without parameters or results, such as BEGIN. */
+enum status database_execute(struct database *database, const char *sql, struct error *err);
+
+/* The secret of that name, made on first use. */
+enum status database_secret(struct database *database, const char *name, char secret[SECRET_SIZE],
+                            struct error *err);
+
+#endif

@@ -1,0 +1,124 @@
+#include "server/store/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "proto/base.h"
+#include "proto/file.h"
+#include "proto/npy.h"
+#include "proto/state.h"
+
+static enum status within(const char *folder, const char *name,
+                          enum status (*action)(const char *path, struct error *),
+                          struct error *err)
+{
+    char *path = text_format("%s/%s", folder, name);
+    enum status status = action(path, err);
+    free(path);
+    return status;
+}
+
+static enum status lock_forever(const char *path, struct error *err)
+{
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return FAIL_ERRNO(err, "open %s", path);
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return WQ_OK;
+    enum status status =
+        errno == EWOULDBLOCK
+            ? FAIL(err, WQ_CONFLICT, "another warpqd is using this state folder: it holds %s", path)
+            : FAIL_ERRNO(err, "lock %s", path);
+    close(fd);
+    return status;
+}
+
+enum status folder_claim(const char *path, char **absolute, struct error *err)
+{
+    TRY(within(path, STATE_ARRAYS, folder_make, err));
+    TRY(within(path, STATE_INCOMING, folder_make, err));
+    TRY(within(path, "lock", lock_forever, err));
+    TRY(folder_sync(path, err));
+    *absolute = realpath(path, NULL);
+    return *absolute ? WQ_OK : FAIL_ERRNO(err, "resolve %s", path);
+}
+
+/* Only names of our own making are ours to remove. Without a database, all of those go. */
+static enum status sweep_entries(DIR *entries, struct database *database, struct error *err)
+{
+    for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
+        if (strspn(entry->d_name, "0123456789abcdef") != ID_SIZE - 1)
+            continue;
+        char id[ID_SIZE];
+        bool known = false;
+        text_copy(id, sizeof id, entry->d_name);
+        if (database)
+            TRY(data_table_has(database, id, &known, err));
+        if (!known)
+            unlinkat(dirfd(entries), entry->d_name, 0);
+    }
+    return WQ_OK;
+}
+
+static enum status sweep(const char *folder, const char *name, struct database *database,
+                         struct error *err)
+{
+    char *path = text_format("%s/%s", folder, name);
+    DIR *entries = opendir(path);
+    enum status status =
+        entries ? sweep_entries(entries, database, err) : FAIL_ERRNO(err, "list %s", path);
+    if (entries)
+        closedir(entries);
+    free(path);
+    return status;
+}
+
+enum status folder_sweep(const char *folder, struct database *database, struct error *err)
+{
+    TRY(sweep(folder, STATE_INCOMING, NULL, err));
+    return sweep(folder, STATE_ARRAYS, database, err);
+}
+
+static enum status move_in(const char *from, const char *to, const struct shape *shape,
+                           struct error *err)
+{
+    struct stat file;
+    if (stat(from, &file) != 0)
+        return FAIL_ERRNO(err, "find the written file %s", from);
+    if ((uint64_t)file.st_size != npy_header_for(shape).size + shape_bytes(shape))
+        return FAIL(err, WQ_INTERNAL, "the written file %s has the wrong length", from);
+    return rename(from, to) == 0 ? WQ_OK : FAIL_ERRNO(err, "move %s into place", from);
+}
+
+enum status folder_adopt(const char *folder, struct database *database, const char *owner,
+                         const struct data_row *row, const char *from, struct error *err)
+{
+    if (!shape_is_small(&row->shape)) {
+        char *to = state_array_path(folder, row->id);
+        enum status status = move_in(from, to, &row->shape, err);
+        free(to);
+        TRY(status);
+        TRY(within(folder, STATE_ARRAYS, folder_sync, err));
+    }
+    return data_table_insert(database, owner, row, err);
+}
+
+static void on_discarded(uv_fs_t *request)
+{
+    uv_fs_req_cleanup(request);
+    free(request);
+}
+
+void folder_discard(uv_loop_t *loop, char *path)
+{
+    uv_fs_t *request = NEW(uv_fs_t);
+    if (uv_fs_unlink(loop, request, path, on_discarded) < 0)
+        on_discarded(request);
+    free(path);
+}

@@ -1,0 +1,24 @@
+/* The files of the state folder. A file enters arrays/ before the commit that names it, and leaves
+ * after the commit that forgets it; what a crash strands in between is swept at the next start. */
+#ifndef WARPQ_SERVER_STORE_FOLDER_H
+#define WARPQ_SERVER_STORE_FOLDER_H
+
+#include <uv.h>
+
+#include "server/store/data_table.h"
+
+/* Creates the folder and locks it for this process's lifetime. The caller frees `*absolute`. */
+enum status folder_claim(const char *path, char **absolute, struct error *err);
+
+/* Removes every file that the database does not know. */
+enum status folder_sweep(const char *folder, struct database *database, struct error *err);
+
+/* In a store call: adds `row` to the catalogue. Unless it is small, the synced file `from` becomes
+ * its content. If the call fails, discard both that file and the row's. */
+enum status folder_adopt(const char *folder, struct database *database, const char *owner,
+                         const struct data_row *row, const char *from, struct error *err);
+
+/* Removes a file, if it is there, off the loop. Takes over `path`. */
+void folder_discard(uv_loop_t *loop, char *path);
+
+#endif

@@ -1,0 +1,89 @@
+#include "server/store/schema.h"
+
+#include <inttypes.h>
+
+#include "proto/base.h"
+#include "server/store/sql.h"
+
+static const char version_1[] =
+    "CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;"
+
+    "CREATE TABLE jobs ("
+    "  seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, owner TEXT NOT NULL,"
+    "  op TEXT, gpus INTEGER NOT NULL, priority INTEGER NOT NULL, wanted_backend TEXT NOT NULL,"
+    "  state TEXT NOT NULL, attempts INTEGER NOT NULL DEFAULT 0, losses INTEGER NOT NULL DEFAULT 0,"
+    "  submitted_us INTEGER NOT NULL, started_us INTEGER, finished_us INTEGER, backend TEXT,"
+    "  labels TEXT NOT NULL, workers TEXT, error TEXT, outputs TEXT, info TEXT, metrics TEXT);"
+    "CREATE INDEX jobs_by_state ON jobs (state, seq);"
+
+    /* Apart from the job, so that a change of state does not rewrite megabytes of values. */
+    "CREATE TABLE requests ("
+    "  job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE, body BLOB NOT NULL);"
+
+    "CREATE TABLE labels ("
+    "  job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE, key TEXT NOT NULL,"
+    "  value TEXT NOT NULL, PRIMARY KEY (job, key)) WITHOUT ROWID;"
+    "CREATE INDEX labels_by_value ON labels (key, value, job);"
+
+    /* Uploads, and with `job` and `name` outputs. Without `bytes`, the array is a file. */
+    "CREATE TABLE data ("
+    "  seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, owner TEXT NOT NULL,"
+    "  job INTEGER REFERENCES jobs ON DELETE CASCADE, name TEXT, dtype TEXT NOT NULL,"
+    "  dims TEXT NOT NULL, created_us INTEGER NOT NULL, warnings TEXT NOT NULL, bytes BLOB);"
+    "CREATE INDEX data_by_job ON data (job, name);"
+
+    /* The inputs of live jobs, which therefore cannot be deleted. */
+    "CREATE TABLE needs ("
+    "  job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,"
+    "  data TEXT NOT NULL REFERENCES data (id), PRIMARY KEY (job, data)) WITHOUT ROWID;"
+    "CREATE INDEX needs_by_data ON needs (data);"
+
+    /* Kept running, since counting a long history takes a noticeable time even with an index. */
+    "CREATE TABLE job_counts ("
+    "  owner TEXT NOT NULL, op TEXT NOT NULL, state TEXT NOT NULL, count INTEGER NOT NULL,"
+    "  PRIMARY KEY (owner, op, state)) WITHOUT ROWID;"
+#define COUNT_JOB(row, change)                                                                     \
+    "  INSERT INTO job_counts VALUES (" row ".owner, ifnull(" row ".op, ''), " row                 \
+    ".state, " change ")"                                                                          \
+    "  ON CONFLICT DO UPDATE SET count = count + excluded.count;"
+    "CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN" COUNT_JOB(
+        "new",
+        "1") " END;"
+             "CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN" COUNT_JOB(
+                 "old",
+                 "-1") " END;"
+                       "CREATE TRIGGER job_moved AFTER UPDATE OF state ON jobs BEGIN" COUNT_JOB(
+                           "old", "-1") COUNT_JOB("new", "1") " END;";
+
+const char *const schema_steps[] = {version_1, NULL};
+
+static enum status apply_steps(struct database *database, const char *const *steps, int64_t from,
+                               struct error *err)
+{
+    TRY(database_execute(database, "BEGIN", err));
+    for (; steps[from]; from++)
+        TRY(from_sqlite(database, sqlite3_exec(database->handle, steps[from], NULL, NULL, NULL),
+                        err));
+    char stamp[48];
+    snprintf(stamp, sizeof stamp, "PRAGMA user_version = %" PRId64, from);
+    TRY(database_execute(database, stamp, err));
+    return database_execute(database, "COMMIT", err);
+}
+
+enum status schema_migrate(struct database *database, const char *const *steps, struct error *err)
+{
+    int64_t version = 0;
+    int64_t latest = 0;
+    while (steps[latest])
+        latest++;
+    TRY(sql_integer(database, "PRAGMA user_version", NULL, &version, err));
+    if (version < 0 || version > latest)
+        return FAIL(err, WQ_CONFLICT,
+                    "the state folder has format %" PRId64
+                    ", from a newer warpq; this one reads up to %" PRId64,
+                    version, latest);
+    enum status status = version < latest ? apply_steps(database, steps, version, err) : WQ_OK;
+    if (status != WQ_OK)
+        sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    return status;
+}

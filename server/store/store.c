@@ -1,0 +1,122 @@
+#include "server/store/store.h"
+
+#include "server/store/sql.h"
+
+/* Bounds how long the first call of a commit waits for the last. */
+enum { MAX_CALLS_PER_COMMIT = 256 };
+
+static void list_append(struct call_list *list, struct store_call *call)
+{
+    call->next = NULL;
+    *(list->first ? &list->last->next : &list->first) = call;
+    list->last = call;
+}
+
+static void list_move(struct call_list *from, struct call_list *to, int most)
+{
+    for (; from->first && most > 0; most--) {
+        struct store_call *call = from->first;
+        from->first = call->next;
+        list_append(to, call);
+    }
+}
+
+/* An error here is the whole transaction's; the call's own stays with it. */
+static enum status run_call(struct database *database, struct store_call *call, struct error *err)
+{
+    TRY(database_execute(database, "SAVEPOINT call", err));
+    if (call->run(database, call, &call->error) == WQ_OK) {
+        call->error.status = WQ_OK;
+    } else if (sqlite3_get_autocommit(database->handle)) { /* SQLite has undone everything. */
+        *err = call->error;
+        return error_status(err);
+    } else {
+        TRY(database_execute(database, "ROLLBACK TO call", err));
+    }
+    return database_execute(database, "RELEASE call", err);
+}
+
+static enum status run_and_commit(struct database *database, struct store_call *first,
+                                  struct error *err)
+{
+    TRY(database_execute(database, "BEGIN", err));
+    for (struct store_call *call = first; call; call = call->next)
+        TRY(run_call(database, call, err));
+    return database_execute(database, "COMMIT", err);
+}
+
+static void run_batch(struct database *database, struct store_call *first)
+{
+    struct error err;
+    if (run_and_commit(database, first, &err) == WQ_OK)
+        return;
+    sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    for (struct store_call *call = first; call; call = call->next)
+        call->error = err;
+}
+
+static void serve(void *argument)
+{
+    struct store *store = argument;
+    uv_mutex_lock(&store->lock);
+    while (store->waiting.first || !store->stopping) {
+        if (!store->waiting.first) {
+            uv_cond_wait(&store->has_calls, &store->lock);
+            continue;
+        }
+        struct call_list batch = {0};
+        list_move(&store->waiting, &batch, MAX_CALLS_PER_COMMIT);
+        uv_mutex_unlock(&store->lock);
+        run_batch(store->database, batch.first);
+        uv_mutex_lock(&store->lock);
+        list_move(&batch, &store->finished, MAX_CALLS_PER_COMMIT);
+        uv_async_send(&store->has_results);
+    }
+    uv_mutex_unlock(&store->lock);
+}
+
+static void deliver(uv_async_t *async)
+{
+    struct store *store = async->data;
+    uv_mutex_lock(&store->lock);
+    struct store_call *call = store->finished.first;
+    store->finished = (struct call_list){0};
+    uv_mutex_unlock(&store->lock);
+    while (call) {
+        struct store_call *next = call->next;
+        call->done(call, call->error.status == WQ_OK ? NULL : &call->error);
+        call = next;
+    }
+}
+
+enum status store_start(struct store *store, uv_loop_t *loop, struct database *database,
+                        struct error *err)
+{
+    *store = (struct store){.database = database};
+    uv_mutex_init(&store->lock);
+    uv_cond_init(&store->has_calls);
+    uv_async_init(loop, &store->has_results, deliver);
+    store->has_results.data = store;
+    int result = uv_thread_create(&store->thread, serve, store);
+    return result == 0 ? WQ_OK
+                       : FAIL(err, WQ_INTERNAL, "cannot start a thread: %s", uv_strerror(result));
+}
+
+void store_submit(struct store *store, struct store_call *call)
+{
+    uv_mutex_lock(&store->lock);
+    list_append(&store->waiting, call);
+    uv_mutex_unlock(&store->lock);
+    uv_cond_signal(&store->has_calls);
+}
+
+void store_stop(struct store *store)
+{
+    uv_mutex_lock(&store->lock);
+    store->stopping = true;
+    uv_mutex_unlock(&store->lock);
+    uv_cond_signal(&store->has_calls);
+    uv_thread_join(&store->thread);
+    database_close(store->database);
+    store->database = NULL;
+}

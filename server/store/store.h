@@ -1,0 +1,44 @@
+/* Runs calls on the database in a thread of their own, in the order that they were made. Calls that
+ * are waiting together share one commit, and none is done before its commit is on disk. */
+#ifndef WARPQ_SERVER_STORE_STORE_H
+#define WARPQ_SERVER_STORE_STORE_H
+
+#include <uv.h>
+
+#include "server/store/database.h"
+
+/* Embed this in a struct that holds the arguments and the results. */
+struct store_call {
+    /* On the store's thread. If it fails, its changes are undone. */
+    enum status (*run)(struct database *, struct store_call *, struct error *);
+
+    /* On the loop. `failure` is NULL if the call's changes are durable. */
+    void (*done)(struct store_call *, const struct error *failure);
+
+    struct store_call *next;
+    struct error error;
+};
+
+struct call_list {
+    struct store_call *first, *last;
+};
+
+struct store {
+    struct database *database;
+    uv_thread_t thread;
+    uv_async_t has_results;
+    uv_mutex_t lock; /* Of all below. */
+    uv_cond_t has_calls;
+    struct call_list waiting, finished;
+    bool stopping;
+};
+
+/* Takes over `database`. */
+enum status store_start(struct store *store, uv_loop_t *loop, struct database *database,
+                        struct error *err);
+void store_submit(struct store *store, struct store_call *call);
+
+/* Commits what is waiting and closes the database. No `done` is called after this. */
+void store_stop(struct store *store);
+
+#endif
