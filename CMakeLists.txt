@@ -1,0 +1,93 @@
+cmake_minimum_required(VERSION 3.22)
+project(warpq VERSION 0.1.0 LANGUAGES C)
+
+set(WARPQ_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
+set(WARPQ_SANITIZE "" CACHE STRING "Sanitizers for the C code, such as address,undefined")
+option(WARPQ_WERROR "Treat warnings as errors" OFF)
+option(WARPQ_TESTS "Build the tests' programs" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O3 -g") # Assertions stay on.
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(MPI REQUIRED COMPONENTS C)
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson>=2.13)
+pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
+pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.35)
+include(cmake/Cuda.cmake)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE WARPQ_VERSION="${PROJECT_VERSION}" WARPQ_CUDA=${WARPQ_HAS_CUDA})
+set(c_options -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(WARPQ_WERROR)
+  list(APPEND c_options -Werror)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Wall,-Werror>")
+endif()
+if(WARPQ_SANITIZE)
+  list(APPEND c_options -O1 -fsanitize=${WARPQ_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WARPQ_SANITIZE})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
+
+function(warpq_sources variable)
+  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+warpq_sources(sources proto/*.c)
+add_library(proto STATIC ${sources})
+target_link_libraries(proto PUBLIC PkgConfig::jansson PkgConfig::uv Threads::Threads m)
+
+# The ops' descriptors. This is all that the daemon knows of them.
+warpq_sources(sources kernels/ops.c kernels/ops/*/spec.c)
+add_library(ops STATIC ${sources})
+target_link_libraries(ops PUBLIC proto)
+
+warpq_sources(sources server/*/*.c)
+add_library(server STATIC ${sources})
+target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::sqlite)
+
+warpq_sources(sources
+  kernels/kernel.c kernels/device/cpu/*.c kernels/ops/*/cpu.c
+  worker/rank/*.c worker/executor/*.c worker/comm/gang.c worker/comm/mpi_*.c
+  worker/measure/meter.c worker/measure/report.c worker/measure/timeline.c)
+add_library(worker STATIC ${sources})
+target_link_libraries(worker PUBLIC ops MPI::MPI_C OpenMP::OpenMP_C)
+if(WARPQ_HAS_CUDA)
+  warpq_sources(sources
+    kernels/device/cuda/device.c kernels/ops/*/cuda*.c kernels/ops/*/*.cu
+    worker/measure/occupancy.c worker/measure/tracer_cupti.c)
+  target_sources(worker PRIVATE ${sources})
+  target_link_libraries(worker PUBLIC CUDA::cudart CUDA::cublas warpq_cupti stdc++)
+else()
+  target_sources(worker PRIVATE kernels/device/cuda/absent.c worker/measure/tracer_absent.c)
+endif()
+if(TARGET warpq_nccl)
+  target_sources(worker PRIVATE worker/comm/nccl.c)
+  target_link_libraries(worker PUBLIC warpq_nccl)
+else()
+  target_sources(worker PRIVATE worker/comm/nccl_absent.c)
+endif()
+
+add_executable(warpqd server/main.c)
+target_link_libraries(warpqd PRIVATE server)
+add_executable(warpq-worker worker/main.c)
+target_link_libraries(warpq-worker PRIVATE worker)
+warpq_sources(sources client/*.c)
+add_executable(warpq ${sources})
+target_link_libraries(warpq PRIVATE proto)
+install(TARGETS warpqd warpq-worker warpq)
+
+if(WARPQ_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,129 @@
+/* warpq up: the whole service on this machine, one rank a GPU, until Ctrl-C. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/commands.h"
+#include "client/supervise.h"
+#include "proto/backend.h"
+#include "proto/base.h"
+#include "proto/flags.h"
+#include "proto/log.h"
+#include "proto/state.h"
+
+/* Two, so that a job written for several GPUs can be tried without any. */
+enum { CPU_RANKS = 2 };
+
+struct up {
+    const char *state, *listen, *device_memory;
+    int backend, ranks;
+    bool no_auth, share_gpu;
+
+    char *daemon_path, *worker_path;
+    char rank_count[16];
+    struct program programs[2];
+};
+
+/* The three programs are built and installed side by side. */
+static enum status find_programs(struct up *up, struct error *err)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return FAIL_ERRNO(err, "find the folder of this program");
+    *strrchr(self, '/') = '\0';
+    up->daemon_path = text_format("%s/warpqd", self);
+    up->worker_path = text_format("%s/warpq-worker", self);
+    free(self);
+    return WQ_OK;
+}
+
+static enum status choose_ranks(struct up *up, struct error *err)
+{
+    if (up->ranks == 0 && up->backend != BACKEND_CPU) {
+        struct program probe = {.what = "warpq-worker",
+                                .argv = (const char *[]){up->worker_path, "--count-gpus", NULL}};
+        TRY(program_ask_number(&probe, &up->ranks, err));
+    }
+    snprintf(up->rank_count, sizeof up->rank_count, "%d", up->ranks > 0 ? up->ranks : CPU_RANKS);
+    return WQ_OK;
+}
+
+static void add_flag(struct program *program, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    program_add(program, name);
+    program_add(program, value);
+}
+
+static void describe_daemon(const struct up *up, struct program *daemon)
+{
+    daemon->what = "the daemon";
+    program_add(daemon, up->daemon_path);
+    add_flag(daemon, "--state", up->state);
+    add_flag(daemon, "--listen", up->listen);
+    if (up->no_auth)
+        program_add(daemon, "--no-auth");
+}
+
+static void describe_pool(const struct up *up, struct program *pool)
+{
+    pool->what = "the pool of workers";
+    program_add(pool, "mpirun");
+    if (geteuid() == 0)
+        program_add(pool, "--allow-run-as-root");
+    program_add(pool, "--oversubscribe");
+    add_flag(pool, "--bind-to", "none");
+    add_flag(pool, "-np", up->rank_count);
+    program_add(pool, up->worker_path);
+    add_flag(pool, "--state", up->state);
+    add_flag(pool, "--backend", backend_names[up->backend]);
+    add_flag(pool, "--device-memory", up->device_memory);
+    if (up->share_gpu)
+        program_add(pool, "--share-gpu");
+}
+
+static enum status run(struct up *up, struct error *err)
+{
+    TRY(find_programs(up, err));
+    TRY(choose_ranks(up, err));
+    describe_daemon(up, &up->programs[0]);
+    describe_pool(up, &up->programs[1]);
+    log_info("starting the daemon and %s worker(s); Ctrl-C stops them, and `warpq env` says how to "
+             "reach them",
+             up->rank_count);
+    return supervise(up->programs, COUNT_OF(up->programs), err);
+}
+
+int command_up(int argc, char **argv)
+{
+    struct up up = {0};
+    const struct flag flags[] = {
+        {"state", "DIR", STATE_FLAG_HELP, .text = &up.state},
+        {"listen", "HOST:PORT", "for HTTP; port 0 picks free ports [127.0.0.1:7700]",
+         .text = &up.listen},
+        {"no-auth", NULL, "ask HTTP clients for no token; loopback only", .on = &up.no_auth},
+        {"backend", "auto|cuda|cpu", "where kernels run [auto]", .choice = &up.backend,
+         .choices = backend_names},
+        {"ranks", "N", "how many workers [one a GPU, or 2 on the CPU]", .count = &up.ranks},
+        {"share-gpu", NULL, "let several ranks use one card", .on = &up.share_gpu},
+        {"device-memory", "SIZE", "the most that one job's arrays may take [all]",
+         .text = &up.device_memory},
+        {0},
+    };
+    int exit_code = 0;
+    if (!flags_parse(
+            "usage: warpq up [FLAGS]\nRuns the daemon and a local pool of workers until Ctrl-C.",
+            flags, argc, argv, &exit_code))
+        return exit_code;
+    struct error err;
+    if (run(&up, &err) != WQ_OK) {
+        log_error("%s", err.message);
+        exit_code = EXIT_FAILURE;
+    }
+    for (size_t i = 0; i < COUNT_OF(up.programs); i++)
+        free(up.programs[i].argv);
+    free(up.daemon_path);
+    free(up.worker_path);
+    return exit_code;
+}

@@ -1,0 +1,56 @@
+# Finds the CUDA toolkit, and sets WARPQ_HAS_CUDA to 1 or 0. With the toolkit it makes the target
+# warpq_cupti, and warpq_nccl if NCCL is there too.
+set(WARPQ_HAS_CUDA 0)
+if(NOT WARPQ_CUDA)
+  return()
+endif()
+
+function(warpq_import target header library)
+  set(hints ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI ${ARGN})
+  find_path(${target}_INCLUDE ${header} HINTS ${hints} PATH_SUFFIXES include)
+  find_library(${target}_LIBRARY ${library} HINTS ${hints} PATH_SUFFIXES lib lib64)
+  if(${target}_INCLUDE AND ${target}_LIBRARY)
+    add_library(${target} UNKNOWN IMPORTED)
+    set_target_properties(${target} PROPERTIES
+      IMPORTED_LOCATION ${${target}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${target}_INCLUDE})
+  endif()
+endfunction()
+
+find_package(CUDAToolkit 12 QUIET)
+if(CUDAToolkit_FOUND)
+  warpq_import(warpq_cupti cupti.h cupti)
+endif()
+if(NOT TARGET warpq_cupti OR NOT TARGET CUDA::cublas OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  set(lack "there is no CUDA toolkit of version 12 or later with nvcc, cuBLAS and CUPTI")
+  if(NOT WARPQ_CUDA STREQUAL "AUTO")
+    message(FATAL_ERROR "WARPQ_CUDA is on, but ${lack}")
+  endif()
+  message(NOTICE "warpq: building the CPU back end alone, as ${lack}")
+  return()
+endif()
+
+# For the GPUs of this machine. Without any, as on a login node, for those that clusters have most;
+# the last one's PTX serves newer cards.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+    OUTPUT_VARIABLE capabilities RESULT_VARIABLE failed ERROR_QUIET)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" architectures "${capabilities}")
+  string(REPLACE "." "" architectures "${architectures}")
+  list(REMOVE_DUPLICATES architectures)
+  if(failed OR NOT architectures)
+    set(architectures 80-real 90)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "The GPUs to build for")
+endif()
+
+set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "")
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+set(CMAKE_CUDA_STANDARD 17)
+enable_language(CUDA)
+set(CMAKE_CUDA_FLAGS_RELEASE "-O3 -lineinfo")
+set(WARPQ_HAS_CUDA 1)
+
+warpq_import(warpq_nccl nccl.h nccl $ENV{NCCL_ROOT} $ENV{NCCL_HOME})
+if(NOT TARGET warpq_nccl)
+  message(NOTICE "warpq: NCCL was not found (set NCCL_ROOT), so each job can use only one GPU")
+endif()
