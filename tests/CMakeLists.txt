@@ -1,0 +1,15 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+warpq_sources(units unit/test_*.c)
+foreach(unit IN LISTS units)
+  get_filename_component(name ${unit} NAME_WE)
+  add_executable(${name} ${unit})
+  target_link_libraries(${name} PRIVATE server worker PkgConfig::cmocka)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+if(WARPQ_HAS_CUDA)
+  add_library(occupancy_probe MODULE e2e/occupancy_probe.c)
+  target_link_libraries(occupancy_probe PRIVATE warpq_cupti CUDA::cuda_driver)
+  set_target_properties(occupancy_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endif()

@@ -1,0 +1,62 @@
+import shutil
+
+import pytest
+
+from harness import ROOT, Service, gpu_count
+
+
+def skip_without_gpu():
+    if gpu_count() == 0:
+        pytest.skip("needs a GPU, and this machine or this build has none")
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def backend(request):
+    if request.param == "cuda":
+        skip_without_gpu()
+    return request.param
+
+
+@pytest.fixture(params=[1, 2, 3], ids=lambda count: f"{count}gpus")
+def gpus(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def cluster(backend, tmp_path_factory):
+    """Three ranks, shared by the tests that break nothing. Small arrays stream in many chunks."""
+    folder = tmp_path_factory.mktemp(backend)
+    with Service(folder, backend) as service:
+        service.start_pool(3, "--chunk-size", "64K", "--readers", "3")
+        yield service
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    """A daemon of the test's own, with no workers yet."""
+    with Service(tmp_path) as service:
+        yield service
+    shutil.rmtree(tmp_path)
+
+
+@pytest.fixture
+def service(daemon, backend):
+    """The same, for a test that starts pools on each back end."""
+    daemon.backend = backend
+    return daemon
+
+
+@pytest.fixture
+def cuda_service(daemon):
+    skip_without_gpu()
+    daemon.backend = "cuda"
+    return daemon
+
+
+@pytest.fixture
+def public_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public test files are not beside the checkout")
+    return folder

@@ -1,0 +1,135 @@
+"""The three programs as an operator meets them."""
+
+import contextlib
+import os
+import signal
+import sqlite3
+import subprocess
+
+import pytest
+
+from harness import BIN, MPIRUN, PATIENCE_S, Service, gpu_count, is_alive, until
+
+SUM = {"op": "reduce", "gpus": 2, "inputs": {"x": [1, 2, 3]}}
+NO_LEAK_CHECK = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
+
+
+def refusal(*command):
+    ended = subprocess.run(
+        command, capture_output=True, text=True, timeout=PATIENCE_S, env=NO_LEAK_CHECK
+    )
+    assert ended.returncode in (1, 2), ended
+    return ended.stderr
+
+
+def test_the_access_files_are_private(daemon):
+    for name in ("client.json", "worker.json", "warpq.db"):
+        assert (daemon.state / name).stat().st_mode & 0o777 == 0o600
+    assert daemon.token not in daemon.log.read_text()
+
+
+def test_no_auth_works_on_loopback_and_is_refused_beyond_it(tmp_path):
+    with Service(tmp_path, daemon_flags=["--no-auth"]) as service:
+        assert service.request("GET", "/v1/jobs", headers={"Authorization": None}).status == 200
+    said = refusal(BIN / "warpqd", "--state", service.state, "--no-auth", "--listen", "0.0.0.0:0")
+    assert "only loopback" in said
+
+
+def test_a_folder_or_a_port_that_is_in_use_is_refused(daemon):
+    assert "another warpqd" in refusal(
+        BIN / "warpqd", "--state", daemon.state, "--listen", "127.0.0.1:0"
+    )
+    address = daemon.url.removeprefix("http://")
+    assert "in use" in refusal(
+        BIN / "warpqd", "--state", daemon.folder / "other", "--listen", address
+    )
+    daemon.attach()
+    assert daemon.get("/healthz")["status"] == "ok"
+
+
+def test_a_folder_from_a_later_release_is_refused_untouched(tmp_path):
+    with Service(tmp_path) as service:
+        service.submit(SUM)
+    database = service.state / "warpq.db"
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        connection.execute("PRAGMA user_version = 999")
+    before = database.read_bytes()
+    assert "format 999" in refusal(
+        BIN / "warpqd", "--state", service.state, "--listen", "127.0.0.1:0"
+    )
+    assert database.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (["warpqd", "--listen", "7700"], "'7700' is not an address"),
+        (["warpq-worker", "--device-memory", "lots"], "'lots' is not a size"),
+        (["warpq-worker", "--backend", "cude"], "did you mean 'cuda'"),
+        (["warpq", "up", "--ranks", "0"], "'0' is not a whole number"),
+        (["warpq", "upp"], "did you mean 'up'"),
+        (["warpq", "env"], "start the daemon with `warpq up`"),
+    ],
+)
+def test_a_wrong_command_line_is_explained(tmp_path, command, cause):
+    assert cause in refusal(BIN / command[0], *command[1:], "--state", tmp_path)
+
+
+def test_without_a_gpu_auto_says_why_it_took_the_cpu_and_cuda_fails(daemon):
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    (worker,) = daemon.start_pool(1, backend="auto", env=hidden)
+    assert (worker["backend"], worker["gpu"]) == ("cpu", None)
+    assert "using the CPU back end, because" in daemon.log.read_text()
+    assert daemon.get("/readyz")["status"] == "ok"
+    command = [*MPIRUN, "-np", "2", "env", "CUDA_VISIBLE_DEVICES=", BIN / "warpq-worker"]
+    assert "cannot use the CUDA back end" in refusal(
+        *command, "--backend", "cuda", "--state", daemon.state
+    )
+
+
+@pytest.fixture
+def up(tmp_path, backend):
+    service = Service(tmp_path / "it's a folder", backend)
+    service.folder.mkdir()
+    flags = ["--backend", "cpu"] if backend == "cpu" else []
+    command = [BIN / "warpq", "up", "--listen", "127.0.0.1:0", *flags]
+    service.daemon = service.spawn(command, {**NO_LEAK_CHECK, "WARPQ_STATE": str(service.state)})
+    until((service.state / "client.json").exists, "the daemon")
+    service.attach()
+    yield service
+    service.daemon.terminate()
+    service.daemon.wait(PATIENCE_S)
+
+
+def test_up_serves_replaces_a_killed_pool_and_stops_on_ctrl_c(up):
+    ranks = 2 if up.backend == "cpu" else gpu_count()
+    first = up.settled_workers(ranks)
+    script = 'eval "$("$0" env --state "$1")"; curl -sS -H "Authorization: Bearer $WARPQ_TOKEN" "$WARPQ_URL/v1/workers"'
+    assert first[0]["id"] in subprocess.check_output(
+        ["sh", "-c", script, BIN / "warpq", up.state], text=True
+    )
+
+    os.kill(first[0]["pid"], signal.SIGKILL)
+    job = up.run({**SUM, "gpus": ranks})
+    assert (job["backend"], job["outputs"]["out"]["values"]) == (up.backend, 6)
+
+    pids = [w[key] for w in up.settled_workers(ranks) for key in ("pid", "executor_pid")]
+    up.daemon.send_signal(signal.SIGINT)
+    assert up.daemon.wait(PATIENCE_S) == 0
+    until(lambda: not any(map(is_alive, pids)), "the workers to end")
+    with pytest.raises(ConnectionRefusedError):
+        up.get("/healthz")
+
+
+def test_up_gives_up_when_the_daemon_cannot_start(daemon):
+    said = refusal(
+        BIN / "warpq",
+        "up",
+        "--backend",
+        "cpu",
+        "--state",
+        daemon.folder / "other",
+        "--listen",
+        daemon.url.removeprefix("http://"),
+    )
+    assert "in use" in said and "the daemon ended" in said

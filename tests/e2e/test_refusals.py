@@ -1,0 +1,183 @@
+"""A wrong request gets a 4xx that names the cause, and leaves nothing behind."""
+
+import pytest
+
+from harness import Service
+from reference import fill
+
+X = [1, 2, 3]
+
+
+def saxpy(x=X, y=X, **more):
+    return {"op": "saxpy", "inputs": {"x": x, "y": y}, **more}
+
+
+def made(**params):
+    return {"op": "fill", "params": {"shape": [2], **params}}
+
+
+def step(name, **more):
+    return {"name": name, **made(), **more}
+
+
+def typed(values, dtype):
+    return {"values": values, "dtype": dtype}
+
+
+# The body; the status; the JSON Pointer; words that the message must hold.
+CASES = [
+    (b"", 400, None, ["not valid JSON"]),
+    (b'{"op": "fill",\n "params": }', 400, None, ["line 2"]),
+    (b'{"op": "fill", "op": "fill"}', 400, None, ["duplicate"]),
+    (b'{"op": "\xff"}', 400, None, ["UTF-8"]),
+    (b"[" * 100000, 400, None, ["depth"]),
+    (b"3", 422, None, ["object", "a number"]),
+    ({}, 422, "/op", ["needs an 'op'"]),
+    ({"op": 3}, 422, "/op", ["string"]),
+    ({"op": "saxpi"}, 422, "/op", ["'saxpi'", "did you mean 'saxpy'"]),
+    ({"op": "é" * 300}, 422, "/op", ["unknown op"]),
+    (saxpy(gpu=2), 422, "/gpu", ["'gpu'", "did you mean 'gpus'"]),
+    (saxpy(**{"a/b~": 1}), 422, "/a~1b~0", ["unknown field"]),
+    (saxpy(gpus=100000), 422, "/gpus", ["100000", "256"]),
+    (saxpy(gpus=0), 422, "/gpus", ["from 1"]),
+    (saxpy(gpus=1.5), 422, "/gpus", ["whole"]),
+    (saxpy(gpus="2"), 422, "/gpus", ["a string"]),
+    (saxpy(timeout_s=0), 422, "/timeout_s", ["timeout_s"]),
+    (saxpy(backend="gpu"), 422, "/backend", ["'gpu'", "cuda"]),
+    (saxpy(profile=True), 422, "/profile", ["counters"]),
+    (saxpy(labels={"run": 1}), 422, "/labels/run", ["string"]),
+    (saxpy(labels={"a=b": ""}), 422, "/labels/a=b", ["'='"]),
+    (saxpy(params={"alhpa": 2}), 422, "/params/alhpa", ["did you mean 'alpha'"]),
+    (saxpy(params={"alpha": "two"}), 422, "/params/alpha", ["'two'"]),
+    (saxpy(params=[2]), 422, "/params", ["object", "a list"]),
+    ({"op": "saxpy", "inputs": {"x": X}}, 422, "/inputs/y", ["needs the input 'y'"]),
+    ({"op": "reduce", "inputs": {"x": X, "y": X}}, 422, "/inputs/y", ["unknown input"]),
+    (saxpy(y=[1, 2]), 422, "/inputs/y", ["[3]", "[2]"]),
+    (saxpy(y=typed(X, "float32")), 422, "/inputs/y", ["float64", "float32", "cast"]),
+    (saxpy(typed([1], "bool"), typed([1], "bool")), 422, "/inputs/x", ["bool", "cast"]),
+    (
+        saxpy(typed(X, "int8"), typed(X, "int8"), params={"alpha": 0.5}),
+        422,
+        "/params/alpha",
+        ["whole", "cast"],
+    ),
+    (saxpy(x=[[1, 2], [3]]), 422, "/inputs/x/1", ["ragged"]),
+    (saxpy(x=[1, None]), 422, "/inputs/x/1", ["null"]),
+    (saxpy(x=typed([1, 300], "uint8")), 422, "/inputs/x/values/1", ["300", "255"]),
+    (saxpy(x=typed([1.5], "int32")), 422, "/inputs/x/values/0", ["1.5", "int32"]),
+    (saxpy(x=typed([1e6], "float16")), 422, "/inputs/x/values/0", ["range of float16"]),
+    (saxpy(x=typed(X, "flaot32")), 422, "/inputs/x/dtype", ["did you mean 'float32'"]),
+    (saxpy(x={"values": X, "shape": [2, 2]}), 422, "/inputs/x/shape", ["[2, 2]"]),
+    (saxpy(x="x.npy"), 422, "/inputs/x", ["a string"]),
+    (saxpy(x={"dat": "0"}), 422, "/inputs/x/dat", ["did you mean 'data'"]),
+    (saxpy(x={"data": "nothing"}), 404, "/inputs/x/data", ["no data 'nothing'"]),
+    (saxpy(x={"step": "a"}), 422, "/inputs/x/step", ["earlier step"]),
+    (saxpy(x=fill([-1])), 422, "/inputs/x/fill/shape/0", ["-1"]),
+    ({"op": "fill"}, 422, "/params/shape", ["required"]),
+    (made(shape=[1 << 40, 1 << 40]), 422, "/params/shape", ["too large"]),
+    (made(shape=[1] * 33), 422, "/params/shape", ["33", "32"]),
+    (made(dtype="int8", value=200), 422, "/params/value", ["200", "127"]),
+    (made(dtype="int8", pattern="normal"), 422, "/params/pattern", ["int8", "cast"]),
+    (made(pattern="uniform", value=3), 422, "/params/value", ["constant"]),
+    ({"op": "reduce", "params": {"how": "min"}, "inputs": {"x": []}}, 422, "/inputs/x", ["empty"]),
+    (
+        {"op": "matmul", "inputs": {"a": fill([2, 3]), "b": fill([4, 5])}},
+        422,
+        "/inputs/b",
+        ["[2, 3]", "[4, 5]"],
+    ),
+    ({"op": "matmul", "inputs": {"a": fill([2, 2, 2]), "b": X}}, 422, "/inputs/a", ["[2, 2, 2]"]),
+    (
+        {"op": "matmul", "params": {"precision": "tf32"}, "inputs": {"a": X, "b": X}},
+        422,
+        "/params/precision",
+        ["float64", "cast"],
+    ),
+    ({"steps": []}, 422, "/steps", ["0 steps"]),
+    ({"steps": [made()] * 257}, 422, "/steps", ["257", "256"]),
+    ({"steps": [made()], "op": "fill"}, 422, "/op", ["in each step"]),
+    ({"steps": [step("a"), step("a")]}, 422, "/steps/1/name", ["two steps"]),
+    ({"steps": [step("a b")]}, 422, "/steps/0/name", ["identifier"]),
+    ({"steps": [step("a", gpus=2)]}, 422, "/steps/0/gpus", ["unknown step field"]),
+    ({"steps": [{"name": "a", **saxpy(x={"step": "a"})}]}, 422, "/steps/0/inputs/x/step", ["'a'"]),
+    ({"steps": [step("a")], "keep": ["b.out"]}, 422, "/keep/0", ["step 'b'"]),
+    ({"steps": [step("a")], "keep": ["a"]}, 422, "/keep/0", ["'a.out'"]),
+    (saxpy(keep=["out", "out"]), 422, "/keep/1", ["twice"]),
+    (saxpy(keep=["y"]), 422, "/keep/0", ["output 'y'"]),
+]
+
+
+@pytest.fixture(scope="module")
+def empty(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("refusals")) as service:
+        yield service
+
+
+def assert_refused(service, reply, status, words):
+    error = reply.json["error"]
+    assert reply.status == status, error
+    assert all(word in error["message"] for word in words), error
+    assert (
+        service.get("/v1/jobs")["jobs"] == service.get("/v1/data")["data"] == service.files() == []
+    )
+
+
+@pytest.mark.parametrize(("body", "status", "field", "words"), CASES, ids=range(len(CASES)))
+def test_a_wrong_job_is_refused(empty, body, status, field, words):
+    reply = empty.request("POST", "/v1/jobs", body)
+    assert_refused(empty, reply, status, words)
+    assert reply.json["error"]["field"] == field
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status", "words"),
+    [
+        ("POST", "/v1/jobs?wait=soon", 422, ["'soon'"]),
+        ("POST", "/v1/jobs?wait=-1", 422, ["'-1'"]),
+        ("POST", "/v1/jobs?wiat=1", 422, ["did you mean 'wait'"]),
+        ("POST", "/v1/jobs?format=%ff", 422, ["format", "text"]),
+        ("GET", "/v1/jobs?state=done", 422, ["'done'", "succeeded"]),
+        ("GET", "/v1/jobs?limit=1001", 422, ["1001", "1000"]),
+        ("GET", "/v1/jobs?after=x", 422, ["'next'"]),
+        ("GET", "/v1/jobs?label=run", 422, ["KEY=VALUE"]),
+        ("GET", "/v1/jobs/nothing", 404, ["no job 'nothing'"]),
+        ("POST", "/v1/jobs/nothing/cancel", 404, ["no job"]),
+        ("DELETE", "/v1/jobs/nothing", 404, ["no job"]),
+        ("GET", "/v1/jobs/nothing/outputs/out", 404, ["no job"]),
+        ("GET", "/v1/data/nothing/content", 404, ["no data"]),
+        ("GET", "/v1/data/nothing/content?format=xml", 422, ["'xml'", "npy"]),
+        ("GET", "/v2/jobs", 404, ["no route /v2/jobs"]),
+        ("PUT", "/v1/jobs", 405, ["POST, GET"]),
+    ],
+)
+def test_a_wrong_route_or_query_is_refused(empty, method, path, status, words):
+    assert_refused(
+        empty, empty.request(method, path, saxpy() if method == "POST" else None), status, words
+    )
+
+
+def test_a_body_past_the_limit_is_refused_however_it_is_sent(empty):
+    announced = empty.request("POST", "/v1/jobs", b"", {"Content-Length": str(9 << 20)})
+    assert_refused(empty, announced, 413, [str(8 << 20), "/v1/data"])
+    chunked = empty.request("POST", "/v1/jobs", iter([b" " * (1 << 20)] * 9))
+    assert_refused(empty, chunked, 413, [str(8 << 20)])
+
+
+@pytest.mark.parametrize("header", [None, "Bearer", "Bearer " + "0" * 64, "Basic YTpi"])
+def test_no_token_no_entry(empty, header):
+    for method, path in [
+        ("POST", "/v1/jobs"),
+        ("GET", "/v1/jobs"),
+        ("PUT", "/v1/data"),
+        ("GET", "/v1/workers"),
+        ("GET", "/v1/ops"),
+        ("GET", "/v1/x"),
+    ]:
+        reply = empty.request(method, path, headers={"Authorization": header})
+        assert_refused(empty, reply, 401, ["warpq env"])
+        assert reply.headers["WWW-Authenticate"] == "Bearer"
+    open_routes = [
+        empty.request("GET", path, headers={"Authorization": header})
+        for path in ("/healthz", "/readyz", "/metrics")
+    ]
+    assert [reply.status for reply in open_routes] == [200, 503, 200]

@@ -1,0 +1,45 @@
+"""What warpq's random fills must hold, written from docs/ops.md. `xp` is NumPy or CuPy."""
+
+import numpy as np
+
+GOLDEN = 0x9E3779B97F4A7C15
+
+
+def splitmix(key, draws, xp=np):
+    u64 = xp.uint64
+    z = (draws + u64(1)) * u64(GOLDEN) + u64(key)
+    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+    return z ^ (z >> u64(31))
+
+
+def random_bits(count, seed, bits, xp=np):
+    key = int(splitmix(seed, np.zeros(1, np.uint64))[0])
+    return splitmix(key, xp.arange(count, dtype=xp.uint64), xp) >> xp.uint64(64 - bits)
+
+
+def uniform(count, seed, dtype, xp=np):
+    dtype = np.dtype(dtype)
+    if dtype.kind != "f":
+        return random_bits(count, seed, 1 if dtype.kind == "b" else 8 * dtype.itemsize, xp).astype(
+            dtype
+        )
+    bits = np.finfo(dtype).nmant + 1
+    return (random_bits(count, seed, bits, xp) * 2.0**-bits).astype(dtype)
+
+
+def normal(count, seed, dtype, xp=np):
+    draws = random_bits(2 * count, seed, 53, xp).astype(xp.float64)
+    radius = xp.sqrt(-2 * xp.log((draws[0::2] + 1) * 2.0**-53))
+    return (radius * xp.cos(2 * np.pi * draws[1::2] * 2.0**-53)).astype(dtype)
+
+
+def round_to_bfloat16(x):
+    """Finite float32 to the nearest bfloat16, ties to even, as float32."""
+    bits = x.astype(np.float32).view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+
+
+def fill(shape, dtype="float32", pattern="uniform", **more):
+    """An input that is made on the device."""
+    return {"fill": {"shape": shape, "dtype": dtype, "pattern": pattern, **more}}

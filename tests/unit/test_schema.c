@@ -1,0 +1,62 @@
+#include "tests/unit/unit.h"
+
+#include <string.h>
+
+#include "server/store/schema.h"
+#include "server/store/sql.h"
+
+#define FIRST "CREATE TABLE t (a); INSERT INTO t VALUES (7)"
+#define SECOND "ALTER TABLE t ADD COLUMN b DEFAULT 1"
+
+static int open_at_version_1(void **state)
+{
+    struct database *database = *state = NEW(struct database);
+    struct error err;
+    sqlite3_open(":memory:", &database->handle);
+    return (int)schema_migrate(database, (const char *const[]){FIRST, NULL}, &err);
+}
+
+static int close_database(void **state)
+{
+    database_close(*state);
+    return 0;
+}
+
+static int64_t ask(struct database *database, const char *sql)
+{
+    int64_t number = -1;
+    struct error err;
+    assert_ok(sql_integer(database, sql, NULL, &number, &err), &err);
+    return number;
+}
+
+static void only_the_missing_steps_run_and_rows_are_kept(void **state)
+{
+    struct error err;
+    for (int time = 0; time < 2; time++)
+        assert_ok(schema_migrate(*state, (const char *const[]){FIRST, SECOND, NULL}, &err), &err);
+    assert_int_equal(ask(*state, "SELECT sum(a + b) FROM t"), 8);
+    assert_int_equal(ask(*state, "PRAGMA user_version"), 2);
+}
+
+static void a_failed_migration_changes_nothing(void **state)
+{
+    struct error err;
+    assert_int_equal(schema_migrate(*state,
+                                    (const char *const[]){FIRST, "DELETE FROM t", "nonsense", NULL},
+                                    &err),
+                     WQ_INTERNAL);
+    assert_int_equal(ask(*state, "SELECT count(*) FROM t"), 1);
+    assert_int_equal(ask(*state, "PRAGMA user_version"), 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(only_the_missing_steps_run_and_rows_are_kept,
+                                        open_at_version_1, close_database),
+        cmocka_unit_test_setup_teardown(a_failed_migration_changes_nothing, open_at_version_1,
+                                        close_database),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
