@@ -23,6 +23,8 @@ def varied_jobs():
         yield product(dtype, 1024)
     yield product("float32", 1024, params={"precision": "tf32"})
     yield product("float32", 64, gpus=2)
+    yield product("float32", 4096, gpus=2)
+    yield {"op": "reduce", "gpus": 2, "inputs": {"x": fill([5000])}}
 
 
 def test_occupancy_is_cudas_own_and_jobs_run_where_cupti_is_taken(cuda_service):
@@ -90,13 +92,10 @@ def test_cuda_kernels_are_clean_under_compute_sanitizer(sanitizer, tool):
 
 def test_a_cuda_pool_is_clean_under_compute_sanitizer(cuda_service, sanitizer):
     service = cuda_service
-    # NCCL probes for kernels that this card may lack, and handles the errors that it gets.
     wrapper = [
         sanitizer,
         "--target-processes",
         "all",
-        "--report-api-errors",
-        "no",
         "--log-file",
         service.folder / "memcheck.%p",
     ]
@@ -106,6 +105,8 @@ def test_a_cuda_pool_is_clean_under_compute_sanitizer(cuda_service, sanitizer):
         assert np.array_equal(service.compute("saxpy", None, gpus, x=x, y=x), 2 * x)
         assert service.compute("reduce", {"how": "max"}, gpus, x=x) == x.max()
         assert np.allclose(service.compute("matmul", None, gpus, a=x, b=x), x @ x, atol=1e-3)
+    # It holds CUPTI, which shows that it followed the rank into the executor.
+    assert "CUPTI" in service.run(next(varied_jobs()))["metrics"]["unmeasured"]
     service.stop_pools()
     logs = [path.read_text() for path in service.folder.glob("memcheck.*")]
     assert len(logs) == 2 and all("ERROR SUMMARY: 0 errors" in log for log in logs), logs

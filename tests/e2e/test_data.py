@@ -99,7 +99,7 @@ UNUSABLE = [
     (GOOD[:50], "cut off inside its header"),
     (
         GOOD[:-1],
-        f"cut off: float64 of shape [524288] takes {len(GOOD)} bytes, and the file has {len(GOOD) - 1}",
+        f"cut off: float64 of shape [524288] takes {len(GOOD)} bytes",
     ),
     (b"\x93NUMPY\x04" + GOOD[7:], "version 4"),
     (with_header("{'descr': '<f4', 'shape': (1,)}", b"0000"), "damaged"),

@@ -1,5 +1,7 @@
 """Every op agrees with NumPy, on both back ends and on one, two and three ranks."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -246,6 +248,12 @@ def test_matmul_precision_trades_digits(cluster, gpus, precision, least, most):
         least = 0
     assert got.dtype == "float32"
     assert least <= np.linalg.norm(got - want) / np.linalg.norm(want) < most
+
+
+def test_matmul_of_int8_at_every_alignment_of_its_rows(cluster):
+    for rows, inner, columns in itertools.product([1, 67], [4, 6, 20, 64], [1, 12, 68, 130]):
+        a, b = sample((rows, inner), "int8", 1), sample((inner, columns), "int8", 2)
+        assert_same(cluster.compute("matmul", a=a, b=b), a.astype("int32") @ b)
 
 
 def test_matmul_of_an_array_with_itself(cluster, gpus):

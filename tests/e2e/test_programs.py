@@ -104,7 +104,8 @@ def up(tmp_path, backend):
 def test_up_serves_replaces_a_killed_pool_and_stops_on_ctrl_c(up):
     ranks = 2 if up.backend == "cpu" else gpu_count()
     first = up.settled_workers(ranks)
-    script = 'eval "$("$0" env --state "$1")"; curl -sS -H "Authorization: Bearer $WARPQ_TOKEN" "$WARPQ_URL/v1/workers"'
+    script = 'eval "$("$0" env --state "$1")"; '
+    script += 'curl -sS -H "Authorization: Bearer $WARPQ_TOKEN" "$WARPQ_URL/v1/workers"'
     assert first[0]["id"] in subprocess.check_output(
         ["sh", "-c", script, BIN / "warpq", up.state], text=True
     )

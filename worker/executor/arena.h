@@ -27,7 +27,7 @@ struct arena {
 /* What the memory held is lost. */
 enum status arena_reserve(struct arena *arena, uint64_t bytes, struct error *err);
 
-/* Between tasks: keeps a small block for the next one, and gives a large one back. */
+/* Keeps a small block for the next task, and gives a large one back. */
 void arena_trim(struct arena *arena);
 
 #endif

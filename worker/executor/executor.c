@@ -11,6 +11,10 @@
 #include "worker/executor/steps.h"
 #include "worker/measure/report.h"
 
+/* Memory goes back only in a lull. Just after a large free the card has less bandwidth to give: the
+ * next job's saxpy ran a sixth slower. Check with `tests/bench/run ncu`. */
+enum { TRIM_AFTER_MS = 2000 };
+
 struct executor {
     struct device *device;
     const struct comm *comm;
@@ -171,8 +175,6 @@ static enum status serve_task(struct executor *executor, const struct message *m
                              : report_failure(executor, message_attempt(message), &failure, err);
     meter_clear(&executor->meter);
     task_release(&task);
-    if (status == WQ_OK)
-        arena_trim(&executor->arena);
     return status;
 }
 
@@ -204,6 +206,8 @@ int executor_main(const struct worker_options *options)
     enum status status = start(&executor, options, &err);
     bool quitting = false;
     while (status == WQ_OK && !quitting) {
+        if (rank_link_stays_quiet(TRIM_AFTER_MS))
+            arena_trim(&executor.arena);
         struct message message;
         status = rank_link_receive(&message, &err);
         quitting = message_is(&message, "quit");

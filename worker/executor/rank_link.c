@@ -1,5 +1,6 @@
 #include "worker/executor/rank_link.h"
 
+#include <poll.h>
 #include <string.h>
 
 #include "worker/options.h"
@@ -12,6 +13,11 @@ enum status rank_link_send(json_t *head, const void *blob, size_t blob_bytes, st
 enum status rank_link_receive(struct message *message, struct error *err)
 {
     return message_receive(EXECUTOR_FD, message, err);
+}
+
+bool rank_link_stays_quiet(int milliseconds)
+{
+    return poll(&(struct pollfd){.fd = EXECUTOR_FD, .events = POLLIN}, 1, milliseconds) == 0;
 }
 
 enum status rank_link_await(const char *attempt, struct message *message, struct error *err)

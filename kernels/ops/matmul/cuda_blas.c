@@ -37,7 +37,7 @@ static const float float_factors[] = {1, 0};
 static const double double_factors[] = {1, 0};
 static const int32_t int_factors[] = {1, 0};
 
-/* Alpha and beta take the type of the sums. */
+/* Alpha and beta take the type of the sums. cuBLAS cannot multiply a type that has none. */
 static const struct blas_type {
     cudaDataType_t data;
     cublasComputeType_t compute;
@@ -51,18 +51,6 @@ static const struct blas_type {
     [DTYPE_FLOAT64] = {CUDA_R_64F, CUBLAS_COMPUTE_64F, double_factors, double_factors + 1},
 };
 
-static bool suits_cublas(const struct op_call *call)
-{
-    const struct matmul_params *matmul = call->params;
-    enum dtype dtype = call->input_dtypes[0];
-    if (dtype == DTYPE_INT8) /* Its int8 kernels need every row to start on a 4-byte boundary. */
-        return (matmul->inner | matmul->columns | (uintptr_t)call->inputs[0] |
-                (uintptr_t)call->inputs[1]) %
-                   4 ==
-               0;
-    return dtype_kind(dtype) == KIND_FLOAT;
-}
-
 static enum status run(const struct op_call *call, struct error *err)
 {
     const struct matmul_params *matmul = call->params;
@@ -71,22 +59,25 @@ static enum status run(const struct op_call *call, struct error *err)
         return device->ops->queue_zero(
             device, call->output, call->count * matmul->columns * dtype_size(call->output_dtype),
             err);
-    if (!suits_cublas(call))
+    enum dtype dtype = call->input_dtypes[0];
+    if (!blas_types[dtype].one)
         return matmul_launch_integers(call, err);
 
     cublasHandle_t handle = NULL;
     TRY(get_handle(device, &handle, err));
-    const struct blas_type *type = &blas_types[call->input_dtypes[0]];
+    const struct blas_type *type = &blas_types[dtype];
     cublasComputeType_t compute =
         matmul->precision == MATMUL_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : type->compute;
     int64_t inner = (int64_t)matmul->inner;
     int64_t columns = (int64_t)matmul->columns;
-    return from_cublas(
-        cublasGemmEx_64(handle, CUBLAS_OP_N, CUBLAS_OP_N, columns, (int64_t)call->count, inner,
-                        type->one, call->inputs[1], type->data, columns, call->inputs[0],
-                        type->data, inner, type->zero, call->output,
-                        blas_types[call->output_dtype].data, columns, compute, CUBLAS_GEMM_DEFAULT),
-        "multiply with cuBLAS", err);
+    cublasStatus_t result = cublasGemmEx_64(
+        handle, CUBLAS_OP_N, CUBLAS_OP_N, columns, (int64_t)call->count, inner, type->one,
+        call->inputs[1], type->data, columns, call->inputs[0], type->data, inner, type->zero,
+        call->output, blas_types[call->output_dtype].data, columns, compute, CUBLAS_GEMM_DEFAULT);
+    /* It declines int8 for more shapes than its manual's rule on alignment foretells. */
+    if (result == CUBLAS_STATUS_NOT_SUPPORTED && dtype == DTYPE_INT8)
+        return matmul_launch_integers(call, err);
+    return from_cublas(result, "multiply with cuBLAS", err);
 }
 
 const struct op_kernels matmul_cuda = {.run = run};
