@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# Sourced by the scripts that must work on a fresh Debian or Ubuntu machine.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export WARPQ_BUILD=${WARPQ_BUILD:-$root/build}
+
+# Each argument is PACKAGE=PROBE: a Debian package, and a command that succeeds if there is no need
+# for it. So what came from elsewhere, such as a cluster's MPI module, is left alone.
+install_missing() {
+    local missing=() need sudo=()
+    for need in "$@"; do
+        eval "${need#*=}" >/dev/null 2>&1 || missing+=("${need%%=*}")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || sudo=(sudo)
+    if ! command -v apt-get >/dev/null || ! command -v "${sudo[0]:-env}" >/dev/null; then
+        echo "Without apt-get and root or sudo, please install these yourself: ${missing[*]}" >&2
+        return 1
+    fi
+    echo "Installing ${missing[*]}"
+    # One unreachable source need not stop us: the install says if it mattered.
+    "${sudo[@]}" apt-get update -qq || true
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_build_tools() {
+    install_missing \
+        'build-essential=command -v cc && command -v c++ && command -v make' \
+        'cmake=command -v cmake' \
+        'pkg-config=command -v pkg-config' \
+        'curl=command -v curl' \
+        'openmpi-bin=command -v mpirun' \
+        'libopenmpi-dev=mpicc -E -x c -include mpi.h /dev/null' \
+        'libmicrohttpd-dev=pkg-config libmicrohttpd' \
+        'libuv1-dev=pkg-config libuv' \
+        'libjansson-dev=pkg-config jansson' \
+        'libsqlite3-dev=pkg-config sqlite3'
+}
+
+# build DIR [CMAKE-FLAG...]
+build() {
+    echo "Building in $1; the first time takes a minute or two"
+    cmake -S "$root" -B "$1" --no-warn-unused-cli \
+        -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "${@:2}" >/dev/null
+    cmake --build "$1" --parallel "$(nproc)"
+}
+
+# python_with 'MODULE, ...' PIP-ARGUMENT...
+# Sets $python to one that has the modules: the machine's own if it does, else a private one.
+python_with() {
+    python=python3
+    "$python" -c "import $1" 2>/dev/null && return
+    python=$root/build-python/bin/python
+    "$python" -c "import $1" 2>/dev/null && return
+    install_missing 'python3-venv=python3 -c "import ensurepip"' 'ca-certificates=test -s /etc/ssl/certs/ca-certificates.crt'
+    python3 -m venv "$root/build-python"
+    "$python" -m pip install --quiet "${@:2}"
+}

@@ -1,0 +1,39 @@
+"""Times the shipped service beside its peers and the card's limits, and checks every result."""
+
+import argparse
+import tempfile
+
+import kernels
+import profiler
+import streaming
+from harness import ROOT, Service
+
+BENCHMARKS = {
+    "saxpy": kernels.saxpy,
+    "reduce": kernels.reduce,
+    "matmul": kernels.matmul,
+    "stream": streaming.stream,
+    "ncu": profiler.against_ncu,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is named {', '.join(unknown)}; known: {', '.join(BENCHMARKS)}")
+
+    # Beside the checkout, since /tmp is often memory, which would flatter every write.
+    for name in names:
+        with (
+            tempfile.TemporaryDirectory(prefix="build-bench-", dir=ROOT) as folder,
+            Service(folder, "cuda") as service,
+        ):
+            print(f"\n{name}", flush=True)
+            for row in BENCHMARKS[name](service):
+                print(f"  {row}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
