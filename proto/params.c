@@ -118,7 +118,8 @@ enum status params_parse(const struct param *table, const char *what, const char
     if (object)
         TRY(check_keys(table, what, others, object, err));
     for (const struct param *param = table; param->name; param++) {
-        json_t *given = json_member(object, param->name);
+        /* Null is refused, not taken as absent: it is what JavaScript makes of NaN. */
+        json_t *given = json_object_get(object, param->name);
         TRY(error_under(parse_one(param, what, given, out, err), err, param->name));
     }
     return WQ_OK;

@@ -86,6 +86,18 @@ static enum status spec_from_json(json_t *request, const struct catalogue *catal
     return WQ_OK;
 }
 
+static enum status refuse_syntax(const json_error_t *problem, struct error *err)
+{
+    /* Python's json module writes these bare. */
+    bool special = json_error_code(problem) == json_error_numeric_overflow ||
+                   strstr(problem->text, "'NaN'") || strstr(problem->text, "'Infinity'") ||
+                   strstr(problem->text, "'-'");
+    return FAIL(
+        err, WQ_MALFORMED, "the body is not valid JSON in UTF-8: %s, at line %d, column %d%s",
+        problem->text, problem->line, problem->column,
+        special ? "; NaN, Infinity, -Infinity and integers above 2^63 - 1 go in quotes" : "");
+}
+
 enum status spec_parse(const char *text, size_t length, const struct catalogue *catalogue,
                        struct job_spec *spec, struct error *err)
 {
@@ -95,9 +107,7 @@ enum status spec_parse(const char *text, size_t length, const struct catalogue *
     json_t *request =
         json_loadb(text + skip, length - skip, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
     if (!request)
-        return FAIL(err, WQ_MALFORMED,
-                    "the body is not valid JSON in UTF-8: %s, at line %d, column %d", problem.text,
-                    problem.line, problem.column);
+        return refuse_syntax(&problem, err);
     enum status status = spec_from_json(request, catalogue, spec, err);
     json_decref(request);
     return status;
