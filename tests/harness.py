@@ -18,7 +18,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("WARPQ_BUILD", ROOT / "build")).resolve() / "bin"
 PATIENCE_S = 120
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
 
 
 @functools.cache

@@ -87,6 +87,16 @@ def test_without_a_gpu_auto_says_why_it_took_the_cpu_and_cuda_fails(daemon):
     )
 
 
+def test_a_rank_escapes_mpiruns_default_binding_but_keeps_one_that_was_asked_for(daemon):
+    ours = os.sched_getaffinity(0)
+    if len(ours) < 2 or "4.1" not in subprocess.check_output(["mpirun", "--version"], text=True):
+        pytest.skip("needs two cores, and Open MPI 4.1")
+    (free,) = daemon.start_pool(1)
+    (bound,) = daemon.start_pool(1, wrapper=["--bind-to", "hwthread"])
+    assert os.sched_getaffinity(free["executor_pid"]) == ours
+    assert len(os.sched_getaffinity(bound["executor_pid"])) == 1
+
+
 @pytest.fixture
 def up(tmp_path, backend):
     service = Service(tmp_path / "it's a folder", backend)

@@ -1,7 +1,6 @@
 #include "worker/rank/rank.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "proto/log.h"
 #include "proto/state.h"
 #include "worker/comm/mpi_pool.h"
+#include "worker/rank/cores.h"
 #include "worker/rank/foreman.h"
 
 enum {
@@ -65,8 +65,8 @@ static void log_choice(const struct rank *rank, const json_t *started)
     const json_t *gpu = json_member(started, "gpu");
     const char *why = json_text_at(started, "why_not_cuda");
     if (rank->backend == BACKEND_CUDA)
-        log_info("using the CUDA back end on %s (%s)", json_text_at(gpu, "name"),
-                 json_text_at(gpu, "uuid"));
+        log_info("using the CUDA back end on %s (%s), with %d CPU cores", json_text_at(gpu, "name"),
+                 json_text_at(gpu, "uuid"), rank->cores);
     else
         log_info("using the CPU back end, because %s", *why ? why : "--backend asks for it");
     if (*json_text_at(started, "unmeasured"))
@@ -176,20 +176,6 @@ static void on_signal(uv_signal_t *handle, int number)
     uv_timer_start(&rank->timer, give_up_waiting, rank->child.pid ? QUIT_GRACE_MS : 0, 0);
 }
 
-/* This rank's fair share of the cores that it may run on. */
-static int count_cores(const struct pool *pool)
-{
-    cpu_set_t allowed;
-    int online = (int)sysconf(_SC_NPROCESSORS_ONLN);
-    int usable = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : online;
-    int fair = online > pool->local_size ? online / pool->local_size : 1;
-    if (usable <= 2 && usable < fair)
-        log_warning(
-            "bound to %d of this host's %d cores, which slows reading; see mpirun's --bind-to none",
-            usable, online);
-    return usable < fair ? usable : fair;
-}
-
 /* NCCL refuses two ranks on one card, unless it believes that they are on different hosts. */
 static void let_nccl_share_gpu(const struct pool *pool)
 {
@@ -212,7 +198,7 @@ int rank_main(const struct worker_options *options)
                          .state = state_folder(options->state)};
     pool_join(&rank.pool);
     log_set_speaker("warpq-worker %d", rank.pool.rank);
-    rank.cores = count_cores(&rank.pool);
+    rank.cores = cores_claim(rank.pool.local_size);
     if (options->share_gpu)
         let_nccl_share_gpu(&rank.pool);
 
