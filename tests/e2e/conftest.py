@@ -1,4 +1,5 @@
 import shutil
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -7,7 +8,7 @@ from harness import ROOT, Service, gpu_count
 
 def skip_without_gpu():
     if gpu_count() == 0:
-        pytest.skip("needs a GPU, and this machine or this build has none")
+        pytest.skip("the CUDA back end needs a GPU")
 
 
 @pytest.fixture(scope="session", params=["cpu", "cuda"])
@@ -60,3 +61,15 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public test files are not beside the checkout")
     return folder
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Names what was skipped, under each reason."""
+    skipped = defaultdict(Counter)
+    for report in terminalreporter.stats.get("skipped", []):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        skipped[reason][report.nodeid.split("[")[0].removeprefix("tests/e2e/")] += 1
+    for reason, tests in skipped.items():
+        terminalreporter.section(f"skipped: {reason}")
+        for test, cases in sorted(tests.items()):
+            terminalreporter.line(test + (f" ({cases} cases)" if cases > 1 else ""))
