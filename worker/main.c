@@ -1,6 +1,7 @@
 /* warpq-worker is one program with two roles: the rank that MPI starts, and the executor that the
  * rank starts. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "kernels/device.h"
 #include "proto/base.h"
@@ -53,5 +54,8 @@ int main(int argc, char **argv)
     if (count_gpus)
         return print_gpu_count();
     process_prepare();
-    return executor ? executor_main(&options) : rank_main(&options);
+    if (executor)
+        return executor_main(&options);
+    /* Not `exit`: libuv would join a thread that may be waiting for an executor that is stuck. */
+    _exit(rank_main(&options));
 }

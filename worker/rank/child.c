@@ -11,6 +11,24 @@
 #include "proto/base.h"
 #include "proto/process.h"
 
+/* Far more than a healthy driver takes to make or destroy a context. */
+enum { PATIENCE_MS = 60000 };
+
+static void lose_patience(uv_timer_t *timer)
+{
+    struct child *child = timer->data;
+    if (child->channel)
+        child_kill(child);
+    else
+        child->on_stuck(child);
+}
+
+void child_init(struct child *child)
+{
+    uv_timer_init(child->loop, &child->patience);
+    child->patience.data = child->reaping.data = child;
+}
+
 /* Off the loop, as a GPU context takes a while to die. The pid stays ours until it is reaped. */
 static void await_end(uv_work_t *work)
 {
@@ -24,6 +42,7 @@ static void reap(uv_work_t *work, int result)
 {
     (void)result;
     struct child *child = work->data;
+    uv_timer_stop(&child->patience);
     int wait_status = 0;
     waitpid(child->pid, &wait_status, 0);
     child->pid = 0;
@@ -38,13 +57,14 @@ static void on_close(void *owner, const char *reason)
     struct child *child = owner;
     child->channel = NULL;
     child_kill(child);
-    child->reaping.data = child;
+    uv_timer_start(&child->patience, lose_patience, PATIENCE_MS, 0);
     uv_queue_work(child->loop, &child->reaping, await_end, reap);
 }
 
 static void on_message(void *owner, const struct message *message)
 {
     struct child *child = owner;
+    uv_timer_stop(&child->patience);
     child->on_message(child, message);
 }
 
@@ -90,6 +110,7 @@ enum status child_start(struct child *child, struct error *err)
     child->channel = channel_new(child->loop, CHANNEL_PIPE, &events, child);
     uv_pipe_open((uv_pipe_t *)channel_stream(child->channel), sockets[0]);
     channel_start(child->channel);
+    uv_timer_start(&child->patience, lose_patience, PATIENCE_MS, 0);
     return WQ_OK;
 }
 

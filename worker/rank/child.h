@@ -11,12 +11,17 @@ struct child {
     const struct worker_options *options;
     void (*on_message)(struct child *, const struct message *);
     void (*on_end)(struct child *, const char *how); /* It is gone, and its GPU is free. */
+    void (*on_stuck)(struct child *);                /* It was killed, and will not go. */
 
     pid_t pid;               /* 0 when there is no process. */
     struct channel *channel; /* NULL once it no longer listens. */
     uv_work_t reaping;
+    uv_timer_t patience; /* For its first word, and for its end. */
 };
 
+void child_init(struct child *child);
+
+/* One that stays silent for too long is killed. */
 enum status child_start(struct child *child, struct error *err);
 
 /* Takes over `head`. Both are harmless when there is no process. */

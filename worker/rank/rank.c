@@ -138,6 +138,12 @@ static void on_executor_end(struct child *child, const char *how)
     }
 }
 
+static void on_executor_stuck(struct child *child)
+{
+    log_error("the executor cannot be killed; its GPU or file system may be hung");
+    stop(CONTAINER_OF(child, struct rank, child), EXIT_FAILURE);
+}
+
 static void on_link_up(struct uplink *uplink)
 {
     foreman_announce(&CONTAINER_OF(uplink, struct rank, uplink)->foreman);
@@ -205,7 +211,9 @@ int rank_main(const struct worker_options *options)
     rank.child = (struct child){.loop = rank.loop,
                                 .options = options,
                                 .on_message = on_executor_message,
-                                .on_end = on_executor_end};
+                                .on_end = on_executor_end,
+                                .on_stuck = on_executor_stuck};
+    child_init(&rank.child);
     rank.uplink = (struct uplink){
         .loop = rank.loop,
         .on_up = on_link_up,
