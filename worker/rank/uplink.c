@@ -82,9 +82,15 @@ static enum status connect_to_daemon(struct uplink *uplink, struct error *err)
         return FAIL(err, WQ_UNAVAILABLE, "cannot find the host '%s': %s", host,
                     gai_strerror(result));
 
+    /* The daemon may listen on only one of its host's addresses, so each gets a turn. */
+    const struct addrinfo *chosen = address;
+    for (unsigned skip = uplink->dials++; skip > 0 && chosen->ai_next; skip--)
+        chosen = chosen->ai_next;
+    if (!chosen->ai_next)
+        uplink->dials = 0;
     uplink->channel = channel_new(uplink->loop, CHANNEL_TCP, &events, uplink);
     result = uv_tcp_connect(&uplink->connecting, (uv_tcp_t *)channel_stream(uplink->channel),
-                            address->ai_addr, on_connect);
+                            chosen->ai_addr, on_connect);
     freeaddrinfo(address);
     if (result < 0)
         channel_close(uplink->channel, uv_strerror(result));

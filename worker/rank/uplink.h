@@ -20,6 +20,7 @@ struct uplink {
     uv_connect_t connecting;
     uv_timer_t redial, heartbeat;
     uint64_t pause_ms;
+    unsigned dials; /* Since the first address was last tried. */
     char last_complaint[512];
 };
 
