@@ -51,7 +51,7 @@ struct device_ops {
 };
 
 /* A device lasts as long as its process: the cure for a broken one is a new process. */
-struct device *cpu_device_open(int threads);
+struct device *cpu_device_open(int threads, int ranks_on_host);
 
 /* Both are WQ_UNAVAILABLE, with the reason, where there is no GPU to use.
  * Opening takes the visible card numbered `local_rank`, modulo their count. */

@@ -176,6 +176,14 @@ def test_a_job_larger_than_any_memory_fails_cleanly(cluster):
     assert job["error"]["code"] == "out_of_memory" and str(1 << 47) in job["error"]["message"]
 
 
+def test_cpu_ranks_share_the_hosts_memory_and_do_not_each_claim_it(daemon):
+    daemon.start_pool(2)
+    elements = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") * 3 // 2
+    params = {"shape": [elements], "dtype": "uint8"}
+    job = daemon.finish({"op": "fill", "params": params, "gpus": 2, "keep": [], "timeout_s": 1})
+    assert job["error"]["code"] == "out_of_memory"
+
+
 def test_a_job_runs_again_when_its_executor_is_killed(service):
     (worker,) = service.start_pool(1)
     freeze(worker)

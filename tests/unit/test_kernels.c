@@ -160,7 +160,7 @@ TEST(matmul_agrees)
 int main(int argc, char **argv)
 {
     struct error err;
-    cpu = tested = cpu_device_open(2);
+    cpu = tested = cpu_device_open(2, 1);
     if (argc > 1 && strcmp(argv[1], "cuda") == 0)
         assert_ok(cuda_device_open(0, 1, &tested, &err), &err);
     const struct CMUnitTest tests[] = {

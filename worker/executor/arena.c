@@ -71,6 +71,12 @@ enum status arena_reserve(struct arena *arena, uint64_t bytes, struct error *err
     return WQ_OK;
 }
 
+bool arena_crowds_device(const struct arena *arena)
+{
+    return arena->bytes > KEPT_BYTES &&
+           arena->bytes > arena->device->ops->free_bytes(arena->device) / 8;
+}
+
 void arena_trim(struct arena *arena)
 {
     if (arena->bytes > KEPT_BYTES)

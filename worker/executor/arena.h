@@ -3,6 +3,8 @@
 #ifndef WARPQ_WORKER_EXECUTOR_ARENA_H
 #define WARPQ_WORKER_EXECUTOR_ARENA_H
 
+#include <stdbool.h>
+
 #include "kernels/device.h"
 
 /* What cudaMalloc gives, and cuBLAS's fastest kernels want. */
@@ -26,6 +28,9 @@ struct arena {
 
 /* What the memory held is lost. */
 enum status arena_reserve(struct arena *arena, uint64_t bytes, struct error *err);
+
+/* Whether it holds so much that another rank on the same device may well be short. */
+bool arena_crowds_device(const struct arena *arena);
 
 /* Keeps a small block for the next task, and gives a large one back. */
 void arena_trim(struct arena *arena);

@@ -38,7 +38,8 @@ static enum status open_device(struct executor *executor, const json_t *start, i
         executor->why_not_cuda = *err;
     }
     executor->comm = &mpi_comm;
-    executor->device = cpu_device_open((int)json_integer_at(start, "cores"));
+    executor->device = cpu_device_open((int)json_integer_at(start, "cores"),
+                                       (int)json_integer_at(start, "local_size"));
     return WQ_OK;
 }
 
@@ -206,7 +207,8 @@ int executor_main(const struct worker_options *options)
     enum status status = start(&executor, options, &err);
     bool quitting = false;
     while (status == WQ_OK && !quitting) {
-        if (rank_link_stays_quiet(TRIM_AFTER_MS))
+        if ((options->share_gpu && arena_crowds_device(&executor.arena)) ||
+            rank_link_stays_quiet(TRIM_AFTER_MS))
             arena_trim(&executor.arena);
         struct message message;
         status = rank_link_receive(&message, &err);

@@ -55,8 +55,9 @@ static void start_executor(uv_timer_t *timer)
         return;
     }
     child_send(&rank->child,
-               json_pack("{s:s, s:i, s:i, s:i}", "type", "start", "backend", (int)rank->backend,
-                         "local_rank", rank->pool.local_rank, "cores", rank->cores),
+               json_pack("{s:s, s:i, s:i, s:i, s:i}", "type", "start", "backend",
+                         (int)rank->backend, "local_rank", rank->pool.local_rank, "local_size",
+                         rank->pool.local_size, "cores", rank->cores),
                NULL, 0);
 }
 

@@ -6,13 +6,18 @@
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <uv.h>
+
+#include "proto/base.h"
+
+/* An equal share of the host's memory, or its control group's. Not of the free pages: the page
+ * cache fills those, and gives way. */
+static uint64_t share_bytes;
 
 static uint64_t cpu_free_bytes(struct device *device)
 {
     (void)device;
-    /* Not the free pages: the page cache fills those, and gives way. */
-    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    return share_bytes;
 }
 
 static enum status cpu_alloc(struct device *device, uint64_t bytes, void **memory,
@@ -58,7 +63,7 @@ static enum status cpu_queue_wait(struct device *device, struct error *err)
     return WQ_OK;
 }
 
-struct device *cpu_device_open(int threads)
+struct device *cpu_device_open(int threads, int ranks_on_host)
 {
     static const struct device_ops ops = {
         .free_bytes = cpu_free_bytes,
@@ -71,6 +76,9 @@ struct device *cpu_device_open(int threads)
         .queue_wait = cpu_queue_wait,
     };
     static struct device device = {.ops = &ops, .backend = BACKEND_CPU};
+    uint64_t allowed = uv_get_constrained_memory();
+    share_bytes =
+        min_u64(uv_get_total_memory(), allowed ? allowed : UINT64_MAX) / (uint64_t)ranks_on_host;
     if (!getenv("OMP_NUM_THREADS"))
         omp_set_num_threads(threads);
     return &device;
