@@ -225,7 +225,9 @@ void dispatch_lose(struct worker *worker, const char *reason)
               json_text_at(worker->identity, "id"), worker->source.host, reason);
     /* Only the first was running. The others were waiting behind it. */
     for (int index = worker->seat.tasks - 1; index >= 0; index--) {
-        worker->duties[index].attempt->blameless |= worker->leaving || index > 0;
+        struct attempt *attempt = worker->duties[index].attempt;
+        if (attempt->failure.status == WQ_OK)
+            attempt->blameless = worker->leaving || index > 0;
         finish_duty(worker, index, &failure);
     }
 }
