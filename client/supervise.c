@@ -14,7 +14,7 @@
 #include "proto/log.h"
 #include "proto/process.h"
 
-/* A program that ends by itself sooner than this has refused to start, and would again. */
+/* A program that ends by itself sooner than this, twice running, is refusing to start. */
 #define START_UP_NS 20e9
 
 enum { EXIT_NOT_FOUND = 127 };
@@ -82,7 +82,9 @@ static enum status restart_if_ended(struct program *program, struct error *err)
     /* mpirun reports a rank that was killed as 128 plus the signal. */
     bool killed = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == SIGKILL
                                            : WEXITSTATUS(wait_status) == 128 + SIGKILL;
-    bool refused = !killed && (double)(clock_steady_ns() - program->started_ns) < START_UP_NS;
+    bool early = !killed && (double)(clock_steady_ns() - program->started_ns) < START_UP_NS;
+    bool refused = early && program->ended_early;
+    program->ended_early = early;
     if (refused)
         error_set(err, WQ_UNAVAILABLE, "%s ended with %s while starting; it says why above",
                   program->what, how);

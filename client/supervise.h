@@ -2,6 +2,7 @@
 #ifndef WARPQ_CLIENT_SUPERVISE_H
 #define WARPQ_CLIENT_SUPERVISE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -13,6 +14,7 @@ struct program {
     size_t argc;
     pid_t pid;
     uint64_t started_ns;
+    bool ended_early; /* The last time. */
 };
 
 /* The argument must outlive the program. */
@@ -22,7 +24,7 @@ void program_add(struct program *program, const char *argument);
 enum status program_ask_number(struct program *program, int *number, struct error *err);
 
 /* Returns WQ_OK after SIGINT, SIGTERM or SIGHUP. A program that dies is started again, unless it
- * had only just started: that is an error. */
+ * keeps dying at the start: that is an error. */
 enum status supervise(struct program *programs, size_t count, struct error *err);
 
 #endif

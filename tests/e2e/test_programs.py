@@ -132,6 +132,14 @@ def test_up_serves_replaces_a_killed_pool_and_stops_on_ctrl_c(up):
         up.get("/healthz")
 
 
+@pytest.mark.parametrize("backend", ["cpu"])
+def test_up_outlives_a_worker_that_is_stopped_just_after_the_start(up):
+    first = up.settled_workers(2)
+    os.kill(first[0]["pid"], signal.SIGTERM)
+    until(lambda: not is_alive(first[1]["pid"]), "the pool to end")
+    assert up.run(SUM)["outputs"]["out"]["values"] == 6
+
+
 def test_up_gives_up_when_the_daemon_cannot_start(daemon):
     said = refusal(
         BIN / "warpq",
