@@ -26,6 +26,11 @@ void error_set(struct error *err, enum status status, const char *format, ...)
     err->field[0] = '\0';
 }
 
+bool errno_means_full(int number)
+{
+    return number == ENOSPC || number == EDQUOT || number == EFBIG;
+}
+
 void error_set_errno(struct error *err, const char *format, ...)
 {
     int number = errno;
@@ -34,8 +39,8 @@ void error_set_errno(struct error *err, const char *format, ...)
     va_start(args, format);
     vsnprintf(what, sizeof what, format, args);
     va_end(args);
-    bool full = number == ENOSPC || number == EDQUOT || number == EFBIG;
-    error_set(err, full ? WQ_DISK_FULL : WQ_INTERNAL, "cannot %s: %s", what, strerror(number));
+    error_set(err, errno_means_full(number) ? WQ_DISK_FULL : WQ_INTERNAL, "cannot %s: %s", what,
+              strerror(number));
 }
 
 void error_prepend_key(struct error *err, const char *key)

@@ -2,6 +2,8 @@
 #ifndef WARPQ_PROTO_ERROR_H
 #define WARPQ_PROTO_ERROR_H
 
+#include <stdbool.h>
+
 /* The name, the code that users see, and the HTTP status when it refuses a request. */
 #define STATUS_LIST(X)                                                                             \
     X(OK, "ok", 200)                                                                               \
@@ -49,6 +51,8 @@ struct error {
     } while (0)
 
 void error_set(struct error *err, enum status status, const char *format, ...) PRINTF_LIKE(3);
+
+bool errno_means_full(int number);
 
 /* Describes errno as "cannot <what>: <reason>". A full disk gets its own status. */
 void error_set_errno(struct error *err, const char *format, ...) PRINTF_LIKE(2);

@@ -1,6 +1,5 @@
 #include "server/service/data.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 
 #include "proto/base.h"
@@ -12,7 +11,8 @@
 struct inquiry {
     struct store_call call;
     struct asker *asker;
-    const char *id, *name;
+    const char *id;
+    const char *job_id, *name; /* Of an output, whose id is then looked up. */
     struct page page;
 
     struct job_record job;
@@ -129,18 +129,14 @@ static enum status open_content(struct database *database, struct store_call *ca
 {
     struct inquiry *inquiry = inquiry_of(call);
     struct open_array *array = &inquiry->array;
+    open_array_release(array);
     TRY(fetch(database, call, err));
     array->shape = inquiry->row.shape;
     array->bytes = inquiry->row.bytes;
     inquiry->row.bytes = NULL;
-    if (array->bytes)
-        return WQ_OK;
-    char *path = state_array_path(inquiry->asker->service->folder, inquiry->row.id);
-    array->fd = open(path, O_RDONLY | O_CLOEXEC);
-    enum status status =
-        array->fd >= 0 ? WQ_OK : FAIL_ERRNO(err, "open the file of %s", inquiry->row.id);
-    free(path);
-    return status;
+    return array->bytes
+               ? WQ_OK
+               : folder_open(inquiry->asker->service->folder, &inquiry->row, &array->fd, err);
 }
 
 static enum status pick_output(const struct data_rows *outputs, const char *name, int *index,
@@ -161,7 +157,7 @@ static enum status open_output(struct database *database, struct store_call *cal
 {
     struct inquiry *inquiry = inquiry_of(call);
     const struct job_record *job = &inquiry->job;
-    TRY(job_table_get(database, inquiry->asker->owner, inquiry->id, &inquiry->job, err));
+    TRY(job_table_get(database, inquiry->asker->owner, inquiry->job_id, &inquiry->job, err));
     if (job->state != JOB_SUCCEEDED)
         return FAIL(err, WQ_CONFLICT, "job %s has no outputs: its state is %s", job->id,
                     job_state_names[job->state]);
@@ -192,6 +188,8 @@ void data_open(struct asker *asker, const char *id)
 
 void data_open_output(struct asker *asker, const char *job_id, const char *name)
 {
-    inquire((struct inquiry){
-        .call = {.run = open_output, .done = opened}, .asker = asker, .id = job_id, .name = name});
+    inquire((struct inquiry){.call = {.run = open_output, .done = opened},
+                             .asker = asker,
+                             .job_id = job_id,
+                             .name = name});
 }

@@ -34,7 +34,7 @@ static enum status store_ending(struct database *database, struct store_call *ca
         free(written);
         TRY(status);
     }
-    if (ending->outputs.count > 0)
+    if (ending->outputs.count > 0 && !ending->record.outputs)
         ending->record.outputs = render_outputs(&ending->outputs);
     return job_table_update(database, &ending->record, err);
 }

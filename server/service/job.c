@@ -57,6 +57,8 @@ struct job *job_new(struct service *service, struct job_record *record, const ch
 
 void job_free(struct job *job)
 {
+    if (!job)
+        return;
     record_release(&job->record);
     free(job->work);
     free(job->outputs);

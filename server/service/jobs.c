@@ -104,9 +104,19 @@ struct listing {
     int64_t counts[JOB_STATE_COUNT];
 };
 
+static void drop_records(struct listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        record_release(&listing->records[i]);
+    free(listing->records);
+    listing->records = NULL;
+    listing->count = 0;
+}
+
 static enum status list(struct database *database, struct store_call *call, struct error *err)
 {
     struct listing *listing = CONTAINER_OF(call, struct listing, call);
+    drop_records(listing);
     /* One more shows whether there is a next page. */
     struct page page = {listing->page.before_seq, listing->page.limit + 1};
     TRY(job_table_list(database, &listing->filter, page, &listing->records, &listing->count, err));
@@ -136,9 +146,7 @@ static void listed(struct store_call *call, const struct error *failure)
 {
     struct listing *listing = CONTAINER_OF(call, struct listing, call);
     listing->asker->answer(listing->asker, failure, failure ? NULL : render_listing(listing));
-    for (size_t i = 0; i < listing->count; i++)
-        record_release(&listing->records[i]);
-    free(listing->records);
+    drop_records(listing);
     free(listing);
 }
 

@@ -72,6 +72,8 @@ static enum status store_submission(struct database *database, struct store_call
                                     struct error *err)
 {
     struct submission *submission = CONTAINER_OF(call, struct submission, call);
+    job_free(submission->job);
+    submission->job = NULL;
     struct job_spec spec = {0};
     enum status status = parse(database, submission->asker->owner, submission->request,
                                submission->request_bytes, &spec, err);
@@ -86,8 +88,7 @@ static void submission_stored(struct store_call *call, const struct error *failu
     struct submission *submission = CONTAINER_OF(call, struct submission, call);
     struct asker *asker = submission->asker;
     if (failure) {
-        if (submission->job)
-            job_free(submission->job);
+        job_free(submission->job);
         asker->answer(asker, failure, NULL);
     } else {
         job_admit(submission->job);

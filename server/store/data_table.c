@@ -68,6 +68,7 @@ enum status data_table_insert(struct database *database, const char *owner,
 enum status data_table_get(struct database *database, const char *owner, const char *id,
                            struct data_row *row, struct error *err)
 {
+    data_row_release(row);
     TRY(sql_run(database, SELECT_ROW("bytes") " WHERE id = ? AND owner = ?",
                 SQL_VALUES(SQL_STR(id), SQL_STR(owner)), read_row, row, err));
     return row->seq ? WQ_OK : FAIL(err, WQ_NOT_FOUND, "there is no data '%.64s'", id);
@@ -76,6 +77,7 @@ enum status data_table_get(struct database *database, const char *owner, const c
 enum status data_table_uploads(struct database *database, const char *owner, struct page page,
                                struct data_rows *rows, struct error *err)
 {
+    data_rows_release(rows);
     return sql_run(database,
                    SELECT_ROW("NULL") " WHERE job IS NULL AND name IS NULL AND owner = ? AND seq < "
                                       "? ORDER BY seq DESC LIMIT ?",
@@ -86,6 +88,7 @@ enum status data_table_uploads(struct database *database, const char *owner, str
 enum status data_table_outputs(struct database *database, int64_t job_seq, struct data_rows *rows,
                                struct error *err)
 {
+    data_rows_release(rows);
     return sql_run(database, SELECT_ROW("NULL") " WHERE job = ?", SQL_VALUES(SQL_INT(job_seq)),
                    append_row, rows, err);
 }

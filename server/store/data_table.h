@@ -28,7 +28,7 @@ void data_rows_release(struct data_rows *rows);
 enum status data_table_insert(struct database *database, const char *owner,
                               const struct data_row *row, struct error *err);
 
-/* What these fill in starts zeroed. The caller releases it, after an error too. */
+/* These replace what their result held. The caller releases it, after an error too. */
 enum status data_table_get(struct database *database, const char *owner, const char *id,
                            struct data_row *row, struct error *err);
 enum status data_table_uploads(struct database *database, const char *owner, struct page page,

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -85,15 +86,35 @@ enum status folder_sweep(const char *folder, struct database *database, struct e
     return sweep(folder, STATE_ARRAYS, database, err);
 }
 
+static enum status check_length(const char *path, const struct shape *shape, struct error *err)
+{
+    struct stat file;
+    uint64_t length = npy_header_for(shape).size + shape_bytes(shape);
+    if (stat(path, &file) != 0)
+        return FAIL_ERRNO(err, "find %s", path);
+    if ((uint64_t)file.st_size != length)
+        return FAIL(err, WQ_INTERNAL, "%s is damaged: it has %" PRIu64 " bytes, not %" PRIu64, path,
+                    (uint64_t)file.st_size, length);
+    return WQ_OK;
+}
+
+/* A store call that runs again finds the file already moved. */
 static enum status move_in(const char *from, const char *to, const struct shape *shape,
                            struct error *err)
 {
-    struct stat file;
-    if (stat(from, &file) != 0)
-        return FAIL_ERRNO(err, "find the written file %s", from);
-    if ((uint64_t)file.st_size != npy_header_for(shape).size + shape_bytes(shape))
-        return FAIL(err, WQ_INTERNAL, "the written file %s has the wrong length", from);
-    return rename(from, to) == 0 ? WQ_OK : FAIL_ERRNO(err, "move %s into place", from);
+    if (access(to, F_OK) != 0 && rename(from, to) != 0)
+        return FAIL_ERRNO(err, "move %s into place", from);
+    return check_length(to, shape, err);
+}
+
+enum status folder_open(const char *folder, const struct data_row *row, int *fd, struct error *err)
+{
+    char *path = state_array_path(folder, row->id);
+    *fd = open(path, O_RDONLY | O_CLOEXEC);
+    enum status status =
+        *fd >= 0 ? check_length(path, &row->shape, err) : FAIL_ERRNO(err, "open %s", path);
+    free(path);
+    return status;
 }
 
 enum status folder_adopt(const char *folder, struct database *database, const char *owner,

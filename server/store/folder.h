@@ -18,6 +18,9 @@ enum status folder_sweep(const char *folder, struct database *database, struct e
 enum status folder_adopt(const char *folder, struct database *database, const char *owner,
                          const struct data_row *row, const char *from, struct error *err);
 
+/* Opens the file of an array that is not small. The caller closes `*fd`, after an error too. */
+enum status folder_open(const char *folder, const struct data_row *row, int *fd, struct error *err);
+
 /* Removes a file, if it is there, off the loop. Takes over `path`. */
 void folder_discard(uv_loop_t *loop, char *path);
 

@@ -1,6 +1,7 @@
 #include "server/store/job_table.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "proto/base.h"
 #include "proto/names.h"
@@ -97,6 +98,7 @@ enum status job_table_update(struct database *database, const struct job_record 
 enum status job_table_get(struct database *database, const char *owner, const char *id,
                           struct job_record *record, struct error *err)
 {
+    record_release(record);
     TRY(sql_run(database, SELECT_RECORD " WHERE id = ? AND owner = ?",
                 SQL_VALUES(SQL_STR(id), SQL_STR(owner)), read_record, record, err));
     return record->seq ? WQ_OK : FAIL(err, WQ_NOT_FOUND, "there is no job '%.64s'", id);
@@ -181,6 +183,7 @@ static enum status read_count(sqlite3_stmt *row, void *counts, struct error *err
 enum status job_table_count(struct database *database, const struct job_filter *filter,
                             int64_t counts[JOB_STATE_COUNT], struct error *err)
 {
+    memset(counts, 0, JOB_STATE_COUNT * sizeof *counts);
     struct query query;
     query_open(&query,
                filter->label_count ? "SELECT state, count(*) FROM jobs"

@@ -17,7 +17,7 @@ enum status job_table_insert(struct database *database, struct job_record *recor
 enum status job_table_update(struct database *database, const struct job_record *record,
                              struct error *err);
 
-/* `record` starts zeroed. The caller releases it, after an error too. */
+/* Replaces what `record` held. The caller releases it, after an error too. */
 enum status job_table_get(struct database *database, const char *owner, const char *id,
                           struct job_record *record, struct error *err);
 

@@ -8,8 +8,9 @@ enum status from_sqlite(struct database *database, int result, struct error *err
 {
     if (result == SQLITE_OK || result == SQLITE_DONE)
         return WQ_OK;
-    error_set(err, result == SQLITE_FULL ? WQ_DISK_FULL : WQ_INTERNAL, "the database failed: %s",
-              sqlite3_errmsg(database->handle));
+    int number = result == SQLITE_IOERR ? sqlite3_system_errno(database->handle) : 0;
+    error_set(err, result == SQLITE_FULL || errno_means_full(number) ? WQ_DISK_FULL : WQ_INTERNAL,
+              "the database failed: %s", sqlite3_errmsg(database->handle));
     return error_status(err);
 }
 

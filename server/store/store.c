@@ -37,22 +37,31 @@ static enum status run_call(struct database *database, struct store_call *call, 
 }
 
 static enum status run_and_commit(struct database *database, struct store_call *first,
-                                  struct error *err)
+                                  const struct store_call *end, struct error *err)
 {
     TRY(database_execute(database, "BEGIN", err));
-    for (struct store_call *call = first; call; call = call->next)
+    for (struct store_call *call = first; call != end; call = call->next)
         TRY(run_call(database, call, err));
     return database_execute(database, "COMMIT", err);
 }
 
-static void run_batch(struct database *database, struct store_call *first)
+static bool commit_together(struct database *database, struct store_call *first,
+                            const struct store_call *end)
 {
     struct error err;
-    if (run_and_commit(database, first, &err) == WQ_OK)
-        return;
+    if (run_and_commit(database, first, end, &err) == WQ_OK)
+        return true;
     sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
-    for (struct store_call *call = first; call; call = call->next)
-        call->error = err;
+    first->error = err;
+    return false;
+}
+
+/* One call that is too much for the disk must not take the others with it. */
+static void run_batch(struct database *database, struct store_call *first)
+{
+    if (!commit_together(database, first, NULL) && first->next)
+        for (struct store_call *call = first; call; call = call->next)
+            commit_together(database, call, call->next);
 }
 
 static void serve(void *argument)

@@ -293,6 +293,9 @@ def test_a_damaged_input_file_fails_its_job_alone(service):
     ):
         error = service.finish(job)["error"]
         assert error["code"] == "bad_input" and "cut off" in error["message"]
+    assert (
+        "damaged" in service.expect(500, "GET", f"/v1/data/{x['data']}/content")["error"]["message"]
+    )
     assert_gang_succeeds(service, service.submit(GANG))
     assert_no_scratch_files(service)
 
@@ -304,6 +307,22 @@ def test_an_output_that_cannot_be_written_fails_its_job_and_leaves_nothing(servi
     assert error["code"] == "disk_full"
     assert_no_scratch_files(service)
     assert service.run(LIGHT)["outputs"]["out"]["values"] == 6
+
+
+def test_a_job_that_the_database_has_no_room_for_does_not_sink_its_neighbours(daemon):
+    daemon.kill_daemon()
+    daemon.start_daemon(wrapper=["prlimit", f"--fsize={7 << 20}"])
+    daemon.start_pool(1)
+    huge = json.dumps(LIGHT).ljust(8 << 20)
+
+    def one(i):
+        if i % 3 == 0:
+            return daemon.expect(507, "POST", "/v1/jobs", huge)["error"]["code"]
+        job = assert_heavy_succeeds(daemon, daemon.submit(HEAVY))
+        return job["state"] if job in daemon.get("/v1/jobs")["jobs"] else "unlisted"
+
+    with ThreadPoolExecutor(6) as threads:
+        assert list(threads.map(one, range(24))) == ["disk_full", "succeeded", "succeeded"] * 8
 
 
 def test_a_worker_needs_only_a_copy_of_the_access_file(daemon):
