@@ -213,20 +213,23 @@ static enum status add_input(struct planner *planner, json_t *input, size_t *arr
 {
     if (json_is_array(input) || json_is_number(input))
         return add_values(planner, input, DTYPE_FLOAT64, array, err);
-    const char *kinds[COUNT_OF(input_kinds) + 1] = {0};
+    const char *known[COUNT_OF(input_kinds) * COUNT_OF(input_kinds->keys)] = {0};
+    size_t known_count = 0;
     for (size_t i = 0; i < COUNT_OF(input_kinds); i++) {
-        kinds[i] = input_kinds[i].keys[0];
-        if (json_member(input, kinds[i])) {
-            TRY(names_check_keys(input_kinds[i].keys, "field", input, err));
+        const char *const *keys = input_kinds[i].keys;
+        if (json_object_get(input, keys[0])) {
+            TRY(names_check_keys(keys, "field", input, err));
             return input_kinds[i].add(planner, input, array, err);
         }
+        while (*keys)
+            known[known_count++] = *keys++;
     }
     if (json_is_object(input))
-        TRY(names_check_keys(kinds, "kind of input", input, err));
+        TRY(names_check_keys(known, "field of an input", input, err));
     return FAIL(err, WQ_INVALID,
-                "an input is a list of values, or an object with \"data\", "
-                "\"values\", \"fill\" or \"step\"; found %s",
-                json_kind(input));
+                "an input is a list of values, or an object with \"data\", \"values\", \"fill\" or "
+                "\"step\"; found %s",
+                json_is_object(input) ? "none of those" : json_kind(input));
 }
 
 static enum status add_inputs(struct planner *planner, json_t *inputs, struct plan_step *step,

@@ -14,6 +14,8 @@
 /* The one token is this user's. */
 #define FIRST_USER "admin"
 
+#define MAX_DRAINED_BYTES MIB(64)
+
 const char *request_header(const struct request *request, const char *name)
 {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
@@ -70,6 +72,20 @@ static enum status check_body_size(uint64_t bytes, struct error *err)
                 bytes, SPEC_MAX_BYTES);
 }
 
+static uint64_t announced_bytes(const struct request *request)
+{
+    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    return length ? strtoull(length, NULL, 10) : 0;
+}
+
+/* A client that sends its body unasked sees a broken pipe, not our refusal, unless we read it. */
+static bool should_drain(const struct request *request)
+{
+    uint64_t bytes = announced_bytes(request);
+    return bytes > 0 && bytes <= MAX_DRAINED_BYTES &&
+           !request_header(request, MHD_HTTP_HEADER_EXPECT);
+}
+
 static void upload_has_room(struct asker *asker)
 {
     request_resume(request_of(asker));
@@ -92,8 +108,7 @@ static enum status admit(struct request *request, const char *method, const char
         request->upload = upload_begin(&request->asker, upload_has_room);
         return WQ_OK;
     }
-    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    TRY(check_body_size(length ? strtoull(length, NULL, 10) : 0, err));
+    TRY(check_body_size(announced_bytes(request), err));
     text_open(&request->body);
     return WQ_OK;
 }
@@ -107,7 +122,7 @@ static void take_body(struct request *request, const char *bytes, size_t *size)
         return;
     }
     request->body_bytes += *size;
-    if (request->body_bytes <= SPEC_MAX_BYTES)
+    if (request->body.file && request->body_bytes <= SPEC_MAX_BYTES)
         fwrite(bytes, 1, *size, request->body.file);
     *size = 0;
 }
@@ -138,10 +153,12 @@ enum MHD_Result request_advance(void *http, struct MHD_Connection *connection, c
                                               .deliver = download_start}};
         if (admit(request, method, path, &err) != WQ_OK)
             reply_error(request, &err);
+        if (should_drain(request))
+            return MHD_YES;
     } else if (*body_bytes > 0) {
         take_body(request, body, body_bytes);
-    } else if (!request->handled) {
-        request->handled = true;
+        return MHD_YES;
+    } else if (!request->response) {
         if (handle(request, &err) != WQ_OK)
             reply_error(request, &err);
         if (!request->response)

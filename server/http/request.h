@@ -28,7 +28,7 @@ struct request {
     bool as_report;
     const struct export_format *format;
 
-    bool handled, suspended;
+    bool suspended;
     struct MHD_Response *response;
     unsigned status;
 };

@@ -130,6 +130,8 @@ static const struct route routes[] = {
     {"GET", "/v1/jobs/*/outputs/*", get_output, .query = {"format"}},
     {"POST", "/v1/data", put_data, .query = {"as"}, .creates = true, .takes_file = true},
     {"PUT", "/v1/data", put_data, .query = {"as"}, .creates = true, .takes_file = true},
+    /* To a URL that ends in a slash, curl -T adds the file's name. */
+    {"PUT", "/v1/data/*", put_data, .query = {"as"}, .creates = true, .takes_file = true},
     {"GET", "/v1/data", get_uploads, .query = {"limit", "after"}},
     {"GET", "/v1/data/*", by_id, .serve_id = data_describe},
     {"DELETE", "/v1/data/*", by_id, .serve_id = data_delete},

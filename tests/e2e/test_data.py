@@ -122,7 +122,7 @@ def test_files_that_cannot_be_used_are_refused_by_name_and_leave_nothing(daemon)
 @pytest.mark.parametrize("count", [3, 30000])
 def test_bytes_after_the_array_are_left_out_with_a_warning(daemon, count):
     x = np.arange(count)
-    data = daemon.expect(201, "PUT", "/v1/data", npy_bytes(x) + b"12345")
+    data = daemon.expect(201, "PUT", "/v1/data/x.npy", npy_bytes(x) + b"12345")
     assert data["warnings"][0].startswith("5 bytes follow")
     assert daemon.request("GET", f"/v1/data/{data['id']}/content").body == npy_bytes(x)
 

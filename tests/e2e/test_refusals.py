@@ -72,6 +72,8 @@ CASES = [
     (saxpy(x=typed([1e6], "float16")), 422, "/inputs/x/values/0", ["range of float16"]),
     (saxpy(x=typed(X, "flaot32")), 422, "/inputs/x/dtype", ["did you mean 'float32'"]),
     (saxpy(x={"values": X, "shape": [2, 2]}), 422, "/inputs/x/shape", ["[2, 2]"]),
+    (saxpy(x={"dtype": "int8", "valus": X}), 422, "/inputs/x/valus", ["did you mean 'values'"]),
+    (saxpy(x={"data": None}), 422, "/inputs/x/data", ["null"]),
     (saxpy(x="x.npy"), 422, "/inputs/x", ["a string"]),
     (saxpy(x={"dat": "0"}), 422, "/inputs/x/dat", ["did you mean 'data'"]),
     (saxpy(x={"data": "nothing"}), 404, "/inputs/x/data", ["no data 'nothing'"]),
@@ -161,7 +163,12 @@ def test_a_wrong_route_or_query_is_refused(empty, method, path, status, words):
 
 
 def test_a_body_past_the_limit_is_refused_however_it_is_sent(empty):
-    announced = empty.request("POST", "/v1/jobs", b"", {"Content-Length": str(9 << 20)})
+    announced = empty.request(
+        "POST", "/v1/jobs", b"", {"Content-Length": str(9 << 20), "Expect": "100-continue"}
+    )
+    assert_refused(
+        empty, empty.request("POST", "/v1/jobs", b" " * (30 << 20)), 413, [str(30 << 20)]
+    )
     assert_refused(empty, announced, 413, [str(8 << 20), "/v1/data"])
     chunked = empty.request("POST", "/v1/jobs", iter([b" " * (1 << 20)] * 9))
     assert_refused(empty, chunked, 413, [str(8 << 20)])
