@@ -26,7 +26,7 @@ struct planner {
 static enum status text_of(const json_t *object, const char *key, const char **text,
                            struct error *err)
 {
-    const json_t *json = json_member(object, key);
+    const json_t *json = json_object_get(object, key);
     *text = json_string_value(json);
     if (!*text)
         return FAIL_AT(err, key, "'%s' must be a string, not %s", key, json_kind(json));

@@ -1,5 +1,6 @@
 #include "server/store/sql.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "proto/base.h"
@@ -8,7 +9,8 @@ enum status from_sqlite(struct database *database, int result, struct error *err
 {
     if (result == SQLITE_OK || result == SQLITE_DONE)
         return WQ_OK;
-    int number = result == SQLITE_IOERR ? sqlite3_system_errno(database->handle) : 0;
+    /* To SQLite a spent quota is a plain I/O error, and after a commit it keeps no errno. */
+    int number = result == SQLITE_IOERR ? errno : 0;
     error_set(err, result == SQLITE_FULL || errno_means_full(number) ? WQ_DISK_FULL : WQ_INTERNAL,
               "the database failed: %s", sqlite3_errmsg(database->handle));
     return error_status(err);
