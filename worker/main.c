@@ -47,7 +47,7 @@ int main(int argc, char **argv)
         {0},
     };
     int exit_code = 0;
-    if (!flags_parse("usage: mpirun -np GPUS --bind-to none warpq-worker [FLAGS]\n"
+    if (!flags_parse("usage: mpirun -np GPUS warpq-worker [FLAGS]\n"
                      "Runs the jobs of a warpqd, one MPI rank a GPU.",
                      flags, argc, argv, &exit_code))
         return exit_code;

@@ -91,8 +91,8 @@ static enum status json_print(const struct open_array *array, struct range cells
 }
 
 static const struct export_format formats[] = {
-    {"npy", "application/octet-stream", true, npy_size, npy_print},
-    {"json", "application/json", false, json_values_cells, json_print},
+    {"npy", "application/octet-stream", true, MIB(1), npy_size, npy_print},
+    {"json", "application/json", false, KIB(64), json_values_cells, json_print},
 };
 
 enum status export_find(const char *name, const struct export_format **format, struct error *err)
@@ -105,9 +105,4 @@ enum status export_find(const char *name, const struct export_format **format, s
         TRY(names_pick(names, "format", name, &index, err));
     *format = &formats[index];
     return WQ_OK;
-}
-
-bool export_is_verbatim(const struct export_format *format, const struct open_array *array)
-{
-    return format->print == npy_print && array->fd >= 0 && array->shape.dtype != DTYPE_BFLOAT16;
 }

@@ -20,6 +20,7 @@ struct export_format {
     const char *name;
     const char *media_type;
     bool units_are_bytes; /* So its length is known, and ranges of it can be served. */
+    uint64_t piece_units; /* About a megabyte of text. */
     uint64_t (*count_units)(const struct shape *shape);
     enum status (*print)(const struct open_array *array, struct range units, FILE *out,
                          struct error *err);
@@ -27,8 +28,5 @@ struct export_format {
 
 /* NULL gives the default. */
 enum status export_find(const char *name, const struct export_format **format, struct error *err);
-
-/* Whether the array's file already is the download. */
-bool export_is_verbatim(const struct export_format *format, const struct open_array *array);
 
 #endif

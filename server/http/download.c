@@ -8,8 +8,7 @@
 #include "proto/log.h"
 #include "server/http/reply.h"
 
-#define PIECE_UNITS KIB(128)
-#define BLOCK_BYTES KIB(64)
+#define BLOCK_BYTES KIB(256)
 
 struct download {
     struct request *request;
@@ -24,11 +23,12 @@ struct download {
 static void print_piece(uv_work_t *work)
 {
     struct download *download = work->data;
-    struct range units = {download->left.first, min_u64(download->left.count, PIECE_UNITS)};
-    free(download->piece.bytes);
-    download->request->format->print(&download->array, units, text_open(&download->piece),
-                                     &download->failure);
-    text_take(&download->piece);
+    const struct export_format *format = download->request->format;
+    struct range units = {download->left.first, min_u64(download->left.count, format->piece_units)};
+    /* Printing over the last piece spares the faults of fresh pages. */
+    rewind(download->piece.file);
+    format->print(&download->array, units, download->piece.file, &download->failure);
+    fflush(download->piece.file);
     download->sent = 0;
     download->left = (struct range){units.first + units.count, download->left.count - units.count};
 }
@@ -65,18 +65,17 @@ static void download_free(void *context)
 {
     struct download *download = context;
     open_array_release(&download->array);
-    free(download->piece.bytes);
+    free(text_take(&download->piece));
     free(download);
 }
 
 static struct MHD_Response *array_response(struct request *request, struct open_array *array,
                                            struct range units)
 {
-    if (export_is_verbatim(request->format, array))
-        return MHD_create_response_from_fd_at_offset64(units.count, array->fd, units.first);
     struct download *download = NEW(struct download);
     *download = (struct download){
         .request = request, .array = *array, .left = units, .work = {.data = download}};
+    text_open(&download->piece);
     return MHD_create_response_from_callback(request->format->units_are_bytes ? units.count
                                                                               : MHD_SIZE_UNKNOWN,
                                              BLOCK_BYTES, read_download, download, download_free);

@@ -1,5 +1,5 @@
-/* Replies made of an array. The kernel sends a file that is already the reply; anything else is
- * printed off the loop, a piece at a time, as fast as the client reads. */
+/* Replies made of an array. They are printed off the loop, a piece at a time, as fast as the client
+ * reads. Not by sendfile, which would stall the loop on a file that is not in the page cache. */
 #ifndef WARPQ_SERVER_HTTP_DOWNLOAD_H
 #define WARPQ_SERVER_HTTP_DOWNLOAD_H
 

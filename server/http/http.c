@@ -45,7 +45,6 @@ static void run(struct http *http)
 
 enum status http_start(struct http *http, int fd, struct error *err)
 {
-    /* Without the word on SIGPIPE, libmicrohttpd would not use sendfile. */
     http->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, request_advance, http,
         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_COMPLETED, request_complete, http,
