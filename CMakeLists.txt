@@ -58,7 +58,7 @@ target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::sqlite)
 
 warpq_sources(sources
   kernels/kernel.c kernels/device/cpu/*.c kernels/ops/*/cpu.c
-  worker/rank/*.c worker/executor/*.c worker/comm/gang.c worker/comm/mpi_*.c
+  worker/rank/*.c worker/executor/*.c worker/comm/gang.c worker/comm/rank_link.c worker/comm/mpi_*.c
   worker/measure/meter.c worker/measure/report.c worker/measure/timeline.c)
 add_library(worker STATIC ${sources})
 target_link_libraries(worker PUBLIC ops MPI::MPI_C OpenMP::OpenMP_C)

@@ -21,6 +21,12 @@ struct seat {
     bool reserved; /* The scheduler's own. */
 };
 
+enum seat_state { SEAT_IDLE, SEAT_BUSY, SEAT_STARTING, SEAT_STATE_COUNT };
+
+extern const char *const seat_state_names[SEAT_STATE_COUNT];
+
+enum seat_state seat_state(const struct seat *seat);
+
 /* Seats that can form a gang, those of one pool and back end, lie side by side in rank order. */
 struct cluster {
     struct seat **seats;

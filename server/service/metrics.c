@@ -4,7 +4,6 @@
 
 #include "proto/base.h"
 #include "proto/json.h"
-#include "server/service/worker.h"
 
 enum type { COUNTER, GAUGE, HISTOGRAM };
 
@@ -187,13 +186,13 @@ static void set_gauges(struct metrics *metrics, const struct metric_gauges *gaug
         note(metrics, JOBS, LABELS("state", job_state_names[state]), (double)gauges->jobs[state]);
     note(metrics, OLDEST, NULL, gauges->oldest_queued_s);
 
-    double workers[BACKEND_COUNT][WORKER_STATE_COUNT] = {0};
+    double workers[BACKEND_COUNT][SEAT_STATE_COUNT] = {0};
     for (size_t i = 0; i < gauges->cluster->count; i++)
-        workers[gauges->cluster->seats[i]->backend][worker_state(gauges->cluster->seats[i])]++;
+        workers[gauges->cluster->seats[i]->backend][seat_state(gauges->cluster->seats[i])]++;
     for (int backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
-        for (int state = 0; state < WORKER_STATE_COUNT; state++)
+        for (int state = 0; state < SEAT_STATE_COUNT; state++)
             note(metrics, WORKERS,
-                 LABELS("state", worker_state_names[state], "backend", backend_names[backend]),
+                 LABELS("state", seat_state_names[state], "backend", backend_names[backend]),
                  workers[backend][state]);
 }
 

@@ -8,15 +8,6 @@
 #include "proto/names.h"
 #include "server/service/dispatch.h"
 
-const char *const worker_state_names[WORKER_STATE_COUNT] = {"idle", "busy", "starting"};
-
-enum worker_state worker_state(const struct seat *seat)
-{
-    if (!seat->ready)
-        return WORKER_STARTING;
-    return seat->tasks > 0 ? WORKER_BUSY : WORKER_IDLE;
-}
-
 /* A worker that dials again has given up its old link, though we may not have noticed. */
 static enum status check_seat_is_free(const struct cluster *cluster, const struct seat *wanted,
                                       struct error *err)
@@ -109,7 +100,7 @@ char *workers_describe(const struct service *service)
         const struct worker *worker = worker_of(service->cluster.seats[i]);
         json_t *shown = json_copy(worker->identity);
         json_object_set_new(shown, "state",
-                            json_string(worker_state_names[worker_state(&worker->seat)]));
+                            json_string(seat_state_names[seat_state(&worker->seat)]));
         json_object_set_new(shown, "executor_pid",
                             worker->seat.ready ? json_integer(worker->executor_pid) : json_null());
         json_array_append_new(workers, shown);

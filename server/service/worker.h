@@ -28,12 +28,6 @@ static inline struct worker *worker_of(struct seat *seat)
     return CONTAINER_OF(seat, struct worker, seat);
 }
 
-enum worker_state { WORKER_IDLE, WORKER_BUSY, WORKER_STARTING, WORKER_STATE_COUNT };
-
-extern const char *const worker_state_names[WORKER_STATE_COUNT];
-
-enum worker_state worker_state(const struct seat *seat);
-
 /* Sets up the service's link, which the caller then starts. */
 void workers_attach(struct service *service);
 

@@ -6,7 +6,7 @@
 #include "proto/json.h"
 #include "worker/comm/comm.h"
 #include "worker/comm/mpi_exchange.h"
-#include "worker/executor/rank_link.h"
+#include "worker/comm/rank_link.h"
 
 static const char *kept(const struct gang *gang)
 {

@@ -7,7 +7,7 @@
 
 #include "proto/base.h"
 #include "proto/json.h"
-#include "worker/executor/rank_link.h"
+#include "worker/comm/rank_link.h"
 #include "worker/executor/steps.h"
 #include "worker/measure/report.h"
 

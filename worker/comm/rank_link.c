@@ -1,4 +1,4 @@
-#include "worker/executor/rank_link.h"
+#include "worker/comm/rank_link.h"
 
 #include <poll.h>
 #include <string.h>

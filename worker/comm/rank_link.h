@@ -1,6 +1,6 @@
 /* The executor's socket to its rank. Only the main thread uses it. */
-#ifndef WARPQ_WORKER_EXECUTOR_RANK_LINK_H
-#define WARPQ_WORKER_EXECUTOR_RANK_LINK_H
+#ifndef WARPQ_WORKER_COMM_RANK_LINK_H
+#define WARPQ_WORKER_COMM_RANK_LINK_H
 
 #include "proto/message.h"
 
