@@ -40,10 +40,8 @@ install_build_tools() {
 
 # build DIR [CMAKE-FLAG...]
 build() {
-    echo "Building in $1; the first time takes a minute or two"
-    cmake -S "$root" -B "$1" --no-warn-unused-cli \
-        -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "${@:2}" >/dev/null
-    cmake --build "$1" --parallel "$(nproc)"
+    cmake -S "$root" -B "$1" "${@:2}" >/dev/null
+    cmake --build "$1" --parallel "$(nproc)" | sed -u '/Built target\|Consolidate/d'
 }
 
 # python_with 'MODULE, ...' PIP-ARGUMENT...

@@ -109,7 +109,14 @@ def test_a_cuda_pool_is_clean_under_compute_sanitizer(cuda_service, sanitizer):
     assert "CUPTI" in service.run(next(varied_jobs()))["metrics"]["unmeasured"]
     service.stop_pools()
     logs = [path.read_text() for path in service.folder.glob("memcheck.*")]
-    assert len(logs) == 2 and all("ERROR SUMMARY: 0 errors" in log for log in logs), logs
+    assert len(logs) == 2
+    for log in logs:
+        print(log)
+        # As it starts, NCCL asks after kernels that it has not built for every card, and handles
+        # the error that it gets. Nothing else may be reported.
+        *reports, summary = log.split("========= \n")
+        assert all("cudaErrorNoKernelImageForDevice" in r and "libnccl" in r for r in reports)
+        assert f"ERROR SUMMARY: {len(reports)} error" in summary
 
 
 def test_two_cuda_ranks_refuse_one_card_unless_told_to_share(cuda_service):
