@@ -1,6 +1,7 @@
 #include "server/http/request.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -127,6 +128,20 @@ static void take_body(struct request *request, const char *bytes, size_t *size)
     *size = 0;
 }
 
+/* When a client's last bytes and its hang-up come together, libmicrohttpd reads the bytes and waits
+ * for another epoll edge, which never comes. Resuming makes it read again, and so meet the end. */
+static void notice_hang_up(struct request *request)
+{
+    struct pollfd socket = {
+        .fd = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+                  ->connect_fd,
+        .events = POLLRDHUP};
+    if (!request->suspended && poll(&socket, 1, 0) > 0) {
+        request_suspend(request);
+        request_resume(request);
+    }
+}
+
 static enum status handle(struct request *request, struct error *err)
 {
     if (request->body.file) {
@@ -157,6 +172,7 @@ enum MHD_Result request_advance(void *http, struct MHD_Connection *connection, c
             return MHD_YES;
     } else if (*body_bytes > 0) {
         take_body(request, body, body_bytes);
+        notice_hang_up(request);
         return MHD_YES;
     } else if (!request->response) {
         if (handle(request, &err) != WQ_OK)

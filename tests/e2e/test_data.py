@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import pickle
+import signal
 import struct
 from pathlib import Path
 
@@ -134,6 +135,17 @@ def test_an_upload_that_is_cut_leaves_nothing(daemon):
         until(daemon.files, "the upload to begin")
     until(lambda: not daemon.files(), "the scratch file to go")
     assert daemon.get("/v1/data")["data"] == []
+
+
+def test_a_hang_up_that_comes_with_the_last_bytes_is_noticed(daemon):
+    with contextlib.closing(daemon.connect()) as connection:
+        headers = {"Authorization": f"Bearer {daemon.token}", "Content-Length": str(len(GOOD))}
+        connection.request("PUT", "/v1/data", GOOD[: 3 << 20], headers)
+        until(daemon.files, "the upload to begin")
+        daemon.daemon.send_signal(signal.SIGSTOP)
+        connection.send(b"more")
+    daemon.daemon.send_signal(signal.SIGCONT)
+    until(lambda: not daemon.files(), "the scratch file to go")
 
 
 def test_an_upload_that_the_disk_cannot_take_is_a_507(daemon):
