@@ -124,3 +124,22 @@ enum status query_job_filter(struct request *request, struct job_filter *filter,
     TRY(query_choice(request, "state", job_state_names, &state, err));
     return visit_all((struct visit){.request = request, .filter = filter, .err = err}, note_label);
 }
+
+enum status query_launch(const struct request *request, const struct arch **arch,
+                         struct demand *demand, struct error *err)
+{
+    if (!query_text(request, "arch"))
+        return FAIL(err, WQ_INVALID, "'arch' is required, as in arch=sm_90");
+    TRY(arch_find(query_text(request, "arch"), arch, err));
+    double threads = 256;
+    double registers = 0;
+    double shared_bytes = 0;
+    TRY(query_number(request, "threads", (struct bounds){1, BLOCK_MAX_THREADS, true}, &threads,
+                     err));
+    TRY(query_number(request, "registers", (struct bounds){0, THREAD_MAX_REGISTERS, true},
+                     &registers, err));
+    TRY(query_number(request, "shared_bytes", (struct bounds){0, 0x1p30, true}, &shared_bytes,
+                     err));
+    *demand = (struct demand){(int)threads, (int)registers, (int)shared_bytes};
+    return WQ_OK;
+}

@@ -94,6 +94,15 @@ static enum status get_ops(struct request *request, struct error *err)
     return WQ_OK;
 }
 
+static enum status get_occupancy(struct request *request, struct error *err)
+{
+    const struct arch *arch = NULL;
+    struct demand demand;
+    TRY(query_launch(request, &arch, &demand, err));
+    reply_text(request, status_describe_occupancy(arch, demand));
+    return WQ_OK;
+}
+
 static enum status get_workers(struct request *request, struct error *err)
 {
     (void)err;
@@ -137,6 +146,8 @@ static const struct route routes[] = {
     {"DELETE", "/v1/data/*", by_id, .serve_id = data_delete},
     {"GET", "/v1/data/*/content", get_content, .query = {"format"}},
     {"GET", "/v1/ops", get_ops, .query = {NULL}},
+    {"GET", "/v1/occupancy", get_occupancy,
+     .query = {"arch", "threads", "registers", "shared_bytes"}},
     {"GET", "/v1/workers", get_workers, .query = {NULL}},
     {"GET", "/healthz", get_health, .public = true},
     {"GET", "/readyz", get_readiness, .public = true},

@@ -67,3 +67,17 @@ char *status_describe_ops(void)
         json_array_append_new(ops, describe_op(*op));
     return json_take_text(json_pack("{s:o}", "ops", ops));
 }
+
+char *status_describe_occupancy(const struct arch *arch, struct demand demand)
+{
+    json_t *answer = occupancy_to_json(arch_occupancy(arch, demand));
+    json_t *sizes = json_array();
+    for (demand.threads = WARP_THREADS; demand.threads <= BLOCK_MAX_THREADS;
+         demand.threads += WARP_THREADS) {
+        json_t *size = json_pack("{s:i}", "threads", demand.threads);
+        json_object_update_new(size, occupancy_to_json(arch_occupancy(arch, demand)));
+        json_array_append_new(sizes, size);
+    }
+    json_object_set_new(answer, "by_block_size", sizes);
+    return json_take_text(answer);
+}

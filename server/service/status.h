@@ -2,6 +2,7 @@
 #ifndef WARPQ_SERVER_SERVICE_STATUS_H
 #define WARPQ_SERVER_SERVICE_STATUS_H
 
+#include "proto/arch.h"
 #include "server/service/service.h"
 
 void status_scrape(struct asker *asker);
@@ -11,5 +12,6 @@ enum status status_check_ready(const struct service *service, struct error *err)
 
 /* The caller frees the text. */
 char *status_describe_ops(void);
+char *status_describe_occupancy(const struct arch *arch, struct demand demand);
 
 #endif
