@@ -2,6 +2,7 @@
 #ifndef WARPQ_SERVER_CORE_RECORD_H
 #define WARPQ_SERVER_CORE_RECORD_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "proto/backend.h"
@@ -28,11 +29,12 @@ struct job_record {
     char id[ID_SIZE];
     enum job_state state;
     enum backend wanted_backend, backend;
+    bool user_code;
     int64_t gpus, priority;
     int64_t attempts, losses;
     int64_t submitted_us, started_us, finished_us;
     char *owner, *op;
-    char *labels, *workers, *error, *outputs, *info, *metrics;
+    char *labels, *workers, *error, *outputs, *info, *metrics, *log;
 };
 
 enum job_event {

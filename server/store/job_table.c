@@ -8,10 +8,9 @@
 #include "server/store/sql.h"
 
 #define SELECT_RECORD                                                                              \
-    "SELECT seq, id, state, wanted_backend, backend, gpus, priority, attempts, losses, "           \
-    "submitted_us,"                                                                                \
-    " started_us, finished_us, owner, op, labels, workers, error, outputs, info, metrics FROM "    \
-    "jobs"
+    "SELECT seq, id, state, wanted_backend, backend, gpus, priority, attempts, losses,"            \
+    " submitted_us, started_us, finished_us, owner, op, labels, workers, error, outputs, info,"    \
+    " metrics, log, user_code FROM jobs"
 
 static int word_at(sqlite3_stmt *row, int column, const char *const *names)
 {
@@ -43,6 +42,8 @@ static enum status read_record(sqlite3_stmt *row, void *out, struct error *err)
         .outputs = sql_text_copy(row, 17),
         .info = sql_text_copy(row, 18),
         .metrics = sql_text_copy(row, 19),
+        .log = sql_text_copy(row, 20),
+        .user_code = sqlite3_column_int(row, 21),
     };
     text_copy(record->id, sizeof record->id, sql_text(row, 1));
     return WQ_OK;
@@ -54,12 +55,12 @@ enum status job_table_insert(struct database *database, struct job_record *recor
 {
     TRY(sql_run(database,
                 "INSERT INTO jobs (id, owner, op, gpus, priority, wanted_backend, state, "
-                "submitted_us, labels)"
-                " VALUES (?, ?, ?, ?, ?, ?, 'queued', ?, ?)",
+                "submitted_us, labels, user_code) VALUES (?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)",
                 SQL_VALUES(SQL_STR(record->id), SQL_STR(record->owner), SQL_STR(record->op),
                            SQL_INT(record->gpus), SQL_INT(record->priority),
                            SQL_STR(backend_names[record->wanted_backend]),
-                           SQL_INT(record->submitted_us), SQL_STR(record->labels)),
+                           SQL_INT(record->submitted_us), SQL_STR(record->labels),
+                           SQL_INT(record->user_code)),
                 NULL, NULL, err));
     record->seq = sqlite3_last_insert_rowid(database->handle);
     TRY(sql_run(database, "INSERT INTO requests VALUES (?, ?)",
@@ -81,13 +82,13 @@ enum status job_table_update(struct database *database, const struct job_record 
     TRY(sql_run(database,
                 "UPDATE jobs SET state = ?, attempts = ?, losses = ?, started_us = nullif(?, 0),"
                 " finished_us = nullif(?, 0), backend = nullif(?, 'auto'), workers = ?, error = ?,"
-                " outputs = ?, info = ?, metrics = ? WHERE seq = ?",
+                " outputs = ?, info = ?, metrics = ?, log = ? WHERE seq = ?",
                 SQL_VALUES(SQL_STR(job_state_names[record->state]), SQL_INT(record->attempts),
                            SQL_INT(record->losses), SQL_INT(record->started_us),
                            SQL_INT(record->finished_us), SQL_STR(backend_names[record->backend]),
                            SQL_STR(record->workers), SQL_STR(record->error),
                            SQL_STR(record->outputs), SQL_STR(record->info),
-                           SQL_STR(record->metrics), SQL_INT(record->seq)),
+                           SQL_STR(record->metrics), SQL_STR(record->log), SQL_INT(record->seq)),
                 NULL, NULL, err));
     if (!record_has_ended(record))
         return WQ_OK;

@@ -55,7 +55,10 @@ static const char version_1[] =
                        "CREATE TRIGGER job_moved AFTER UPDATE OF state ON jobs BEGIN" COUNT_JOB(
                            "old", "-1") COUNT_JOB("new", "1") " END;";
 
-const char *const schema_steps[] = {version_1, NULL};
+static const char version_2[] = "ALTER TABLE jobs ADD COLUMN log TEXT;"
+                                "ALTER TABLE jobs ADD COLUMN user_code INTEGER NOT NULL DEFAULT 0;";
+
+const char *const schema_steps[] = {version_1, version_2, NULL};
 
 static enum status apply_steps(struct database *database, const char *const *steps, int64_t from,
                                struct error *err)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "server/store/job_table.h"
 #include "server/store/schema.h"
 #include "server/store/sql.h"
 
@@ -50,9 +51,34 @@ static void a_failed_migration_changes_nothing(void **state)
     assert_int_equal(ask(*state, "PRAGMA user_version"), 1);
 }
 
+TEST(a_job_stored_in_the_first_format_reads_whole)
+{
+    struct database *database = NEW(struct database);
+    struct error err;
+    sqlite3_open(":memory:", &database->handle);
+    assert_ok(schema_migrate(database, (const char *const[]){schema_steps[0], NULL}, &err), &err);
+    assert_ok(
+        database_execute(database,
+                         "INSERT INTO jobs (id, owner, op, gpus, priority, wanted_backend, state, "
+                         "submitted_us, labels, metrics)"
+                         " VALUES ('j', 'admin', 'fill', 2, 5, 'cpu', 'succeeded', 9, '{}', '[1]')",
+                         &err),
+        &err);
+    assert_ok(schema_migrate(database, schema_steps, &err), &err);
+
+    struct job_record record = {0};
+    assert_ok(job_table_get(database, "admin", "j", &record, &err), &err);
+    assert_true(record.state == JOB_SUCCEEDED && record.gpus == 2 && record.priority == 5);
+    assert_string_equal(record.metrics, "[1]");
+    assert_true(!record.log && !record.user_code);
+    record_release(&record);
+    database_close(database);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_job_stored_in_the_first_format_reads_whole),
         cmocka_unit_test_setup_teardown(only_the_missing_steps_run_and_rows_are_kept,
                                         open_at_version_1, close_database),
         cmocka_unit_test_setup_teardown(a_failed_migration_changes_nothing, open_at_version_1,
