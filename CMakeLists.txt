@@ -48,7 +48,7 @@ add_library(proto STATIC ${sources})
 target_link_libraries(proto PUBLIC PkgConfig::jansson PkgConfig::uv Threads::Threads m)
 
 # The ops' descriptors. This is all that the daemon knows of them.
-warpq_sources(sources kernels/ops.c kernels/ops/*/spec.c)
+warpq_sources(sources kernels/ops.c kernels/ops/*/spec*.c)
 add_library(ops STATIC ${sources})
 target_link_libraries(ops PUBLIC proto)
 
@@ -59,18 +59,36 @@ target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::sqlite)
 warpq_sources(sources
   kernels/kernel.c kernels/device/cpu/*.c kernels/ops/*/cpu.c
   worker/rank/*.c worker/executor/*.c worker/comm/gang.c worker/comm/rank_link.c worker/comm/mpi_*.c
-  worker/measure/meter.c worker/measure/report.c worker/measure/timeline.c)
+  worker/measure/advice.c worker/measure/meter.c worker/measure/report.c worker/measure/table.c
+  worker/measure/timeline.c)
 add_library(worker STATIC ${sources})
 target_link_libraries(worker PUBLIC ops MPI::MPI_C OpenMP::OpenMP_C)
 if(WARPQ_HAS_CUDA)
   warpq_sources(sources
-    kernels/device/cuda/device.c kernels/ops/*/cuda*.c kernels/ops/*/*.cu
-    worker/measure/occupancy.c worker/measure/tracer_cupti.c)
+    kernels/device/cuda/d*.c kernels/device/cuda/*.cu kernels/ops/*/cuda*.c kernels/ops/*/*.cu
+    worker/measure/occupancy.c worker/measure/symbol.c worker/measure/tracer_cupti.c)
   target_sources(worker PRIVATE ${sources})
-  target_link_libraries(worker PUBLIC CUDA::cudart CUDA::cublas warpq_cupti stdc++)
+  target_link_libraries(worker PUBLIC CUDA::cudart CUDA::cublas warpq_cupti stdc++ ${CMAKE_DL_LIBS})
 else()
   target_sources(worker PRIVATE kernels/device/cuda/absent.c worker/measure/tracer_absent.c)
 endif()
+if(WARPQ_HAS_COUNTERS)
+  target_sources(worker PRIVATE worker/measure/counters_cupti.c)
+  set_source_files_properties(worker/measure/counters_cupti.c
+    PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/worker/measure/cxx)
+else()
+  target_sources(worker PRIVATE worker/measure/counters_absent.c)
+endif()
+if(TARGET warpq_nvrtc)
+  warpq_sources(sources worker/compile/*.c worker/guest/*.c worker/guest/*.cu)
+  list(FILTER sources EXCLUDE REGEX "/absent\\.c$")
+  target_sources(worker PRIVATE ${sources})
+  target_link_libraries(worker PUBLIC warpq_nvrtc)
+else()
+  target_sources(worker PRIVATE worker/compile/absent.c)
+endif()
+target_compile_definitions(worker PUBLIC WARPQ_TOOLKIT="${WARPQ_TOOLKIT}"
+  WARPQ_TOOLKIT_INCLUDE="${WARPQ_TOOLKIT_INCLUDE}" WARPQ_HOST_COMPILER="${WARPQ_HOST_COMPILER}")
 if(TARGET warpq_nccl)
   target_sources(worker PRIVATE worker/comm/nccl.c)
   target_link_libraries(worker PUBLIC warpq_nccl)

@@ -1,5 +1,5 @@
 # Finds the CUDA toolkit, and sets WARPQ_HAS_CUDA to 1 or 0. With the toolkit it makes the target
-# warpq_cupti, and warpq_nccl if NCCL is there too.
+# warpq_cupti, and warpq_nccl and warpq_nvrtc if those libraries are there too.
 set(WARPQ_HAS_CUDA 0)
 if(NOT WARPQ_CUDA)
   return()
@@ -54,3 +54,24 @@ warpq_import(warpq_nccl nccl.h nccl $ENV{NCCL_ROOT} $ENV{NCCL_HOME})
 if(NOT TARGET warpq_nccl)
   message(NOTICE "warpq: NCCL was not found (set NCCL_ROOT), so each job can use only one GPU")
 endif()
+
+if(EXISTS ${warpq_cupti_INCLUDE}/cupti_range_profiler.h)
+  set(WARPQ_HAS_COUNTERS 1)
+else()
+  message(NOTICE "warpq: this toolkit is older than 12.6, so `profile` will give no counters")
+endif()
+
+warpq_import(warpq_nvrtc nvrtc.h nvrtc)
+if(NOT TARGET warpq_nvrtc)
+  message(NOTICE "warpq: NVRTC was not found, so the workers will take no users' kernels")
+  return()
+endif()
+
+# Where workers find what compiles users' kernels.
+file(REAL_PATH ${CUDAToolkit_BIN_DIR}/.. WARPQ_TOOLKIT)
+file(REAL_PATH ${warpq_nvrtc_INCLUDE} headers)
+file(RELATIVE_PATH WARPQ_TOOLKIT_INCLUDE ${WARPQ_TOOLKIT} ${headers})
+if(EXISTS ${WARPQ_TOOLKIT}/include/nvrtc.h)
+  set(WARPQ_TOOLKIT_INCLUDE include)
+endif()
+find_program(WARPQ_HOST_COMPILER NAMES ${CMAKE_CUDA_HOST_COMPILER} gcc REQUIRED)

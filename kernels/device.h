@@ -20,7 +20,8 @@ struct gpu_info {
     int major, minor;
     int multiprocessors;
     uint64_t memory_bytes;
-    double peak_bytes_per_s;
+    double peak_bytes_per_s, clock_hz;
+    uint64_t flush_bytes; /* Reading this much leaves nothing else in the cache. */
     char peers[GPU_MAX_PEERS][GPU_UUID_SIZE]; /* The cards whose memory it reaches directly. */
     int peer_count;
 };
@@ -47,6 +48,8 @@ struct device_ops {
     enum status (*lane_wait)(struct device *, int lane, struct error *);
 
     enum status (*queue_zero)(struct device *, void *memory, uint64_t bytes, struct error *);
+    /* A GPU's alone. `memory` has its `flush_bytes`. */
+    enum status (*queue_flush_cache)(struct device *, void *memory, struct error *);
     enum status (*queue_wait)(struct device *, struct error *);
 };
 

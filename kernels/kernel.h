@@ -36,6 +36,7 @@ struct op_kernels {
     enum status (*finish)(const struct op_call *call, struct error *err);
 };
 
+/* For a built-in op. */
 const struct op_kernels *op_kernels_for(const struct op *op, enum backend backend);
 
 #endif

@@ -1,5 +1,7 @@
 #include "kernels/ops.h"
 
+#include "kernels/ops/cuda/user_kernel.h"
+
 #define OP(name) extern const struct op name##_op;
 #include "kernels/ops.def"
 #undef OP
@@ -8,6 +10,7 @@ const struct op *const op_table[] = {
 #define OP(name) &name##_op,
 #include "kernels/ops.def"
 #undef OP
+    &cuda_op,
     NULL,
 };
 

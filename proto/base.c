@@ -55,6 +55,11 @@ void text_copy(char *to, size_t size, const char *text)
     to[length] = '\0';
 }
 
+const char *text_skip_mark(const char *text)
+{
+    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+}
+
 FILE *text_open(struct text *text)
 {
     text->file = must(open_memstream(&text->bytes, &text->length));

@@ -31,6 +31,11 @@ static inline uint64_t divide_up(uint64_t value, uint64_t unit)
     return (value + unit - 1) / unit;
 }
 
+static inline uint64_t round_up_u64(uint64_t value, uint64_t unit)
+{
+    return divide_up(value, unit) * unit;
+}
+
 #define NEVER_NULL __attribute__((returns_nonnull))
 
 void *alloc_zeroed(size_t count, size_t size) NEVER_NULL;
@@ -50,6 +55,9 @@ char *text_format(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 
 /* Cuts `text` short if need be; the copy always ends in NUL. */
 void text_copy(char *to, size_t size, const char *text);
+
+/* Past the byte-order mark that editors on Windows put first. */
+const char *text_skip_mark(const char *text);
 
 /* A string under construction: print to `file`, then take it. It must not move while open. */
 struct text {

@@ -16,6 +16,8 @@
     X(BAD_RANGE, "bad_range", 416)                                                                 \
     X(INVALID, "invalid", 422)                                                                     \
     X(BAD_INPUT, "bad_input", 422)                                                                 \
+    X(COMPILE_ERROR, "compile_error", 422)                                                         \
+    X(CHECK_FAILED, "check_failed", 422)                                                           \
     X(BAD_LAUNCH, "bad_launch", 422)                                                               \
     X(KERNEL_FAULT, "kernel_fault", 422)                                                           \
     X(OUT_OF_MEMORY, "out_of_memory", 422)                                                         \

@@ -9,6 +9,18 @@
 
 enum { MAX_COMPARED = 64 };
 
+enum status name_check(const char *what, const char *name, struct error *err)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)name[length]) || name[length] == '_')
+        length++;
+    if (length > 0 && length < NAME_SIZE && !name[length] && !isdigit((unsigned char)*name))
+        return WQ_OK;
+    return FAIL(err, WQ_INVALID,
+                "the %s name '%.64s' is not a C identifier of at most %d characters", what, name,
+                NAME_SIZE - 1);
+}
+
 int names_find(const char *const *names, const char *word)
 {
     for (int i = 0; names[i]; i++)

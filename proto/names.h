@@ -7,6 +7,11 @@
 
 #include "proto/error.h"
 
+#define NAME_SIZE 64
+
+/* Refuses a name that is not a C identifier, or is too long. */
+enum status name_check(const char *what, const char *name, struct error *err);
+
 /* -1 if it is not there. */
 int names_find(const char *const *names, const char *word);
 

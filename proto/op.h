@@ -6,8 +6,8 @@
 #include "proto/params.h"
 #include "proto/shape.h"
 
-#define OP_MAX_INPUTS 4
-#define OP_OUTPUT_NAME "out"
+#define OP_MAX_INPUTS 32
+#define OP_MAX_OUTPUTS 16
 
 /* What a kernel may be given a run of. We call one such thing a unit. */
 enum op_split {
@@ -17,20 +17,29 @@ enum op_split {
 };
 
 struct op_input_layout {
+    const char *name;
     bool whole;       /* Every unit needs all of this input. */
+    bool exposed;     /* The kernel may write to it. */
+    bool reread;      /* The step reads it again after the kernel. */
     enum dtype dtype; /* If the op changes this, the input passes through `cast` first. */
 };
 
+/* `lay_out` finds the inputs' names and types filled in, and one output, named "out". */
 struct op_layout {
-    struct shape output;
-    enum op_split split;
     struct op_input_layout inputs[OP_MAX_INPUTS];
+    struct shape outputs[OP_MAX_OUTPUTS];
+    const char *output_names[OP_MAX_OUTPUTS + 1];
+    size_t input_count, output_count;
+    enum op_split split;
     double flops_per_unit; /* NaN where counting them would mean nothing. */
 
     /* Not zero for a reduction: each member folds its units into a partial result of this size,
      * which starts as zeros, and the op's `finish` makes the output from all of them. */
     size_t partial_bytes;
     size_t scratch_bytes; /* Device memory for the kernels' own use. */
+
+    bool compile_only; /* No step of the job runs. */
+    bool benchmark;    /* The step runs again, to be timed. */
 };
 
 struct op {
@@ -40,6 +49,10 @@ struct op {
     const char *inputs[OP_MAX_INPUTS + 1];
     const struct param *params;
     size_t params_size;
+
+    /* Its kernel comes with the job, which also names its inputs. It runs in a guest, on one GPU.
+     */
+    bool user_code;
 
     /* Checks that the inputs and parameters go together and fills in the layout. It may complete
      * `params` with what follows from the shapes, and has no other effect. An error's pointer is

@@ -71,6 +71,27 @@ static enum status parse_shape(const struct param *param, const json_t *json, vo
     return dims_from_json(json, out, err);
 }
 
+static enum status parse_text(const struct param *param, const json_t *json, void *out,
+                              struct error *err)
+{
+    if (!json_is_string(json))
+        return FAIL(err, WQ_INVALID, "'%s' must be a string, not %s", param->name, json_kind(json));
+    *(const char **)out = json_string_value(json);
+    return WQ_OK;
+}
+
+static enum status parse_json(const struct param *param, const json_t *json, void *out,
+                              struct error *err)
+{
+    if (param->type == PARAM_OBJECT && !json_is_object(json))
+        return FAIL(err, WQ_INVALID, "'%s' must be an object, not %s", param->name,
+                    json_kind(json));
+    if (param->type == PARAM_LIST && !json_is_array(json))
+        return FAIL(err, WQ_INVALID, "'%s' must be a list, not %s", param->name, json_kind(json));
+    *(const json_t **)out = json;
+    return WQ_OK;
+}
+
 static const struct {
     const char *name;
     enum status (*parse)(const struct param *, const json_t *, void *, struct error *);
@@ -78,6 +99,8 @@ static const struct {
     [PARAM_INT] = {"integer", parse_int},      [PARAM_REAL] = {"number", parse_real},
     [PARAM_NUMBER] = {"number", parse_number}, [PARAM_BOOL] = {"boolean", parse_bool},
     [PARAM_CHOICE] = {"string", parse_choice}, [PARAM_SHAPE] = {"shape", parse_shape},
+    [PARAM_TEXT] = {"string", parse_text},     [PARAM_OBJECT] = {"object", parse_json},
+    [PARAM_LIST] = {"list", parse_json},       [PARAM_ANY] = {"any", parse_json},
 };
 
 static json_t *fallback_of(const struct param *param)
@@ -89,6 +112,8 @@ static enum status parse_one(const struct param *param, const char *what, json_t
                              struct error *err)
 {
     json_t *json = given ? json_incref(given) : fallback_of(param);
+    if (!json && param->optional)
+        return WQ_OK;
     if (!json)
         return FAIL(err, WQ_INVALID, "the %s '%s' is required", what, param->name);
     enum status status = types[param->type].parse(param, json, (char *)out + param->offset, err);
@@ -127,9 +152,10 @@ enum status params_parse(const struct param *table, const char *what, const char
 
 static json_t *describe_one(const struct param *param)
 {
-    json_t *row = json_pack("{s:s, s:s, s:b, s:o*, s:s}", "name", param->name, "type",
-                            types[param->type].name, "required", !param->fallback, "default",
-                            fallback_of(param), "help", param->help);
+    json_t *row =
+        json_pack("{s:s, s:s, s:b, s:o*, s:s}", "name", param->name, "type",
+                  types[param->type].name, "required", !param->fallback && !param->optional,
+                  "default", fallback_of(param), "help", param->help);
     if (param->choices) {
         json_t *choices = json_array();
         for (const char *const *choice = param->choices; *choice; choice++)

@@ -8,7 +8,7 @@
 
 struct json_t;
 
-#define PARAMS_MAX 24
+#define PARAMS_MAX 32
 
 enum param_type {
     PARAM_INT,    /* int64_t, from `min` to `max` */
@@ -17,6 +17,12 @@ enum param_type {
     PARAM_BOOL,   /* bool */
     PARAM_CHOICE, /* An enum: the index in `choices`. */
     PARAM_SHAPE,  /* The extents of a struct shape. */
+
+    /* These are borrowed from the JSON that was parsed, and so can have no fallback. */
+    PARAM_TEXT,   /* const char * */
+    PARAM_OBJECT, /* json_t * */
+    PARAM_LIST,   /* json_t * */
+    PARAM_ANY,    /* json_t *, for the op to look into */
 };
 
 /* A table ends with an empty row. */
@@ -24,7 +30,8 @@ struct param {
     const char *name;
     enum param_type type;
     size_t offset;
-    const char *fallback; /* JSON, or NULL if the parameter is required. */
+    const char *fallback; /* JSON. Without one, the parameter is required */
+    bool optional;        /* unless this is set: then its target is left alone. */
     double min, max;
     const char *const *choices;
     const char *help;

@@ -33,12 +33,12 @@ bool plan_output_is_whole(const struct plan_step *step)
 struct cost plan_step_cost(const struct plan *plan, const struct plan_step *step, uint64_t units)
 {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < step->input_count; i++) {
+    for (size_t i = 0; i < step->layout.input_count; i++) {
         const struct shape *shape = &plan->arrays[step->inputs[i]].shape;
         bytes += plan_input_is_whole(step, i) ? shape_bytes(shape)
                                               : units * plan_unit_bytes(step, shape);
     }
-    const struct shape *output = &step->layout.output;
+    const struct shape *output = &step->layout.outputs[0];
     if (step->layout.split == SPLIT_NONE)
         bytes += shape_bytes(output);
     else if (!step->layout.partial_bytes)
@@ -55,5 +55,6 @@ void plan_release(struct plan *plan)
     free(plan->arrays);
     free(plan->steps);
     free(plan->outputs);
+    json_decref(plan->request);
     *plan = (struct plan){0};
 }

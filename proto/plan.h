@@ -4,10 +4,10 @@
 #define WARPQ_PROTO_PLAN_H
 
 #include "proto/id.h"
+#include "proto/names.h"
 #include "proto/op.h"
 
 #define PLAN_MAX_STEPS 256
-#define NAME_SIZE 64
 #define OUTPUT_NAME_SIZE 128 /* "step.output" */
 
 enum array_origin { ARRAY_VALUES, ARRAY_STORED, ARRAY_COMPUTED };
@@ -26,8 +26,7 @@ struct plan_step {
     void *params;
     struct op_layout layout;
     size_t inputs[OP_MAX_INPUTS]; /* Indices of arrays. */
-    size_t input_count;
-    size_t output;
+    size_t output;                /* The first; any others follow it. */
 };
 
 /* An array to store, and the name that it gets. */
@@ -41,6 +40,10 @@ struct plan {
     struct plan_step *steps;
     struct plan_output *outputs;
     size_t array_count, step_count, output_count;
+    json_t *request; /* Names and parameters point into it. */
+
+    /* Whether that is so of any step. */
+    bool user_code, compile_only, benchmark;
 };
 
 /* The bytes that kernels must read and write, and their arithmetic. */

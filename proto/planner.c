@@ -1,6 +1,5 @@
 #include "proto/planner.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,10 +15,10 @@ struct planner {
     struct plan *plan;
     const char *step_name; /* The user's step being planned. */
 
-    /* The user's steps so far, and the array that each makes. */
+    /* The user's steps so far, and where each stands in the plan. */
     char names[PLAN_MAX_STEPS][NAME_SIZE];
     const char *name_list[PLAN_MAX_STEPS + 1];
-    size_t results[PLAN_MAX_STEPS];
+    size_t steps[PLAN_MAX_STEPS];
     size_t count;
 };
 
@@ -82,20 +81,23 @@ static enum status lay_out_step(struct planner *planner, struct plan_step *step,
         params_parse(step->op->params, "parameter", NULL, params, step->params, err);
     TRY(error_under(status, err, "params"));
     struct shape shapes[OP_MAX_INPUTS] = {0};
-    for (size_t i = 0; i < step->input_count; i++) {
+    for (size_t i = 0; i < step->layout.input_count; i++) {
         shapes[i] = planner->plan->arrays[step->inputs[i]].shape;
         step->layout.inputs[i].dtype = shapes[i].dtype;
     }
+    step->layout.output_names[0] = "out";
+    step->layout.output_count = 1;
     TRY(step->op->lay_out(step->params, shapes, &step->layout, err));
-    TRY(shape_check(&step->layout.output, err));
-    for (size_t i = 0; i < step->input_count; i++)
+    for (size_t o = 0; o < step->layout.output_count; o++)
+        TRY(shape_check(&step->layout.outputs[o], err));
+    for (size_t i = 0; i < step->layout.input_count; i++)
         TRY(convert_input(planner, step->layout.inputs[i].dtype, &step->inputs[i], err));
     return WQ_OK;
 }
 
 /* `step` has its op and its inputs. */
 static enum status add_step(struct planner *planner, struct plan_step *step, json_t *params,
-                            size_t *result, struct error *err)
+                            struct error *err)
 {
     struct plan *plan = planner->plan;
     step->params = alloc_zeroed(1, step->op->params_size);
@@ -105,9 +107,13 @@ static enum status add_step(struct planner *planner, struct plan_step *step, jso
         return status;
     }
     text_copy(step->name, sizeof step->name, planner->step_name);
-    add_array(plan, ARRAY_COMPUTED, &step->output)->shape = step->layout.output;
+    step->output = plan->array_count;
+    for (size_t o = 0, index = 0; o < step->layout.output_count; o++)
+        add_array(plan, ARRAY_COMPUTED, &index)->shape = step->layout.outputs[o];
     *APPEND(plan->steps, plan->step_count) = *step;
-    *result = step->output;
+    plan->user_code |= step->op->user_code;
+    plan->compile_only |= step->layout.compile_only;
+    plan->benchmark |= step->layout.benchmark;
     return WQ_OK;
 }
 
@@ -117,8 +123,10 @@ static enum status add_implied_step(struct planner *planner, const char *op_name
 {
     struct plan_step step = {.implied = true, .inputs = {*array}};
     TRY(find_op(planner, op_name, &step.op, err));
-    step.input_count = step.op->inputs[0] != NULL;
-    return add_step(planner, &step, params, array, err);
+    step.layout.input_count = step.op->inputs[0] != NULL;
+    TRY(add_step(planner, &step, params, err));
+    *array = step.output;
+    return WQ_OK;
 }
 
 static enum status input_from_fill(struct planner *planner, json_t *input, size_t *array,
@@ -182,7 +190,10 @@ static enum status input_from_data(struct planner *planner, json_t *input, size_
     return error_under(catalogue->find(catalogue->context, id, array, err), err, "data");
 }
 
-static const char *const output_names[] = {OP_OUTPUT_NAME, NULL};
+static const struct plan_step *user_step(const struct planner *planner, int index)
+{
+    return &planner->plan->steps[planner->steps[index]];
+}
 
 static enum status input_from_step(struct planner *planner, json_t *input, size_t *array,
                                    struct error *err)
@@ -192,9 +203,15 @@ static enum status input_from_step(struct planner *planner, json_t *input, size_
     TRY(text_of(input, "step", &name, err));
     TRY(error_under(names_pick(planner->name_list, "earlier step", name, &index, err), err,
                     "step"));
-    *array = planner->results[index];
-    return json_member(input, "output") ? pick_member(input, "output", output_names, &index, err)
-                                        : WQ_OK;
+    const struct plan_step *step = user_step(planner, index);
+    int output = 0;
+    if (json_member(input, "output"))
+        TRY(pick_member(input, "output", step->layout.output_names, &output, err));
+    else if (step->layout.output_count != 1)
+        return FAIL_AT(err, "output", "the step '%s' has %zu outputs, so 'output' must name one",
+                       name, step->layout.output_count);
+    *array = step->output + (size_t)output;
+    return WQ_OK;
 }
 
 /* An object is the kind of input whose first key it has. */
@@ -232,17 +249,38 @@ static enum status add_input(struct planner *planner, json_t *input, size_t *arr
                 json_is_object(input) ? "none of those" : json_kind(input));
 }
 
+/* Those of a built-in op, or for a user's kernel those that the job gives. */
+static enum status name_inputs(json_t *inputs, const struct op *op, struct op_layout *layout,
+                               struct error *err)
+{
+    for (const char *const *name = op->inputs; *name; name++)
+        layout->inputs[layout->input_count++].name = *name;
+    if (!inputs)
+        return WQ_OK;
+    if (!op->user_code || !json_is_object(inputs))
+        return names_check_keys(op->inputs, "input", inputs, err);
+    if (json_object_size(inputs) > OP_MAX_INPUTS)
+        return FAIL(err, WQ_INVALID, "there are %zu inputs; at most %d are allowed",
+                    json_object_size(inputs), OP_MAX_INPUTS);
+    const char *name = NULL;
+    json_t *input = NULL;
+    json_object_foreach (inputs, name, input) {
+        TRY(error_under(name_check("input", name, err), err, name));
+        layout->inputs[layout->input_count++].name = name;
+    }
+    return WQ_OK;
+}
+
 static enum status add_inputs(struct planner *planner, json_t *inputs, struct plan_step *step,
                               struct error *err)
 {
-    if (inputs)
-        TRY(names_check_keys(step->op->inputs, "input", inputs, err));
-    for (const char *const *name = step->op->inputs; *name; name++) {
-        json_t *input = json_member(inputs, *name);
+    TRY(name_inputs(inputs, step->op, &step->layout, err));
+    for (size_t i = 0; i < step->layout.input_count; i++) {
+        const char *name = step->layout.inputs[i].name;
+        json_t *input = json_member(inputs, name);
         if (!input)
-            return FAIL_AT(err, *name, "%s needs the input '%s'", step->op->name, *name);
-        TRY(error_under(add_input(planner, input, &step->inputs[step->input_count++], err), err,
-                        *name));
+            return FAIL_AT(err, name, "%s needs the input '%s'", step->op->name, name);
+        TRY(error_under(add_input(planner, input, &step->inputs[i], err), err, name));
     }
     return WQ_OK;
 }
@@ -256,20 +294,12 @@ static enum status add_user_step(struct planner *planner, json_t *json, struct e
     TRY(text_of(json, "op", &op_name, err));
     TRY(error_under(find_op(planner, op_name, &step.op, err), err, "op"));
     TRY(error_under(add_inputs(planner, json_member(json, "inputs"), &step, err), err, "inputs"));
-    TRY(add_step(planner, &step, json_member(json, "params"), &planner->results[planner->count],
-                 err));
+    TRY(add_step(planner, &step, json_member(json, "params"), err));
+    planner->steps[planner->count] = planner->plan->step_count - 1;
     if (*planner->step_name)
         planner->name_list[planner->count] = planner->step_name;
     planner->count++;
     return WQ_OK;
-}
-
-static bool is_identifier(const char *name)
-{
-    size_t length = 0;
-    while (isalnum((unsigned char)name[length]) || name[length] == '_')
-        length++;
-    return length > 0 && length < NAME_SIZE && !name[length] && !isdigit((unsigned char)*name);
 }
 
 static enum status add_named_step(struct planner *planner, json_t *json, struct error *err)
@@ -281,10 +311,7 @@ static enum status add_named_step(struct planner *planner, json_t *json, struct 
     if (json_member(json, "name")) {
         const char *given = NULL;
         TRY(text_of(json, "name", &given, err));
-        if (!is_identifier(given))
-            return FAIL_AT(err, "name",
-                           "the step name '%.64s' is not a C identifier of at most %d characters",
-                           given, NAME_SIZE - 1);
+        TRY(error_under(name_check("step", given, err), err, "name"));
         text_copy(name, NAME_SIZE, given);
     }
     if (names_find(planner->name_list, name) >= 0)
@@ -305,35 +332,41 @@ static enum status add_steps(struct planner *planner, const json_t *steps, struc
     return WQ_OK;
 }
 
-/* `name` is "out", of the last step, or "STEP.out". */
+/* `name` is an output of the last step, or "STEP.OUTPUT". */
 static enum status keep_output(struct planner *planner, const char *name, struct error *err)
 {
     struct plan *plan = planner->plan;
-    int step = (int)planner->count - 1;
+    int index = (int)planner->count - 1;
     const char *dot = strchr(name, '.');
     if (dot) {
         char step_name[NAME_SIZE + 1];
         text_copy(step_name, min_u64(sizeof step_name, (size_t)(dot - name) + 1), name);
-        TRY(names_pick(planner->name_list, "step", step_name, &step, err));
-    } else if (strcmp(name, OP_OUTPUT_NAME) != 0 && names_find(planner->name_list, name) >= 0) {
-        return FAIL(err, WQ_INVALID, "'%s' is a step; keep its output as '%s." OP_OUTPUT_NAME "'",
-                    name, name);
+        TRY(names_pick(planner->name_list, "step", step_name, &index, err));
     }
-    int output_index = 0;
-    TRY(names_pick(output_names, "output", dot ? dot + 1 : name, &output_index, err));
+    const struct plan_step *step = user_step(planner, index);
+    int namesake = names_find(planner->name_list, name);
+    if (namesake >= 0 && names_find(step->layout.output_names, name) < 0 &&
+        user_step(planner, namesake)->layout.output_count > 0)
+        return FAIL(err, WQ_INVALID, "'%s' is a step; keep its output as '%s.%s'", name, name,
+                    user_step(planner, namesake)->layout.output_names[0]);
+    TRY(names_pick(step->layout.output_names, "output", dot ? dot + 1 : name, &index, err));
     for (size_t i = 0; i < plan->output_count; i++)
         if (strcmp(plan->outputs[i].name, name) == 0)
             return FAIL(err, WQ_INVALID, "'%s' is kept twice", name);
     struct plan_output *output = APPEND(plan->outputs, plan->output_count);
     text_copy(output->name, sizeof output->name, name);
-    output->array = planner->results[step];
+    output->array = step->output + (size_t)index;
     return WQ_OK;
 }
 
 static enum status keep_outputs(struct planner *planner, const json_t *keep, struct error *err)
 {
-    if (!keep)
-        return keep_output(planner, OP_OUTPUT_NAME, err);
+    if (!keep) {
+        const struct op_layout *last = &user_step(planner, (int)planner->count - 1)->layout;
+        for (size_t o = 0; o < last->output_count; o++)
+            TRY(keep_output(planner, last->output_names[o], err));
+        return WQ_OK;
+    }
     if (!json_is_array(keep))
         return FAIL(err, WQ_INVALID, "'keep' must be a list of names, not %s", json_kind(keep));
     for (size_t i = 0; i < json_array_size(keep); i++) {
@@ -352,6 +385,7 @@ enum status plan_build(json_t *request, const struct catalogue *catalogue, struc
 {
     static const char *const step_fields[] = {"op", "params", "inputs"};
     struct planner planner = {.catalogue = catalogue, .plan = plan};
+    plan->request = json_incref(request);
     const json_t *steps = json_member(request, "steps");
     if (steps) {
         for (size_t i = 0; i < COUNT_OF(step_fields); i++)
@@ -365,5 +399,8 @@ enum status plan_build(json_t *request, const struct catalogue *catalogue, struc
     } else {
         return FAIL_AT(err, "op", "a job needs an 'op', or 'steps'");
     }
-    return error_under(keep_outputs(&planner, json_member(request, "keep"), err), err, "keep");
+    TRY(error_under(keep_outputs(&planner, json_member(request, "keep"), err), err, "keep"));
+    if (plan->compile_only)
+        plan->output_count = 0;
+    return WQ_OK;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "proto/base.h"
 #include "proto/json.h"
 
 enum { MAX_LABELS = 32, MAX_LABEL_KEY_BYTES = 128, MAX_LABEL_VALUE_BYTES = 1024 };
@@ -65,6 +66,20 @@ static enum status check_labels(json_t *labels, struct error *err)
     return WQ_OK;
 }
 
+static enum status place_user_code(struct job_spec *spec, struct error *err)
+{
+    if (spec->gpus > 1)
+        return FAIL_AT(err, "gpus", "a job with op cuda runs on one GPU, so 'gpus' must be 1");
+    if (spec->plan.compile_only)
+        return WQ_OK;
+    if (spec->backend == BACKEND_CPU)
+        return FAIL_AT(err, "backend",
+                       "op cuda needs a GPU; the cpu back end can only compile it, with "
+                       "\"compile_only\": true");
+    spec->backend = BACKEND_CUDA;
+    return WQ_OK;
+}
+
 static enum status spec_from_json(json_t *request, const struct catalogue *catalogue,
                                   struct job_spec *spec, struct error *err)
 {
@@ -72,9 +87,6 @@ static enum status spec_from_json(json_t *request, const struct catalogue *catal
     if (!json_is_object(request))
         return FAIL(err, WQ_INVALID, "a job is a JSON object, not %s", json_kind(request));
     TRY(params_parse(settings, "field", others, request, spec, err));
-    if (spec->profile)
-        return FAIL_AT(err, "profile",
-                       "'profile' must be false: warpq does not read hardware counters");
 
     json_t *labels = json_member(request, "labels");
     spec->labels = labels ? json_incref(labels) : json_object();
@@ -83,7 +95,7 @@ static enum status spec_from_json(json_t *request, const struct catalogue *catal
     TRY(plan_build(request, catalogue, &spec->plan, err));
     if (!json_member(request, "steps"))
         spec->op = spec->plan.steps[spec->plan.step_count - 1].op->name;
-    return WQ_OK;
+    return spec->plan.user_code ? place_user_code(spec, err) : WQ_OK;
 }
 
 static enum status refuse_syntax(const json_error_t *problem, struct error *err)
@@ -101,8 +113,8 @@ static enum status refuse_syntax(const json_error_t *problem, struct error *err)
 enum status spec_parse(const char *text, size_t length, const struct catalogue *catalogue,
                        struct job_spec *spec, struct error *err)
 {
-    /* Editors on Windows put a byte-order mark first, which RFC 8259 lets a parser ignore. */
-    size_t skip = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    /* RFC 8259 lets a parser ignore it. */
+    size_t skip = length >= 3 ? (size_t)(text_skip_mark(text) - text) : 0;
     json_error_t problem;
     json_t *request =
         json_loadb(text + skip, length - skip, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);

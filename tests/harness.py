@@ -42,6 +42,12 @@ def is_alive(pid):
         return False
 
 
+def process_tree(pid):
+    """It and all its descendants."""
+    children = (path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [pid, *(p for some in children for child in some for p in process_tree(int(child)))]
+
+
 def npy_bytes(array, version=None):
     file = io.BytesIO()
     np.lib.format.write_array(file, np.asanyarray(array), version=version)

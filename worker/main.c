@@ -1,5 +1,7 @@
-/* warpq-worker is one program with two roles: the rank that MPI starts, and the executor that the
- * rank starts. */
+/* warpq-worker is one program with several roles: the rank that MPI starts, and the children that
+ * the rank starts. */
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,6 +10,7 @@
 #include "proto/flags.h"
 #include "proto/process.h"
 #include "proto/state.h"
+#include "worker/compile/compiler.h"
 #include "worker/executor/executor.h"
 #include "worker/rank/rank.h"
 
@@ -21,14 +24,32 @@ static int print_gpu_count(void)
     return EXIT_SUCCESS;
 }
 
+enum role { ROLE_RANK, ROLE_EXECUTOR, ROLE_GUEST, ROLE_COMPILER };
+
+static int child_main(enum role role, const struct worker_options *options)
+{
+    fcntl(EXECUTOR_FD, F_SETFD, FD_CLOEXEC);
+    /* Slurm signals every process of a step. When to stop is for the rank to say. */
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    return role == ROLE_COMPILER ? compiler_main(options)
+                                 : executor_main(options, role == ROLE_GUEST);
+}
+
 int main(int argc, char **argv)
 {
     /* A chunk's launch and wait cost some 15 us, which is 1% of the time its bytes take to arrive.
      */
-    struct worker_options options = {
-        .device_memory_bytes = UINT64_MAX, .chunk_bytes = MIB(64), .argc = argc, .argv = argv};
+    struct worker_options options = {.device_memory_bytes = UINT64_MAX,
+                                     .chunk_bytes = MIB(64),
+                                     .toolkit = WARPQ_TOOLKIT,
+                                     .compile_memory_bytes = MIB(4096),
+                                     .compile_seconds = 60,
+                                     .argc = argc,
+                                     .argv = argv};
     bool count_gpus = false;
-    bool executor = false;
+    static const char *const roles[] = {"rank", "executor", "guest", "compiler", NULL};
+    int role = ROLE_RANK;
     const struct flag flags[] = {
         {"state", "DIR", STATE_FLAG_HELP, .text = &options.state},
         {"access", "FILE", "a copy of the daemon's worker.json", .text = &options.access},
@@ -42,8 +63,16 @@ int main(int argc, char **argv)
         {"readers", "N", "threads that read and copy in [one a core, 2 to 16]",
          .count = &options.reader_threads},
         {"no-overlap", NULL, "make the pipeline's stages take turns", .on = &options.no_overlap},
+        {"toolkit", "DIR", "the CUDA toolkit that compiles users' code [that of the build]",
+         .text = &options.toolkit},
+        {"compile-seconds", "N", "the most that one compilation may last [60]",
+         .count = &options.compile_seconds},
+        {"compile-memory", "SIZE", "the most that a compiler's process may take [4G]",
+         .size = &options.compile_memory_bytes},
+        {"allow-unconfined", NULL, "compile users' code even where there is no Landlock",
+         .on = &options.allow_unconfined},
         {"count-gpus", NULL, "print how many GPUs are usable, and stop", .on = &count_gpus},
-        {"executor", NULL, "(how a rank starts its child)", .on = &executor},
+        {"role", "ROLE", "(how a rank starts its children)", .choice = &role, .choices = roles},
         {0},
     };
     int exit_code = 0;
@@ -54,8 +83,8 @@ int main(int argc, char **argv)
     if (count_gpus)
         return print_gpu_count();
     process_prepare();
-    if (executor)
-        return executor_main(&options);
+    if (role != ROLE_RANK)
+        return child_main((enum role)role, &options);
     /* Not `exit`: libuv would join a thread that may be waiting for an executor that is stuck. */
     _exit(rank_main(&options));
 }

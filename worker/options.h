@@ -1,4 +1,4 @@
-/* The worker's flags. A rank hands its own command line to its executor. */
+/* The worker's flags. A rank hands its own command line to its children. */
 #ifndef WARPQ_WORKER_OPTIONS_H
 #define WARPQ_WORKER_OPTIONS_H
 
@@ -16,11 +16,18 @@ struct worker_options {
     int reader_threads; /* 0 to go by the cores. */
     bool share_gpu;
     bool no_overlap;
+    const char *toolkit;
+    uint64_t compile_memory_bytes;
+    int compile_seconds;
+    bool allow_unconfined;
     int argc;
     char **argv;
 };
 
-/* Where an executor finds the socket to its rank. */
+/* Where a child finds the socket to its rank. */
 #define EXECUTOR_FD 3
+
+/* Of a job's log. */
+#define LOG_MAX_BYTES (128 << 10)
 
 #endif

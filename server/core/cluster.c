@@ -55,21 +55,30 @@ size_t cluster_group_end(const struct cluster *cluster, size_t first)
     return end;
 }
 
-enum backend cluster_resolve(const struct cluster *cluster, enum backend wanted)
+bool seat_meets(const struct seat *seat, struct need need)
 {
-    _Static_assert(BACKEND_CUDA < BACKEND_CPU, "CUDA's seats sort first");
-    if (wanted != BACKEND_AUTO || cluster->count == 0)
-        return wanted;
-    return cluster->seats[0]->backend;
+    return (need.backend == BACKEND_AUTO || need.backend == seat->backend) &&
+           (seat->user_code || !need.user_code);
 }
 
-size_t cluster_largest_gang(const struct cluster *cluster, enum backend backend)
+struct need cluster_resolve(const struct cluster *cluster, struct need need)
+{
+    _Static_assert(BACKEND_CUDA < BACKEND_CPU, "CUDA's seats sort first");
+    for (size_t i = 0; i < cluster->count && need.backend == BACKEND_AUTO; i++)
+        if (seat_meets(cluster->seats[i], need))
+            need.backend = cluster->seats[i]->backend;
+    return need;
+}
+
+size_t cluster_largest_gang(const struct cluster *cluster, struct need need)
 {
     size_t largest = 0;
     for (size_t first = 0, end = 0; first < cluster->count; first = end) {
         end = cluster_group_end(cluster, first);
-        if (cluster->seats[first]->backend == backend)
-            largest = max_u64(largest, end - first);
+        size_t fit = 0;
+        for (size_t i = first; i < end; i++)
+            fit += seat_meets(cluster->seats[i], need);
+        largest = max_u64(largest, fit);
     }
     return largest;
 }

@@ -15,7 +15,8 @@ struct seat {
     char pool[ID_SIZE];
     int rank;
     enum backend backend;
-    bool ready; /* It has an executor. */
+    bool user_code; /* It can compile it, and may. */
+    bool ready;     /* It has an executor. */
     int tasks;
     bool heavy;    /* Its task is not light, and so is its only one. */
     bool reserved; /* The scheduler's own. */
@@ -39,10 +40,18 @@ void cluster_remove(struct cluster *cluster, struct seat *seat);
 /* The index after the last seat that can form a gang with seat `first`. */
 size_t cluster_group_end(const struct cluster *cluster, size_t first);
 
-/* `auto` means the CPU only while no CUDA worker is connected. */
-enum backend cluster_resolve(const struct cluster *cluster, enum backend wanted);
+/* What a job asks of each of its workers. */
+struct need {
+    enum backend backend;
+    bool user_code;
+};
+
+bool seat_meets(const struct seat *seat, struct need need);
+
+/* `auto` means the CPU only while no CUDA worker that meets the need is connected. */
+struct need cluster_resolve(const struct cluster *cluster, struct need need);
 
 /* The largest gang that the cluster could ever seat. */
-size_t cluster_largest_gang(const struct cluster *cluster, enum backend backend);
+size_t cluster_largest_gang(const struct cluster *cluster, struct need need);
 
 #endif

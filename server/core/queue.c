@@ -11,7 +11,8 @@ static bool goes_before(const struct ticket *a, const struct ticket *b)
 
 static struct line *line_of(struct queue *queue, const struct ticket *ticket)
 {
-    return &queue->lines[(size_t)(ticket->gpus - 1) * BACKEND_COUNT + ticket->backend];
+    size_t workers = (size_t)(ticket->gpus - 1) * BACKEND_COUNT + ticket->backend;
+    return &queue->lines[2 * workers + ticket->user_code];
 }
 
 static void put(struct line *line, size_t slot, struct ticket *ticket)

@@ -9,13 +9,14 @@
 
 #include "proto/backend.h"
 
-#define QUEUE_MAX_LINES ((size_t)BACKEND_COUNT * GANG_MAX_MEMBERS)
+#define QUEUE_MAX_LINES ((size_t)2 * BACKEND_COUNT * GANG_MAX_MEMBERS)
 
 /* The caller owns it, and keeps it in place while it is queued. */
 struct ticket {
     int64_t priority, seq;
     int gpus;
     enum backend backend;
+    bool user_code;
     bool light;  /* One GPU, and so little work that waiting behind it costs next to nothing. */
     size_t slot; /* The queue's. */
 };

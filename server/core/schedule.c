@@ -1,22 +1,28 @@
 #include "server/core/schedule.h"
 
-/* The seats of one group that nobody has reserved. */
+/* The seats of one group that meet a need, and that nobody has reserved. */
 struct offer {
+    struct need need;
     size_t first, end;
     int open, idle;
 };
 
-static bool is_idle(const struct seat *seat)
+static bool is_open(const struct seat *seat, struct need need)
 {
-    return seat->ready && seat->tasks == 0 && !seat->reserved;
+    return !seat->reserved && seat_meets(seat, need);
 }
 
-static struct offer offer_at(const struct cluster *cluster, size_t first)
+static bool is_idle(const struct seat *seat, struct need need)
 {
-    struct offer offer = {.first = first, .end = cluster_group_end(cluster, first)};
+    return seat->ready && seat->tasks == 0 && is_open(seat, need);
+}
+
+static struct offer offer_at(const struct cluster *cluster, size_t first, struct need need)
+{
+    struct offer offer = {.need = need, .first = first, .end = cluster_group_end(cluster, first)};
     for (size_t i = first; i < offer.end; i++) {
-        offer.open += !cluster->seats[i]->reserved;
-        offer.idle += is_idle(cluster->seats[i]);
+        offer.open += is_open(cluster->seats[i], need);
+        offer.idle += is_idle(cluster->seats[i], need);
     }
     return offer;
 }
@@ -31,12 +37,12 @@ static bool is_better(struct offer offer, struct offer best, int gpus)
                                                    : offer.idle > best.idle;
 }
 
-static struct offer best_offer(const struct cluster *cluster, enum backend backend, int gpus)
+static struct offer best_offer(const struct cluster *cluster, struct need need, int gpus)
 {
     struct offer best = {0};
     for (size_t first = 0; first < cluster->count;) {
-        struct offer offer = offer_at(cluster, first);
-        if (cluster->seats[first]->backend == backend && is_better(offer, best, gpus))
+        struct offer offer = offer_at(cluster, first, need);
+        if (is_better(offer, best, gpus))
             best = offer;
         first = offer.end;
     }
@@ -48,7 +54,7 @@ static int take_idle(const struct cluster *cluster, struct offer offer, int gpus
 {
     int taken = 0;
     for (size_t i = offer.first; i < offer.end && taken < gpus; i++)
-        if (is_idle(cluster->seats[i]))
+        if (is_idle(cluster->seats[i], offer.need))
             seats[taken++] = cluster->seats[i];
     return taken;
 }
@@ -60,8 +66,9 @@ static void reserve(struct cluster *cluster, struct offer offer, int gpus, struc
     for (int i = 0; i < taken; i++)
         seats[i]->reserved = true;
     for (size_t i = offer.first; i < offer.end && taken < gpus; i++) {
-        taken += !cluster->seats[i]->reserved;
-        cluster->seats[i]->reserved = true;
+        bool open = is_open(cluster->seats[i], offer.need);
+        taken += open;
+        cluster->seats[i]->reserved |= open;
     }
 }
 
@@ -88,8 +95,10 @@ bool schedule_next(const struct queue *queue, struct cluster *cluster, struct pl
     bool someone_waits[BACKEND_COUNT] = {false};
     for (size_t i = 0; i < head_count; i++) {
         struct ticket *ticket = placement->ticket = heads[i];
-        enum backend backend = cluster_resolve(cluster, ticket->backend);
-        struct offer offer = best_offer(cluster, backend, ticket->gpus);
+        struct need need =
+            cluster_resolve(cluster, (struct need){ticket->backend, ticket->user_code});
+        enum backend backend = need.backend;
+        struct offer offer = best_offer(cluster, need, ticket->gpus);
         if (offer.open < ticket->gpus)
             continue;
         if (take_idle(cluster, offer, ticket->gpus, placement->seats) == ticket->gpus)

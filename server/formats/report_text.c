@@ -76,6 +76,78 @@ static void print_outputs(FILE *out, json_t *outputs)
     }
 }
 
+static void print_title(FILE *out, const json_t *kernel)
+{
+    const char *step = json_text_at(kernel, "step");
+    fprintf(out, "\n%s%s%s\n", step, *step ? ": " : "", json_text_at(kernel, "name"));
+}
+
+static void print_advice(FILE *out, const json_t *advice)
+{
+    for (size_t i = 0; i < json_array_size(advice); i++)
+        fprintf(out, "  %s: %s\n", json_text_at(json_array_get(advice, i), "code"),
+                json_text_at(json_array_get(advice, i), "message"));
+}
+
+static void print_findings(FILE *out, const json_t *kernel)
+{
+    const json_t *counters = json_member(kernel, "counters");
+    if (!counters && json_array_size(json_member(kernel, "advice")) == 0)
+        return;
+    print_title(out, kernel);
+    if (counters)
+        fprintf(out,
+                "  achieved occupancy %s, %s MB of DRAM, %s sectors a request, %s bank conflicts, "
+                "%s threads a warp\n",
+                figure(json_member(kernel, "occupancy"), "achieved", 100, 0, "%").text,
+                figure(counters, "dram_bytes", 1e-6, 1, "").text,
+                figure(counters, "sectors_per_request", 1, 1, "").text,
+                figure(counters, "bank_conflicts", 1, 0, "").text,
+                figure(counters, "active_threads_per_warp", 1, 1, "").text);
+    print_advice(out, json_member(kernel, "advice"));
+}
+
+static void print_compiled(FILE *out, const json_t *kernel)
+{
+    const json_t *occupancy = json_member(kernel, "occupancy");
+    print_title(out, kernel);
+    fprintf(
+        out,
+        "  %s registers, %s bytes shared, %s local; occupancy %s with %s threads, limited by %s\n",
+        figure(kernel, "registers", 1, 0, "").text, figure(kernel, "shared_bytes", 1, 0, "").text,
+        figure(kernel, "local_bytes", 1, 0, "").text,
+        figure(occupancy, "theoretical", 100, 0, "%").text,
+        figure(kernel, "threads", 1, 0, "").text, word(occupancy, "limiter"));
+    print_advice(out, json_member(kernel, "advice"));
+}
+
+static void print_step_info(FILE *out, const char *step, const json_t *info)
+{
+    const json_t *check = json_member(info, "check");
+    const json_t *timing = json_member(info, "timing");
+    const char *colon = *step ? ": " : "";
+    if (check)
+        fprintf(out, "%s%scheck %s\n", step, colon,
+                json_is_true(json_member(check, "passed")) ? "passed" : "FAILED");
+    if (timing)
+        fprintf(out, "%s%smedian %s, least %s, noise %s, over %s launches\n", step, colon,
+                duration(timing, "median_s").text, duration(timing, "min_s").text,
+                figure(timing, "noise", 100, 1, "%").text,
+                figure(timing, "launches", 1, 0, "").text);
+    for (size_t i = 0; i < json_array_size(json_member(info, "kernels")); i++)
+        print_compiled(out, json_array_get(json_member(info, "kernels"), i));
+}
+
+static void print_info(FILE *out, const json_t *info)
+{
+    const char *name = NULL;
+    json_t *of_step = NULL;
+    json_object_foreach (json_member(info, "steps"), name, of_step)
+        print_step_info(out, name, of_step);
+    if (!json_member(info, "steps"))
+        print_step_info(out, "", info);
+}
+
 static void print_kernels(FILE *out, const json_t *kernels)
 {
 #define ROW "%-*s %4s %8s %10s %9s %-13s %8s %7s %s\n"
@@ -96,6 +168,8 @@ static void print_kernels(FILE *out, const json_t *kernels)
                 figure(kernel, "bandwidth_fraction", 100, 0, "%").text, word(kernel, "bound"));
     }
 #undef ROW
+    for (size_t i = 0; i < json_array_size(kernels); i++)
+        print_findings(out, json_array_get(kernels, i));
 }
 
 static void print_metrics(FILE *out, const json_t *metrics)
@@ -107,9 +181,26 @@ static void print_metrics(FILE *out, const json_t *metrics)
             duration(stages, "read_s").text, duration(stages, "copy_in_s").text,
             duration(stages, "kernels_s").text, duration(stages, "copy_out_s").text,
             duration(stages, "write_s").text);
-    print_kernels(out, json_member(metrics, "kernels"));
+    if (json_array_size(json_member(metrics, "kernels")) > 0)
+        print_kernels(out, json_member(metrics, "kernels"));
     if (json_member(metrics, "unmeasured"))
         fprintf(out, "\nNot measured: %s\n", json_text_at(metrics, "unmeasured"));
+    if (json_member(metrics, "unprofiled"))
+        fprintf(out, "\nNo counters: %s\n", json_text_at(metrics, "unprofiled"));
+}
+
+/* A log or a message may quote a user's text, which must not steer the reader's terminal. */
+static char *without_controls(char *text)
+{
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+            at[0] = at[1] = '?';
+        else if (*at == '\r')
+            *at = ' ';
+        else if ((*at < ' ' && *at != '\n' && *at != '\t') || *at == 0x7f)
+            *at = '?';
+    }
+    return text;
 }
 
 char *report_text(const char *job_json)
@@ -118,9 +209,13 @@ char *report_text(const char *job_json)
     struct text text;
     FILE *out = text_open(&text);
     print_heading(out, job);
+    const char *log = json_text_at(job, "log");
+    if (*log)
+        fprintf(out, "\n%s%s\n", log, log[strlen(log) - 1] == '\n' ? "" : "\n");
     print_outputs(out, json_member(job, "outputs"));
+    print_info(out, json_member(job, "info"));
     if (json_member(job, "metrics"))
         print_metrics(out, json_member(job, "metrics"));
     json_decref(job);
-    return text_take(&text);
+    return without_controls(text_take(&text));
 }

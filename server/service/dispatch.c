@@ -19,7 +19,7 @@ struct attempt {
 
     int members, unfinished, ready;
     struct worker **workers; /* NULL for a member that has finished. */
-    struct message *dones;   /* Of the members that succeeded. */
+    struct message *dones;   /* Empty for a member that was lost. */
 
     char communicator[ID_SIZE]; /* The one that all members so far hold, or empty. */
     struct error failure;
@@ -44,9 +44,10 @@ static void assign(struct attempt *attempt, int member, struct worker *worker, j
     worker->duties[worker->seat.tasks++] = (struct duty){attempt, member};
     worker->seat.heavy = !job->ticket.light;
     channel_send(worker->channel,
-                 json_pack("{s:s, s:s, s:s, s:f, s:i, s:O}", "type", "task", "attempt", attempt->id,
-                           "job", job->record.id, "timeout_s", job->timeout_s, "member", member,
-                           "ranks", ranks),
+                 json_pack("{s:s, s:s, s:s, s:f, s:i, s:O, s:s*}", "type", "task", "attempt",
+                           attempt->id, "job", job->record.id, "timeout_s", job->timeout_s,
+                           "member", member, "ranks", ranks, "guest_of",
+                           job->ticket.user_code ? job->record.owner : NULL),
                  job->work, job->work_bytes);
 }
 
@@ -91,12 +92,12 @@ static void retry_or_fail(struct job *job, const struct attempt *attempt)
 {
     struct job_record *record = &job->record;
     if (attempt->failure.status != WQ_WORKER_LOST) {
-        ending_fail(job, &attempt->failure);
+        ending_fail(job, &attempt->failure, results_account(attempt->dones, attempt->members));
     } else if (!attempt->blameless && record->losses + 1 >= JOB_MAX_LOSSES) {
         struct error failure;
         error_set(&failure, WQ_WORKER_LOST, "the job lost a worker %d times; the last time, %s",
                   JOB_MAX_LOSSES, attempt->failure.message);
-        ending_fail(job, &failure);
+        ending_fail(job, &failure, (struct account){0});
     } else {
         log_warning("job %s goes back to the queue: %s", record->id, attempt->failure.message);
         record_apply(record, attempt->blameless ? JOB_RETURNED : JOB_LOST, 0);
@@ -113,8 +114,7 @@ static bool hand_in_results(struct attempt *attempt)
         return false;
     }
     ending_succeed(attempt->job, attempt->id, outputs,
-                   json_incref(json_member(attempt->dones[0].head, "info")),
-                   results_metrics(attempt->dones, attempt->members));
+                   results_account(attempt->dones, attempt->members));
     return true;
 }
 
@@ -150,7 +150,7 @@ static void note_failure(struct attempt *attempt, const struct error *failure)
         tell_members(attempt, "cancel", NULL, 0);
 }
 
-/* The worker's duty at `index` is over: in failure, or else with its `done` already kept. */
+/* The worker's duty at `index` is over. Its `done`, if it sent one, is already kept. */
 static void finish_duty(struct worker *worker, int index, const struct error *failure)
 {
     struct duty duty = worker->duties[index];
@@ -175,13 +175,11 @@ static void hear_done(struct worker *worker, int index, const struct message *me
 {
     const json_t *error = json_member(message->head, "error");
     struct error failure;
-    if (error) {
+    if (error)
         error_from_json(error, &failure);
-    } else {
-        worker->duties[index].attempt->dones[worker->duties[index].member] = message_copy(message);
-        metrics_count_report(&worker->service->metrics, worker->source,
-                             json_member(message->head, "report"));
-    }
+    worker->duties[index].attempt->dones[worker->duties[index].member] = message_copy(message);
+    metrics_count_report(&worker->service->metrics, worker->source,
+                         json_member(message->head, "report"));
     finish_duty(worker, index, error ? &failure : NULL);
 }
 

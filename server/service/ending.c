@@ -114,15 +114,29 @@ void ending_cancel(struct job *job)
     submit(&ending->retry);
 }
 
-void ending_fail(struct job *job, const struct error *failure)
+static void record_account(struct job_record *record, struct account account)
+{
+    record->info = account.info ? json_take_text(account.info) : NULL;
+    record->log = account.log ? json_take_text(account.log) : NULL;
+    if (!account.metrics)
+        return;
+    json_t *times = json_pack("{s:f, s:f}", "queue_s",
+                              1e-6 * (double)(record->started_us - record->submitted_us), "run_s",
+                              1e-6 * (double)(record->finished_us - record->started_us));
+    json_object_update_new(times, account.metrics);
+    record->metrics = json_take_text(times);
+}
+
+void ending_fail(struct job *job, const struct error *failure, struct account account)
 {
     struct ending *ending = ending_new(job, JOB_FAILED);
+    record_account(&ending->record, account);
     set_failure(ending, failure);
     submit(&ending->retry);
 }
 
-void ending_succeed(struct job *job, const char *attempt_id, struct data_rows outputs, json_t *info,
-                    json_t *metrics)
+void ending_succeed(struct job *job, const char *attempt_id, struct data_rows outputs,
+                    struct account account)
 {
     struct ending *ending = ending_new(job, JOB_SUCCEEDED);
     struct job_record *record = &ending->record;
@@ -133,11 +147,6 @@ void ending_succeed(struct job *job, const char *attempt_id, struct data_rows ou
         text_copy(outputs.items[o].job_id, ID_SIZE, record->id);
         outputs.items[o].created_us = record->finished_us;
     }
-    json_t *times = json_pack("{s:f, s:f}", "queue_s",
-                              1e-6 * (double)(record->started_us - record->submitted_us), "run_s",
-                              1e-6 * (double)(record->finished_us - record->started_us));
-    json_object_update_new(times, metrics);
-    record->metrics = json_take_text(times);
-    record->info = json_take_text(info);
+    record_account(record, account);
     submit(&ending->retry);
 }

@@ -20,6 +20,8 @@
 
 static bool is_light(const struct job_spec *spec)
 {
+    if (spec->plan.user_code || spec->profile)
+        return false;
     struct cost total = {0};
     for (size_t s = 0; s < spec->plan.step_count; s++) {
         const struct plan_step *step = &spec->plan.steps[s];
@@ -43,6 +45,7 @@ struct job *job_new(struct service *service, struct job_record *record, const ch
                                   .seq = job->record.seq,
                                   .gpus = (int)spec->gpus,
                                   .backend = spec->backend,
+                                  .user_code = plan->user_code,
                                   .light = is_light(spec)};
     job->timeout_s = spec->timeout_s;
     job->work = work_pack(request, request_bytes, plan, &job->work_bytes);

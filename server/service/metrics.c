@@ -1,6 +1,7 @@
 #include "server/service/metrics.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "proto/base.h"
 #include "proto/json.h"
@@ -142,16 +143,18 @@ void metrics_count_job(struct metrics *metrics, const struct job_record *ended, 
 static void count_kernel(struct metrics *metrics, struct metric_source source, const json_t *kernel)
 {
     const char *op = json_text_at(kernel, "op");
-    const char *name = json_text_at(kernel, "name");
+    const char *name = strcmp(op, "cuda") == 0 ? "user" : json_text_at(kernel, "name");
     const char *const *labels = LABELS(SOURCE_LABELS(source), "op", op, "kernel", name);
     note_figure(metrics, LAUNCHES, labels, kernel, "launches");
     note_figure(metrics, KERNEL_TIME, labels, kernel, "seconds");
     note_figure(metrics, KERNEL_BYTES, labels, kernel, "bytes");
     note_figure(metrics, KERNEL_FLOPS, labels, kernel, "flops");
     note_figure(metrics, BANDWIDTH, labels, kernel, "bytes_per_s");
-    note_figure(metrics, OCCUPANCY,
-                LABELS(SOURCE_LABELS(source), "op", op, "kernel", name, "kind", "theoretical"),
-                json_member(kernel, "occupancy"), "theoretical");
+    static const char *const kinds[] = {"theoretical", "achieved"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        note_figure(metrics, OCCUPANCY,
+                    LABELS(SOURCE_LABELS(source), "op", op, "kernel", name, "kind", kinds[i]),
+                    json_member(kernel, "occupancy"), kinds[i]);
 }
 
 void metrics_count_report(struct metrics *metrics, struct metric_source source,

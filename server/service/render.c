@@ -34,10 +34,16 @@ static void put_reason(FILE *out, const struct job_record *record, const struct 
         put_word(out, "reason", NULL);
         return;
     }
-    enum backend backend = cluster_resolve(cluster, record->wanted_backend);
-    size_t largest = cluster_largest_gang(cluster, backend);
+    struct need need =
+        cluster_resolve(cluster, (struct need){record->wanted_backend, record->user_code});
+    enum backend backend = need.backend;
+    size_t largest = cluster_largest_gang(cluster, need);
     fputs(",\"reason\":{\"code\":", out);
-    if (backend == BACKEND_AUTO)
+    if (largest == 0 && cluster_largest_gang(cluster, (struct need){.backend = backend}) > 0)
+        fputs("\"user_code_off\",\"message\":\"no worker for this job may compile users' code; in "
+              "/v1/workers, each one's user_code_off says why",
+              out);
+    else if (backend == BACKEND_AUTO)
         fputs("\"no_workers\",\"message\":\"no worker is connected", out);
     else if (largest == 0)
         fprintf(out, "\"no_workers\",\"message\":\"no %s worker is connected",

@@ -66,12 +66,13 @@ static json_t *overlap_of(const json_t *sums)
     return json_real(summed_s > 0 ? json_number_at(sums, "hidden_s") / summed_s : 0);
 }
 
-json_t *results_metrics(const struct message *dones, int members)
+static json_t *join_reports(const struct message *dones, int members)
 {
     const json_t *first = json_member(dones[0].head, "report");
     json_t *sums = json_deep_copy(json_member(first, "sums"));
     json_t *kernels = json_array();
     json_t *unmeasured = NULL;
+    json_t *unprofiled = NULL;
     for (int m = 0; m < members; m++) {
         const json_t *report = json_member(dones[m].head, "report");
         json_array_extend(kernels, json_member(report, "kernels"));
@@ -79,11 +80,24 @@ json_t *results_metrics(const struct message *dones, int members)
             add_figures(sums, json_member(report, "sums"));
         if (!unmeasured)
             unmeasured = json_member(report, "unmeasured");
+        if (!unprofiled)
+            unprofiled = json_member(report, "unprofiled");
     }
-    json_t *metrics = json_pack("{s:o, s:O?, s:O?, s:O?, s:O?, s:o}", "overlap", overlap_of(sums),
-                                "transport", json_member(first, "transport"), "unmeasured",
-                                unmeasured, "stages", json_member(sums, "stages"), "transfers",
-                                json_member(sums, "transfers"), "kernels", kernels);
+    json_t *metrics =
+        json_pack("{s:o, s:O?, s:O?, s:O?, s:O?, s:O?, s:o}", "overlap", overlap_of(sums),
+                  "transport", json_member(first, "transport"), "unmeasured", unmeasured,
+                  "unprofiled", unprofiled, "stages", json_member(sums, "stages"), "transfers",
+                  json_member(sums, "transfers"), "kernels", kernels);
     json_decref(sums);
     return metrics;
+}
+
+struct account results_account(const struct message *dones, int members)
+{
+    bool all_reported = true;
+    for (int m = 0; m < members; m++)
+        all_reported &= json_member(dones[m].head, "report") != NULL;
+    return (struct account){.info = json_incref(json_member(dones[0].head, "info")),
+                            .log = json_incref(json_member(dones[0].head, "log")),
+                            .metrics = all_reported ? join_reports(dones, members) : NULL};
 }

@@ -10,7 +10,12 @@
 enum status results_outputs(const struct job *job, const struct message *dones,
                             struct data_rows *outputs, struct error *err);
 
-/* The job's "metrics", but for its times. */
-json_t *results_metrics(const struct message *dones, int members);
+/* What a job has to tell, whether or not it succeeded. Any of it may be NULL. */
+struct account {
+    json_t *info, *log;
+    json_t *metrics; /* But for its times. */
+};
+
+struct account results_account(const struct message *dones, int members);
 
 #endif

@@ -50,6 +50,7 @@ static enum status store_spec(struct database *database, struct submission *subm
                               const struct job_spec *spec, struct error *err)
 {
     struct job_record record = {.wanted_backend = spec->backend,
+                                .user_code = spec->plan.user_code,
                                 .gpus = spec->gpus,
                                 .priority = spec->priority,
                                 .submitted_us = submission->received_us,

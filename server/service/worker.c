@@ -30,7 +30,8 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
     if (backend <= BACKEND_AUTO)
         return FAIL(err, WQ_INVALID, "the worker names no back end");
     struct seat seat = {.rank = (int)json_integer_at(identity, "rank"),
-                        .backend = (enum backend)backend};
+                        .backend = (enum backend)backend,
+                        .user_code = !json_member(identity, "user_code_off")};
     text_copy(seat.pool, sizeof seat.pool, json_text_at(identity, "pool"));
     TRY(check_seat_is_free(&service->cluster, &seat, err));
 
@@ -52,10 +53,12 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
 static void note_status(struct worker *worker, const json_t *status)
 {
     bool ready = json_is_true(json_member(status, "ready"));
-    if (worker->seat.ready && !ready)
+    int64_t guest_pid = json_integer_at(status, "guest_pid");
+    if ((worker->seat.ready && !ready) || (worker->guest_pid && !guest_pid))
         metrics_count_restart(&worker->service->metrics, worker->source);
     worker->seat.ready = ready;
     worker->executor_pid = json_integer_at(status, "executor_pid");
+    worker->guest_pid = guest_pid;
 }
 
 static void on_message(void *joined, const struct message *message)
@@ -103,6 +106,8 @@ char *workers_describe(const struct service *service)
                             json_string(seat_state_names[seat_state(&worker->seat)]));
         json_object_set_new(shown, "executor_pid",
                             worker->seat.ready ? json_integer(worker->executor_pid) : json_null());
+        json_object_set_new(shown, "guest_pid",
+                            worker->guest_pid ? json_integer(worker->guest_pid) : json_null());
         json_array_append_new(workers, shown);
     }
     return json_take_text(json_pack("{s:o}", "workers", workers));

@@ -17,7 +17,7 @@ struct worker {
     struct channel *channel;
     json_t *identity; /* As /v1/workers shows it, but for its state. */
     struct metric_source source;
-    int64_t executor_pid;
+    int64_t executor_pid, guest_pid;
     struct duty duties[SEAT_MAX_TASKS]; /* `seat.tasks` of them, in the order that they run. */
     uint64_t busy_since_ns;
     bool leaving;

@@ -6,6 +6,7 @@ import tempfile
 import kernels
 import profiler
 import streaming
+import user_code
 from harness import ROOT, Service
 
 BENCHMARKS = {
@@ -14,6 +15,10 @@ BENCHMARKS = {
     "matmul": kernels.matmul,
     "stream": streaming.stream,
     "ncu": profiler.against_ncu,
+    "achieved": profiler.achieved_occupancy,
+    "examples": user_code.examples,
+    "turnaround": user_code.turnaround,
+    "faults": user_code.faults,
 }
 
 

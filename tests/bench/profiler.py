@@ -1,14 +1,17 @@
-"""The kernel times that jobs report, against Nsight Compute's for the same jobs in another run."""
+"""The figures that jobs report, against Nsight Compute's for the same jobs in another run."""
 
 import csv
+import re
 import shutil
 import statistics
 
 import card
 import kernels
+from user_jobs import example, example_names
 
 RUNS = 5
 TIME = "gpu__time_duration.sum"
+BUILT_IN = {"saxpy": r".*Saxpy<float>", "reduce": r".*reduce\w*<float"}
 JOBS = {
     "saxpy": kernels.saxpy_job(),
     "reduce": kernels.reduce_job(),
@@ -23,14 +26,26 @@ def run_all(service):
     return {title: [service.run(job) for _ in range(RUNS)] for title, job in JOBS.items()}
 
 
-def ncu_seconds(log):
-    """Each kernel's time, in the order of their launches."""
+def ncu_figures(log, metric):
+    """Each kernel's name and figure, in the order of their launches."""
     rows = csv.DictReader(line for line in log.read_text().splitlines() if line.startswith('"'))
     return [
-        float(row["Metric Value"].replace(",", "")) / 1e9
+        (row["Kernel Name"], float(row["Metric Value"].replace(",", "")))
         for row in rows
-        if row["Metric Name"] == TIME
+        if row["Metric Name"] == metric
     ]
+
+
+def under_ncu(service, metric, run):
+    """What `run` gives with a pool under ncu, and ncu's figures."""
+    log = service.folder / "ncu.csv"
+    options = (
+        f"--clock-control none --target-processes all --csv --print-units base --metrics {metric}"
+    )
+    service.start_pool(1, wrapper=["ncu", *options.split(), "--log-file", log])
+    result = run(service)
+    service.stop_pools()
+    return result, ncu_figures(log, metric)
 
 
 def against_ncu(service):
@@ -41,28 +56,13 @@ def against_ncu(service):
     ours = run_all(service)
     service.stop_pools()
 
-    log = service.folder / "ncu.csv"
-    options = [
-        "--clock-control",
-        "none",
-        "--target-processes",
-        "all",
-        "--metrics",
-        TIME,
-        "--csv",
-        "--print-units",
-        "base",
-    ]
-    service.start_pool(1, wrapper=["ncu", *options, "--log-file", log])
-    watched = run_all(service)
-    service.stop_pools()
+    watched, theirs = under_ncu(service, TIME, run_all)
 
     # Every kernel here is launched once, so the two runs pair up in order.
-    theirs = ncu_seconds(log)
     launched = [k for jobs in ours.values() for job in jobs for k in job["metrics"]["kernels"]]
-    assert len(theirs) == len(launched) == sum(k["launches"] for k in launched), log.read_text()
-    for kernel, seconds in zip(launched, theirs, strict=True):
-        kernel["ncu_s"] = seconds
+    assert len(theirs) == len(launched) == sum(k["launches"] for k in launched), theirs
+    for kernel, (_, ns) in zip(launched, theirs, strict=True):
+        kernel["ncu_s"] = ns / 1e9
 
     yield f"{card.name()}; under ncu, jobs say: {watched['saxpy'][0]['metrics']['unmeasured']}"
     for title, jobs in ours.items():
@@ -86,3 +86,36 @@ def against_ncu(service):
         ours_s, ncu_s = (statistics.median(k[key] for k in timed) for key in ("seconds", "ncu_s"))
         times = f"reported {ours_s * 1e6:8.1f} us, ncu {ncu_s * 1e6:8.1f} us"
         yield f"{title:22} {times}: {ours_s / ncu_s - 1:+.1%}"
+
+
+def pop_figure(figures, row):
+    """ncu's for the next launch of that kernel. Its log also has those that check and fill."""
+    pattern = rf"(void )?{re.escape(row['name'])}\(" if row["op"] == "cuda" else BUILT_IN[row["op"]]
+    index = next(i for i, (name, _) in enumerate(figures) if re.match(pattern, name))
+    return figures.pop(index)[1]
+
+
+def achieved_occupancy(service):
+    if not shutil.which("ncu"):
+        yield "skipped: ncu is not installed"
+        return
+    jobs = {name: example(name) for name in example_names()}
+    for step in (step for job in jobs.values() for step in job["steps"]):
+        step.get("params", {}).pop("benchmark", None)
+    jobs |= {name: {**JOBS[name], "profile": True} for name in ("reduce", "saxpy")}
+
+    def run(service):
+        return {name: service.run(job)["metrics"]["kernels"] for name, job in jobs.items()}
+
+    service.start_pool(1)
+    ours = run(service)
+    service.stop_pools()
+    yield f"{card.name()}; achieved occupancy"
+    _, theirs = under_ncu(service, "sm__warps_active.avg.pct_of_peak_sustained_active", run)
+    for title, rows in ours.items():
+        for row in rows:
+            if row["op"] == "cuda" or (row["step"] == "timed" and row["name"] == title):
+                figure = pop_figure(theirs, row)
+                achieved = 100 * row["occupancy"]["achieved"]
+                both = f"reported {achieved:5.1f}%, ncu {figure:5.1f}%"
+                yield f"{title:10} {row['name']:9} {both}: {achieved - figure:+.1f} points"

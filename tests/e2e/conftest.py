@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from harness import ROOT, Service, gpu_count
+from user_jobs import start_user_pool
 
 
 def skip_without_gpu():
@@ -53,6 +54,27 @@ def cuda_service(daemon):
     skip_without_gpu()
     daemon.backend = "cuda"
     return daemon
+
+
+def shared_user_service(backend, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("user")
+    with Service(folder, backend) as service:
+        start_user_pool(service, 1)
+        yield service
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def compiler(tmp_path_factory):
+    """One CPU rank, for jobs that only compile."""
+    yield from shared_user_service("cpu", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def gpu(tmp_path_factory):
+    """One CUDA rank, for users' kernels."""
+    skip_without_gpu()
+    yield from shared_user_service("cuda", tmp_path_factory)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import pytest
 
 from harness import BIN, MPIRUN, PATIENCE_S
 from reference import fill
+from user_jobs import scale
 
 
 def varied_jobs():
@@ -105,6 +106,13 @@ def test_a_cuda_pool_is_clean_under_compute_sanitizer(cuda_service, sanitizer):
         assert np.array_equal(service.compute("saxpy", None, gpus, x=x, y=x), 2 * x)
         assert service.compute("reduce", {"how": "max"}, gpus, x=x) == x.max()
         assert np.allclose(service.compute("matmul", None, gpus, a=x, b=x), x @ x, atol=1e-3)
+    assert service.run(scale())["info"]["check"]["passed"]
+    wrong = service.finish(
+        scale(inputs={"want": 7}, benchmark={"launches": 2}, on_mismatch="report")
+    )
+    assert wrong["info"]["timing"]["median_s"] is None
+    profiled = service.run({**scale(), "profile": True})
+    assert "CUPTI" in profiled["metrics"]["unprofiled"]
     # It holds CUPTI, which shows that it followed the rank into the executor.
     assert "CUPTI" in service.run(next(varied_jobs()))["metrics"]["unmeasured"]
     service.stop_pools()

@@ -48,7 +48,7 @@ CASES = [
     (saxpy(gpus="2"), 422, "/gpus", ["a string"]),
     (saxpy(timeout_s=0), 422, "/timeout_s", ["timeout_s"]),
     (saxpy(backend="gpu"), 422, "/backend", ["'gpu'", "cuda"]),
-    (saxpy(profile=True), 422, "/profile", ["counters"]),
+    (saxpy(profile="yes"), 422, "/profile", ["true or false"]),
     (saxpy(labels={"run": 1}), 422, "/labels/run", ["string"]),
     (saxpy(labels={"a=b": ""}), 422, "/labels/a=b", ["'='"]),
     (saxpy(params={"alhpa": 2}), 422, "/params/alhpa", ["did you mean 'alpha'"]),

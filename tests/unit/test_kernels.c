@@ -35,7 +35,7 @@ static void run_step(struct trial *trial, const struct plan_step *step)
 {
     struct device *device = trial->device;
     const struct op_kernels *kernels = op_kernels_for(step->op, device->backend);
-    const struct shape *shape = &step->layout.output;
+    const struct shape *shape = &step->layout.outputs[0];
     uint64_t skew_bytes = trial->skew * dtype_size(shape->dtype);
     char *output = trial->arrays[step->output] =
         allocate(trial, skew_bytes + shape_bytes(shape)) + skew_bytes;
@@ -44,7 +44,7 @@ static void run_step(struct trial *trial, const struct plan_step *step)
                            .output_dtype = shape->dtype,
                            .output = output,
                            .count = plan_step_units(trial->plan, step, 0, 1).count};
-    for (size_t i = 0; i < step->input_count; i++) {
+    for (size_t i = 0; i < step->layout.input_count; i++) {
         call.inputs[i] = trial->arrays[step->inputs[i]];
         call.input_dtypes[i] = trial->plan->arrays[step->inputs[i]].shape.dtype;
     }

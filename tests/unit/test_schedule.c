@@ -142,6 +142,21 @@ TEST(light_jobs_line_up_only_behind_light_ones_and_only_so_far)
     assert_ptr_equal(dispatch(), urgent);
 }
 
+TEST(user_code_goes_only_where_it_may_and_holds_nothing_up)
+{
+    struct seat *plain = add_pool('a', BACKEND_CUDA, 1);
+    struct ticket *user = submit((struct ticket){.gpus = 1, .priority = 9, .user_code = true});
+    struct ticket *built_in = submit((struct ticket){.gpus = 1});
+    assert_ptr_equal(dispatch(), built_in);
+    finish(plain);
+    assert_null(dispatch());
+
+    struct seat *able = &add_pool('b', BACKEND_CPU, 2)[1];
+    able->user_code = true;
+    assert_ptr_equal(dispatch(), user);
+    assert_ptr_equal(world.placement.seats[0], able);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +165,8 @@ int main(void)
         cmocka_unit_test_teardown(a_gang_gathers_its_workers_while_small_jobs_use_the_rest,
                                   clear_world),
         cmocka_unit_test_teardown(a_job_takes_the_tightest_pool_that_fits, clear_world),
+        cmocka_unit_test_teardown(user_code_goes_only_where_it_may_and_holds_nothing_up,
+                                  clear_world),
         cmocka_unit_test_teardown(auto_uses_the_cpu_only_while_no_cuda_worker_is_connected,
                                   clear_world),
         cmocka_unit_test_teardown(light_jobs_line_up_only_behind_light_ones_and_only_so_far,

@@ -1,4 +1,4 @@
-/* The executor's socket to its rank. Only the main thread uses it. */
+/* A child's socket to its rank. Only the main thread uses it. */
 #ifndef WARPQ_WORKER_COMM_RANK_LINK_H
 #define WARPQ_WORKER_COMM_RANK_LINK_H
 

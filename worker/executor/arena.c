@@ -7,37 +7,37 @@
 #define MIN_BYTES MIB(2)
 #define KEPT_BYTES MIB(256)
 
-static uint64_t end_of(const struct buffer *buffer)
+static uint64_t end_of(const struct buffer *buffer, uint64_t margin)
 {
-    return buffer->offset + divide_up(buffer->bytes, ARENA_ALIGNMENT) * ARENA_ALIGNMENT;
+    return buffer->offset + round_up_u64(buffer->bytes + margin, ARENA_ALIGNMENT);
 }
 
-static bool collide(const struct buffer *a, const struct buffer *b)
+static bool collide(const struct buffer *a, const struct buffer *b, uint64_t margin)
 {
     return a->first_step <= b->last_step && b->first_step <= a->last_step &&
-           a->offset < end_of(b) && b->offset < end_of(a);
+           a->offset < end_of(b, margin) && b->offset < end_of(a, margin);
 }
 
-uint64_t arena_lay_out(struct buffer *buffers, size_t count)
+uint64_t arena_lay_out(struct buffer *buffers, size_t count, uint64_t margin)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
-        buffers[i].offset = 0;
+        buffers[i].offset = margin;
         for (bool moved = true; moved;) {
             moved = false;
             for (size_t placed = 0; placed < i; placed++) {
-                if (collide(&buffers[i], &buffers[placed])) {
-                    buffers[i].offset = end_of(&buffers[placed]);
+                if (collide(&buffers[i], &buffers[placed], margin)) {
+                    buffers[i].offset = end_of(&buffers[placed], margin);
                     moved = true;
                 }
             }
         }
-        total = max_u64(total, end_of(&buffers[i]));
+        total = max_u64(total, end_of(&buffers[i], margin));
     }
     return total;
 }
 
-static void arena_release(struct arena *arena)
+void arena_release(struct arena *arena)
 {
     if (arena->memory)
         arena->device->ops->release(arena->device, arena->memory);
@@ -56,8 +56,9 @@ static enum status refuse(uint64_t bytes, uint64_t available, const char *why, s
 enum status arena_reserve(struct arena *arena, uint64_t bytes, struct error *err)
 {
     struct device *device = arena->device;
-    if (bytes > arena->limit_bytes)
-        return refuse(bytes, arena->limit_bytes, "allowed by --device-memory", err);
+    uint64_t allowed = arena->limit_bytes - min_u64(arena->limit_bytes, arena->bytes_held_beside);
+    if (bytes > allowed)
+        return refuse(bytes, allowed, "allowed by --device-memory", err);
     if (arena->memory && bytes <= arena->bytes)
         return WQ_OK;
     arena_release(arena);

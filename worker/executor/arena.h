@@ -16,12 +16,14 @@ struct buffer {
     uint64_t offset;
 };
 
-/* Sets the offsets, so that buffers share memory only if they share no step. Returns the size. */
-uint64_t arena_lay_out(struct buffer *buffers, size_t count);
+/* Sets the offsets, so that buffers share memory only if they share no step, and have `margin` free
+ * on each side. That is a multiple of the alignment. Returns the size. */
+uint64_t arena_lay_out(struct buffer *buffers, size_t count, uint64_t margin);
 
 struct arena {
     struct device *device;
     uint64_t limit_bytes;
+    uint64_t bytes_held_beside; /* Of the limit, by the rank's other executor. */
     char *memory;
     uint64_t bytes;
 };
@@ -34,5 +36,6 @@ bool arena_crowds_device(const struct arena *arena);
 
 /* Keeps a small block for the next task, and gives a large one back. */
 void arena_trim(struct arena *arena);
+void arena_release(struct arena *arena);
 
 #endif

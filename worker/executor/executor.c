@@ -1,6 +1,6 @@
 #include "worker/executor/executor.h"
 
-#include <fcntl.h>
+#include <assert.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -8,6 +8,9 @@
 #include "proto/base.h"
 #include "proto/json.h"
 #include "worker/comm/rank_link.h"
+#include "worker/executor/card_lock.h"
+#include "worker/executor/placement.h"
+#include "worker/executor/replay.h"
 #include "worker/executor/steps.h"
 #include "worker/measure/report.h"
 
@@ -21,7 +24,9 @@ struct executor {
     struct meter meter;
     struct pipeline pipeline;
     struct arena arena;
+    struct card_lock card_lock;
     struct error why_not_cuda;
+    bool is_guest;
     bool gang_under_way; /* Its collectives may have begun, and have not all ended. */
 };
 
@@ -51,6 +56,7 @@ static enum status executor_open(struct executor *executor, const struct worker_
         (int)min_u64(options->reader_threads ? (uint64_t)options->reader_threads : by_cores,
                      PIPELINE_MAX_READERS);
     TRY(open_device(executor, start, readers, err));
+    TRY(card_lock_open(&executor->card_lock, executor->device, options->share_gpu, err));
     meter_open(&executor->meter, executor->device);
     executor->arena =
         (struct arena){.device = executor->device, .limit_bytes = options->device_memory_bytes};
@@ -116,52 +122,67 @@ static enum status join_gang(struct executor *executor, const struct gang *gang,
     return status;
 }
 
-static enum status run_task(struct executor *executor, struct task *task,
-                            const struct message *message, struct error *err)
+/* The rank's other executor gives its memory back only if that may be what is lacking. */
+static enum status find_memory(struct executor *executor, struct task *task,
+                               const struct message *message, struct error *err)
 {
-    TRY(task_prepare(task, message, &executor->arena, err));
+    struct arena *arena = &executor->arena;
+    arena->bytes_held_beside = (uint64_t)json_integer_at(message->head, "bytes_held_beside");
+    enum status status = task_place(task, arena, err);
+    if (status != WQ_OUT_OF_MEMORY || arena->bytes_held_beside == 0)
+        return status;
+    struct message room;
+    TRY(rank_link_send(message_head("crowded", task->gang.attempt), NULL, 0, err));
+    TRY(rank_link_await(task->gang.attempt, &room, err));
+    message_release(&room);
+    arena->bytes_held_beside = 0;
+    return task_place(task, arena, err);
+}
+
+static enum status run_plain_pass(struct executor *executor, struct task *task,
+                                  const struct message *message, struct error *err)
+{
+    TRY(task_unpack(task, message, err));
+    if (task->spec.plan.user_code) {
+        assert(executor->is_guest);
+        TRY(console_open(&task->console, err));
+        TRY(steps_compile(task, executor->device, err));
+    }
+    if (task->spec.plan.compile_only)
+        return WQ_OK;
+    TRY(find_memory(executor, task, message, err));
+    TRY(task_open_files(task, json_text_at(message->head, "folder"), err));
     if (task->gang.members > 1)
         TRY(join_gang(executor, &task->gang, err));
+    card_lock_share(&executor->card_lock, task->gang.members > 1);
     TRY(steps_run(task, &executor->pipeline, executor->comm, err));
     executor->gang_under_way = false;
     return WQ_OK;
 }
 
-/* What the ops have to say. None of them has anything. */
-static json_t *info_of(const struct plan *plan)
+/* The log is the plain pass's alone. */
+static enum status run_task(struct executor *executor, struct task *task,
+                            const struct message *message, json_t *done, struct error *err)
 {
-    json_t *steps = json_object();
-    for (size_t s = 0; s < plan->step_count; s++)
-        if (*plan->steps[s].name)
-            json_object_set_new(steps, plan->steps[s].name, json_object());
-    if (json_object_size(steps) > 0)
-        return json_pack("{s:o}", "steps", steps);
-    return steps;
+    enum status status = run_plain_pass(executor, task, message, err);
+    json_object_set_new(done, "log", console_text(&task->console));
+    if (status != WQ_KERNEL_FAULT)
+        meter_collect(&executor->meter);
+    if (status == WQ_OK && task->replay_count > 0) {
+        card_lock_take_alone(&executor->card_lock);
+        status = replay_task(task, &executor->meter, executor->device, err);
+    }
+    card_lock_leave(&executor->card_lock);
+    return status;
 }
 
-static enum status report_success(struct executor *executor, const struct task *task,
-                                  struct error *err)
-{
-    const struct gang *gang = &task->gang;
-    json_t *done = message_head("done", gang->attempt);
-    json_object_set_new(done, "info", info_of(&task->spec.plan));
-    json_object_set_new(done, "report",
-                        report_build(&executor->meter, gang->member,
-                                     gang->members > 1 ? executor->comm->transport : NULL));
-    return rank_link_send(done, task->small_outputs, task->small_output_bytes, err);
-}
-
-/* An error here means that this process must not take another task. */
-static enum status report_failure(struct executor *executor, const char *attempt,
-                                  const struct error *failure, struct error *err)
+/* Whether this process must not take another task. */
+static bool is_spent(struct executor *executor, const struct task *task, enum status outcome)
 {
     struct device *device = executor->device;
-    bool spent = executor->gang_under_way || failure->status == WQ_KERNEL_FAULT ||
-                 device->ops->queue_wait(device, err) != WQ_OK;
-    json_t *done = message_failure(attempt, failure);
-    json_object_set_new(done, "spent", json_boolean(spent));
-    TRY(rank_link_send(done, NULL, 0, err));
-    return spent ? FAIL(err, WQ_WORKER_LOST, "the executor is spent") : WQ_OK;
+    struct error err;
+    return task->spoils_executor || executor->gang_under_way || outcome == WQ_KERNEL_FAULT ||
+           (outcome != WQ_OK && device->ops->queue_wait(device, &err) != WQ_OK);
 }
 
 static enum status serve_task(struct executor *executor, const struct message *message,
@@ -169,14 +190,28 @@ static enum status serve_task(struct executor *executor, const struct message *m
 {
     struct task task = {0};
     struct error failure;
-    enum status outcome = run_task(executor, &task, message, &failure);
-    meter_collect(&executor->meter);
-    enum status status = outcome == WQ_OK
-                             ? report_success(executor, &task, err)
-                             : report_failure(executor, message_attempt(message), &failure, err);
+    json_t *done = message_head("done", message_attempt(message));
+    enum status outcome = run_task(executor, &task, message, done, &failure);
+    bool spent = is_spent(executor, &task, outcome);
+    json_object_update_new(done,
+                           json_pack("{s:o, s:o*, s:b, s:I}", "info", task_info(&task), "error",
+                                     outcome == WQ_OK ? NULL : error_to_json(&failure), "spent",
+                                     spent, "held_bytes", (json_int_t)executor->arena.bytes));
+    if (outcome == WQ_OK || outcome == WQ_CHECK_FAILED)
+        json_object_set_new(done, "report",
+                            report_build(&executor->meter, task.gang.member,
+                                         task.gang.members > 1 ? executor->comm->transport : NULL));
+    enum status status = rank_link_send(done, task.small_outputs,
+                                        outcome == WQ_OK ? task.small_output_bytes : 0, err);
     meter_clear(&executor->meter);
     task_release(&task);
-    return status;
+    return spent ? FAIL(err, WQ_WORKER_LOST, "the executor is spent") : status;
+}
+
+static enum status give_memory_back(struct executor *executor, struct error *err)
+{
+    arena_release(&executor->arena);
+    return rank_link_send(message_head("released", NULL), NULL, 0, err);
 }
 
 static enum status start(struct executor *executor, const struct worker_options *options,
@@ -193,15 +228,12 @@ static enum status start(struct executor *executor, const struct worker_options 
     return status;
 }
 
-int executor_main(const struct worker_options *options)
+int executor_main(const struct worker_options *options, bool is_guest)
 {
     static struct executor executor; /* Its threads outlive this call. */
-    prctl(PR_SET_NAME, "warpq-executor");
+    executor.is_guest = is_guest;
+    prctl(PR_SET_NAME, is_guest ? "warpq-guest" : "warpq-executor");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    fcntl(EXECUTOR_FD, F_SETFD, FD_CLOEXEC);
-    /* Slurm signals every process of a step. When to stop is for the rank to say. */
-    signal(SIGTERM, SIG_IGN);
-    signal(SIGINT, SIG_IGN);
 
     struct error err;
     enum status status = start(&executor, options, &err);
@@ -216,6 +248,8 @@ int executor_main(const struct worker_options *options)
         /* Anything else is a late word about a task that has ended. */
         if (message_is(&message, "task"))
             status = serve_task(&executor, &message, &err);
+        else if (message_is(&message, "release"))
+            status = give_memory_back(&executor, &err);
         message_release(&message);
     }
     return quitting ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -4,6 +4,7 @@
 
 #include "worker/options.h"
 
-int executor_main(const struct worker_options *options);
+/* Only a guest takes tasks that hold a user's code. */
+int executor_main(const struct worker_options *options, bool is_guest);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "kernels/kernel.h"
+#include "worker/guest/user_step.h"
 
 struct runner {
     struct task *task;
@@ -12,7 +12,7 @@ struct runner {
 
     const struct plan_step *step;
     const struct op_kernels *kernels;
-    struct step_memory memory;
+    const struct step_state *state;
     struct range units; /* This member's. */
 };
 
@@ -82,17 +82,36 @@ static struct op_call call_for(const struct runner *runner)
     const struct plan_step *step = runner->step;
     struct op_call call = {.device = runner->pipeline->device,
                            .params = step->params,
-                           .output_dtype = step->layout.output.dtype,
-                           .scratch = runner->memory.scratch};
-    for (size_t i = 0; i < step->input_count; i++)
+                           .output_dtype = step->layout.outputs[0].dtype,
+                           .scratch = runner->state->scratch};
+    for (size_t i = 0; i < step->layout.input_count; i++)
         call.input_dtypes[i] = shape_of(runner, step->inputs[i])->dtype;
     return call;
 }
 
 static char *own_partial(const struct runner *runner)
 {
-    return runner->memory.partials +
+    return runner->state->partials +
            (size_t)runner->task->gang.member * runner->step->layout.partial_bytes;
+}
+
+static enum status make_call(struct runner *runner,
+                             enum status (*run)(const struct op_call *, struct error *),
+                             const struct op_call *call, struct metered_call metered,
+                             struct error *err)
+{
+    struct meter *meter = runner->pipeline->meter;
+    if (metered.role || call->first == runner->units.first)
+        task_note_replay(
+            runner->task,
+            (struct replay){.metered_call = meter->call_count, .run = run, .call = *call});
+    metered.step = runner->step;
+    metered.stage = STAGE_KERNEL;
+    metered.bytes_from = "shapes";
+    meter_begin_call(meter, metered);
+    enum status status = run(call, err);
+    meter_end_call(meter);
+    return status;
 }
 
 static enum status compute(void *context, struct range chunk, struct error *err)
@@ -102,7 +121,7 @@ static enum status compute(void *context, struct range chunk, struct error *err)
     struct op_call call = call_for(runner);
     call.first = runner->units.first + chunk.first;
     call.count = chunk.count;
-    for (size_t i = 0; i < step->input_count; i++)
+    for (size_t i = 0; i < step->layout.input_count; i++)
         call.inputs[i] =
             unit_address(runner, step->inputs[i], plan_input_is_whole(step, i), call.first);
     call.output = step->layout.partial_bytes
@@ -110,11 +129,7 @@ static enum status compute(void *context, struct range chunk, struct error *err)
                       : unit_address(runner, step->output, plan_output_is_whole(step), call.first);
 
     struct cost cost = plan_step_cost(runner->plan, step, chunk.count);
-    meter_begin_call(runner->pipeline->meter,
-                     (struct metered_call){.step = step, .stage = STAGE_KERNEL, .cost = cost});
-    enum status status = runner->kernels->run(&call, err);
-    meter_end_call(runner->pipeline->meter);
-    return status;
+    return make_call(runner, runner->kernels->run, &call, (struct metered_call){.cost = cost}, err);
 }
 
 /* Inputs that are not on the device yet stream in, and the output streams to `sink` if there is
@@ -124,7 +139,7 @@ static enum status stream_units(struct runner *runner, const struct array_io *si
 {
     const struct plan_step *step = runner->step;
     struct pass pass = {.units = runner->units.count, .compute = compute, .context = runner};
-    for (size_t i = 0; i < step->input_count; i++) {
+    for (size_t i = 0; i < step->layout.input_count; i++) {
         struct shard *shard = &runner->task->shards[step->inputs[i]];
         if (shard->contents != SHARD_EMPTY)
             continue;
@@ -134,7 +149,7 @@ static enum status stream_units(struct runner *runner, const struct array_io *si
     }
     if (sink)
         pass.save = flow_of(&runner->task->shards[step->output], sink,
-                            plan_unit_bytes(step, &step->layout.output));
+                            plan_unit_bytes(step, &step->layout.outputs[0]));
     return pipeline_run(runner->pipeline, &pass, err);
 }
 
@@ -150,58 +165,76 @@ static enum status reduce_units(struct runner *runner, struct error *err)
     struct range parts[GANG_MAX_MEMBERS] = {0};
     for (int m = 0; m < members; m++)
         parts[m] = (struct range){(size_t)m * partial_bytes, partial_bytes};
-    TRY(gather(runner, runner->memory.partials, parts, err));
+    TRY(gather(runner, runner->state->partials, parts, err));
 
     struct op_call call = call_for(runner);
-    call.inputs[0] = runner->memory.partials;
+    call.inputs[0] = runner->state->partials;
     call.count = (uint64_t)members;
     call.output = runner->task->shards[step->output].memory;
-    struct cost cost = {(double)(call.count * partial_bytes + shape_bytes(&step->layout.output)),
-                        NAN};
-    meter_begin_call(
-        runner->pipeline->meter,
-        (struct metered_call){.step = step, .role = "finish", .stage = STAGE_KERNEL, .cost = cost});
-    enum status status = runner->kernels->finish(&call, err);
-    meter_end_call(runner->pipeline->meter);
-    TRY(status);
+    struct cost cost = {
+        (double)(call.count * partial_bytes + shape_bytes(&step->layout.outputs[0])), NAN};
+    TRY(make_call(runner, runner->kernels->finish, &call,
+                  (struct metered_call){.role = "finish", .cost = cost}, err));
     return device->ops->queue_wait(device, err);
 }
 
-/* The first output from `from` on that keeps the step's array, or the count of outputs. */
-static size_t next_keeper(const struct runner *runner, size_t from)
+/* The first output from `from` on that keeps the array, or the count of outputs. */
+static size_t next_keeper(const struct runner *runner, size_t array, size_t from)
 {
-    while (from < runner->plan->output_count &&
-           runner->plan->outputs[from].array != runner->step->output)
+    while (from < runner->plan->output_count && runner->plan->outputs[from].array != array)
         from++;
     return from;
 }
 
-static enum status run_step(struct runner *runner, struct error *err)
+static enum status save_array(struct runner *runner, size_t array, size_t from, struct error *err)
+{
+    const struct shard *shard = &runner->task->shards[array];
+    for (size_t keeper = next_keeper(runner, array, from); keeper < runner->plan->output_count;
+         keeper = next_keeper(runner, array, keeper + 1)) {
+        struct pass pass = {.units = shard->own.count,
+                            .save = flow_of(shard, &runner->task->sinks[keeper], 1)};
+        TRY(pipeline_run(runner->pipeline, &pass, err));
+    }
+    return WQ_OK;
+}
+
+static enum status complete_inputs(struct runner *runner, struct error *err)
+{
+    for (size_t i = 0; i < runner->step->layout.input_count; i++)
+        if (plan_input_is_whole(runner->step, i))
+            TRY(complete_array(runner, runner->step->inputs[i], err));
+    return WQ_OK;
+}
+
+static enum status run_built_in_step(struct runner *runner, struct error *err)
 {
     const struct plan_step *step = runner->step;
     struct task *task = runner->task;
-    struct shard *output = &task->shards[step->output];
     bool whole = plan_output_is_whole(step);
-    output->contents = whole ? SHARD_ALL_ROWS : SHARD_OWN_ROWS;
-    if (shape_elements(&step->layout.output) == 0)
+    task->shards[step->output].contents = whole ? SHARD_ALL_ROWS : SHARD_OWN_ROWS;
+    if (shape_elements(&step->layout.outputs[0]) == 0)
         return WQ_OK;
+    runner->kernels = op_kernels_for(step->op, runner->pipeline->device->backend);
+    runner->units = plan_step_units(runner->plan, step, task->gang.member, task->gang.members);
+    TRY(complete_inputs(runner, err));
 
-    for (size_t i = 0; i < step->input_count; i++)
-        if (plan_input_is_whole(step, i))
-            TRY(complete_array(runner, step->inputs[i], err));
-
-    size_t keeper = next_keeper(runner, 0);
+    size_t keeper = next_keeper(runner, step->output, 0);
     bool streams_out = !whole && keeper < runner->plan->output_count;
     if (step->layout.partial_bytes)
         TRY(reduce_units(runner, err));
     else
         TRY(stream_units(runner, streams_out ? &task->sinks[keeper] : NULL, err));
+    return save_array(runner, step->output, keeper + streams_out, err);
+}
 
-    for (keeper = next_keeper(runner, keeper + streams_out); keeper < runner->plan->output_count;
-         keeper = next_keeper(runner, keeper + 1)) {
-        struct pass pass = {.units = output->own.count,
-                            .save = flow_of(output, &task->sinks[keeper], 1)};
-        TRY(pipeline_run(runner->pipeline, &pass, err));
+static enum status run_user_step(struct runner *runner, struct error *err)
+{
+    const struct plan_step *step = runner->step;
+    TRY(complete_inputs(runner, err));
+    TRY(user_steps->run(runner->state->user, runner->pipeline->meter, err));
+    for (size_t array = step->output; array < step->output + step->layout.output_count; array++) {
+        runner->task->shards[array].contents = SHARD_ALL_ROWS;
+        TRY(save_array(runner, array, 0, err));
     }
     return WQ_OK;
 }
@@ -224,10 +257,20 @@ enum status steps_run(struct task *task, struct pipeline *pipeline, const struct
     struct runner runner = {.task = task, .pipeline = pipeline, .comm = comm, .plan = plan};
     for (size_t s = 0; s < plan->step_count; s++) {
         runner.step = &plan->steps[s];
-        runner.kernels = op_kernels_for(runner.step->op, pipeline->device->backend);
-        runner.memory = task->steps[s];
-        runner.units = plan_step_units(plan, runner.step, task->gang.member, task->gang.members);
-        TRY(run_step(&runner, err));
+        runner.state = &task->steps[s];
+        task->last_step = s;
+        TRY(runner.state->user ? run_user_step(&runner, err) : run_built_in_step(&runner, err));
     }
     return commit_outputs(task, pipeline->meter, err);
+}
+
+enum status steps_compile(struct task *task, struct device *device, struct error *err)
+{
+    for (size_t s = 0; s < task->spec.plan.step_count; s++) {
+        if (!task->spec.plan.steps[s].op->user_code)
+            continue;
+        task->last_step = s;
+        TRY(user_steps->compile(task, s, device, err));
+    }
+    return WQ_OK;
 }

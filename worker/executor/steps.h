@@ -6,6 +6,9 @@
 #include "worker/executor/pipeline.h"
 #include "worker/executor/task.h"
 
+/* Compiles and checks every user's kernel, before any step runs. */
+enum status steps_compile(struct task *task, struct device *device, struct error *err);
+
 /* The gang has joined `comm`. On success the outputs are durable. */
 enum status steps_run(struct task *task, struct pipeline *pipeline, const struct comm *comm,
                       struct error *err);

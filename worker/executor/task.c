@@ -8,56 +8,7 @@
 #include "proto/state.h"
 #include "proto/work.h"
 #include "worker/comm/gang.h"
-
-static void note_use(struct task *task, struct buffer *buffers, size_t array, size_t step,
-                     bool whole)
-{
-    struct shard *shard = &task->shards[array];
-    if (whole)
-        shard->held = (struct range){0, shape_bytes(&task->spec.plan.arrays[array].shape)};
-    buffers[array].bytes = shard->held.count;
-    buffers[array].first_step = min_u64(buffers[array].first_step, step);
-    buffers[array].last_step = step;
-}
-
-/* A buffer for each array, then two for each step. */
-static void list_buffers(struct task *task, struct buffer *buffers)
-{
-    const struct plan *plan = &task->spec.plan;
-    for (size_t a = 0; a < plan->array_count; a++) {
-        struct shard *shard = &task->shards[a];
-        shard->own = shard->held =
-            shape_share_bytes(&plan->arrays[a].shape, task->gang.member, task->gang.members);
-        buffers[a].first_step = SIZE_MAX;
-    }
-    for (size_t s = 0; s < plan->step_count; s++) {
-        const struct plan_step *step = &plan->steps[s];
-        for (size_t i = 0; i < step->input_count; i++)
-            note_use(task, buffers, step->inputs[i], s, plan_input_is_whole(step, i));
-        note_use(task, buffers, step->output, s, plan_output_is_whole(step));
-        struct buffer *own = &buffers[plan->array_count + 2 * s];
-        own[0] = (struct buffer){step->layout.partial_bytes * (size_t)task->gang.members, s, s, 0};
-        own[1] = (struct buffer){step->layout.scratch_bytes, s, s, 0};
-    }
-}
-
-static enum status place_arrays(struct task *task, struct arena *arena, struct error *err)
-{
-    const struct plan *plan = &task->spec.plan;
-    size_t count = plan->array_count + 2 * plan->step_count;
-    struct buffer *buffers = alloc_zeroed(count, sizeof *buffers);
-    list_buffers(task, buffers);
-    enum status status = arena_reserve(arena, arena_lay_out(buffers, count), err);
-    for (size_t a = 0; a < plan->array_count && status == WQ_OK; a++)
-        task->shards[a].memory = arena->memory + buffers[a].offset;
-    for (size_t s = 0; s < plan->step_count && status == WQ_OK; s++) {
-        const struct buffer *own = &buffers[plan->array_count + 2 * s];
-        task->steps[s] =
-            (struct step_memory){arena->memory + own[0].offset, arena->memory + own[1].offset};
-    }
-    free(buffers);
-    return status;
-}
+#include "worker/guest/user_step.h"
 
 static enum status open_sources(struct task *task, const char *folder, struct error *err)
 {
@@ -101,8 +52,7 @@ static enum status open_sinks(struct task *task, const char *folder, struct erro
     return WQ_OK;
 }
 
-enum status task_prepare(struct task *task, const struct message *message, struct arena *arena,
-                         struct error *err)
+enum status task_unpack(struct task *task, const struct message *message, struct error *err)
 {
     TRY(gang_from_task(message, &task->gang, err));
     TRY(work_unpack(message->blob, message->blob_bytes, op_table, &task->spec, err));
@@ -110,21 +60,62 @@ enum status task_prepare(struct task *task, const struct message *message, struc
     task->shards = alloc_zeroed(plan->array_count, sizeof *task->shards);
     task->steps = alloc_zeroed(plan->step_count, sizeof *task->steps);
     task->sinks = alloc_zeroed(plan->output_count, sizeof *task->sinks);
-    TRY(place_arrays(task, arena, err));
-    const char *folder = json_text_at(message->head, "folder");
+    for (size_t s = 0; s < plan->step_count; s++)
+        task->steps[s].info = json_object();
+    return WQ_OK;
+}
+
+enum status task_open_files(struct task *task, const char *folder, struct error *err)
+{
     TRY(open_sources(task, folder, err));
     return open_sinks(task, folder, err);
 }
 
+bool task_replays(const struct task *task)
+{
+    return task->spec.profile || task->spec.plan.benchmark;
+}
+
+void task_note_replay(struct task *task, struct replay replay)
+{
+    if (task_replays(task))
+        *APPEND(task->replays, task->replay_count) = replay;
+}
+
+json_t *task_info(const struct task *task)
+{
+    if (!task->steps)
+        return json_object();
+    const struct plan *plan = &task->spec.plan;
+    json_t *info = json_copy(task->steps[task->last_step].info);
+    json_t *steps = json_object();
+    for (size_t s = 0; s < plan->step_count; s++)
+        if (*plan->steps[s].name && !plan->steps[s].implied)
+            json_object_set(steps, plan->steps[s].name, task->steps[s].info);
+    if (json_object_size(steps) > 0)
+        json_object_set(info, "steps", steps);
+    json_decref(steps);
+    return info;
+}
+
 void task_release(struct task *task)
 {
-    for (size_t a = 0; task->shards && a < task->spec.plan.array_count; a++)
+    const struct plan *plan = &task->spec.plan;
+    for (size_t a = 0; task->shards && a < plan->array_count; a++)
         array_io_close(&task->shards[a].source);
-    for (size_t o = 0; task->sinks && o < task->spec.plan.output_count; o++)
+    for (size_t o = 0; task->sinks && o < plan->output_count; o++)
         array_io_close(&task->sinks[o]);
+    for (size_t s = 0; task->steps && s < plan->step_count; s++) {
+        if (task->steps[s].user)
+            user_steps->release(task->steps[s].user);
+        json_decref(task->steps[s].info);
+    }
+    console_close(&task->console);
     free(task->shards);
     free(task->steps);
     free(task->sinks);
+    free(task->buffers);
+    free(task->replays);
     free(task->small_outputs);
     spec_release(&task->spec);
 }

@@ -104,8 +104,21 @@ void meter_collect(struct meter *meter)
         qsort(meter->launches, meter->launch_count, sizeof *meter->launches, compare_launches);
 }
 
+struct trace_record *meter_launches_of(const struct meter *meter, size_t call, size_t *count)
+{
+    struct trace_record *first = NULL;
+    *count = 0;
+    for (size_t i = 0; i < meter->launch_count; i++)
+        if (meter->launches[i].tag == call && (*count)++ == 0)
+            first = &meter->launches[i];
+    return first;
+}
+
 void meter_clear(struct meter *meter)
 {
+    for (size_t i = 0; i < meter->launch_count; i++)
+        free(meter->launches[i].counters);
+    meter->unprofiled = (struct error){0};
     free(meter->timeline.spans);
     free(meter->calls);
     free(meter->launches);

@@ -6,8 +6,9 @@
 #include <pthread.h>
 
 #include "proto/plan.h"
+#include "worker/measure/advice.h"
+#include "worker/measure/counters.h"
 #include "worker/measure/timeline.h"
-#include "worker/measure/tracer.h"
 
 /* One call of an op's code or of a collective. It may launch any number of kernels. */
 struct metered_call {
@@ -15,13 +16,16 @@ struct metered_call {
     const char *role; /* NULL for the op's main work; else "finish" or "gather". */
     enum stage stage;
     struct cost cost;
+    const char *bytes_from;
+    const struct compiled_facts *compiled; /* Of a user's kernel. */
     uint64_t start_ns, end_ns;
 };
 
 struct meter {
     const struct device *device;
     const struct tracer *tracer;
-    struct error refusal; /* Why a GPU has no tracer. */
+    struct error refusal;    /* Why a GPU has no tracer. */
+    struct error unprofiled; /* Why this task's counters were not read. */
 
     pthread_mutex_t lock; /* Of the next two. */
     struct timeline timeline;
@@ -48,6 +52,7 @@ void meter_end_call(struct meter *meter);
 
 /* Brings in the tracer's records. Call once after every task, with the device at rest. */
 void meter_collect(struct meter *meter);
+struct trace_record *meter_launches_of(const struct meter *meter, size_t call, size_t *count);
 void meter_clear(struct meter *meter);
 
 #endif

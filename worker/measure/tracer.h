@@ -20,6 +20,22 @@ struct launch_shape {
     const char *limiter;
 };
 
+enum counter {
+    COUNTER_WARPS_ACTIVE_PERCENT,
+    COUNTER_ISSUE_PERCENT, /* Of the cycles in which a scheduler could have issued. */
+    COUNTER_THREADS_PER_WARP,
+    COUNTER_DRAM_BYTES,
+    COUNTER_DRAM_READ_BYTES,
+    COUNTER_DRAM_WRITE_BYTES,
+    COUNTER_LOAD_SECTORS,
+    COUNTER_LOAD_REQUESTS,
+    COUNTER_STORE_SECTORS,
+    COUNTER_STORE_REQUESTS,
+    COUNTER_BANK_CONFLICTS,
+    COUNTER_SHARED_WAVEFRONTS,
+    COUNTER_COUNT
+};
+
 enum trace_kind { TRACE_KERNEL, TRACE_COPY_IN, TRACE_COPY_OUT };
 
 struct trace_record {
@@ -28,7 +44,13 @@ struct trace_record {
     uint64_t start_ns, end_ns;           /* On `clock_steady_ns`. */
     char library_name[KERNEL_NAME_SIZE]; /* Empty for a kernel of ours. */
     struct launch_shape shape;
+    double *counters; /* Owned, if a replay read them. NaN for one that the chip lacks. */
 };
+
+static inline double trace_seconds(const struct trace_record *record)
+{
+    return 1e-9 * (double)(record->end_ns - record->start_ns);
+}
 
 struct tracer {
     /* What this thread starts between the two calls is recorded under `tag`. The rest is not. */

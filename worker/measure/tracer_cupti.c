@@ -8,14 +8,11 @@
 #include "proto/base.h"
 #include "proto/clock.h"
 #include "worker/measure/occupancy.h"
+#include "worker/measure/symbol.h"
 
 /* Each thread that touches CUDA takes a buffer after every flush, so they are kept small. */
 #define BUFFER_BYTES KIB(64)
 #define TAG_KIND CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0
-
-/* The C++ runtime's demangler, whose header is for C++ only. */
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-char *__cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status);
 
 struct tagged_call {
     uint64_t call, tag;
@@ -27,26 +24,6 @@ static struct pending {
     size_t record_count, call_count;
 } pending;
 static pthread_mutex_t pending_lock = PTHREAD_MUTEX_INITIALIZER;
-
-/* "void gemv<float>(Params)" becomes "gemv<float>". */
-static void name_library_kernel(const char *symbol, char name[KERNEL_NAME_SIZE])
-{
-    int failed = 0;
-    char *plain = __cxa_demangle(symbol, NULL, NULL, &failed);
-    if (!plain) {
-        text_copy(name, KERNEL_NAME_SIZE, symbol);
-        return;
-    }
-    char *end = plain + strlen(plain);
-    for (int depth = 0; end > plain && (depth > 0 || *end == '\0');) {
-        end--;
-        depth += (*end == ')') - (*end == '(');
-    }
-    if (*end == '(')
-        *end = '\0';
-    text_copy(name, KERNEL_NAME_SIZE, plain + (strncmp(plain, "void ", 5) == 0 ? 5 : 0));
-    free(plain);
-}
 
 /* Later versions of these records only add fields at the end. */
 static void note_kernel(const CUpti_ActivityKernel9 *kernel)
@@ -68,8 +45,11 @@ static void note_kernel(const CUpti_ActivityKernel9 *kernel)
                                           ? kernel->sharedMemoryCarveoutRequested
                                           : -1);
     static const char ours[] = "_ZN5warpq";
-    if (kernel->name && strncmp(kernel->name, ours, sizeof ours - 1) != 0)
-        name_library_kernel(kernel->name, record->library_name);
+    if (kernel->name && strncmp(kernel->name, ours, sizeof ours - 1) != 0) {
+        char *name = symbol_name(kernel->name);
+        text_copy(record->library_name, sizeof record->library_name, name);
+        free(name);
+    }
 }
 
 static void note_copy(const CUpti_ActivityMemcpy5 *copy)

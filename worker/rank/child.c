@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -68,15 +69,29 @@ static void on_message(void *owner, const struct message *message)
     child->on_message(child, message);
 }
 
+/* Ours, without the token that a shell has after `warpq env`. The caller frees the list. */
+static char **environment_for_child(void)
+{
+    char **kept = NULL;
+    size_t count = 0;
+    for (char **entry = environ; *entry; entry++)
+        if (strncmp(*entry, "WARPQ_TOKEN=", strlen("WARPQ_TOKEN=")) != 0)
+            *APPEND(kept, count) = *entry;
+    *APPEND(kept, count) = NULL;
+    return kept;
+}
+
 /* Returns an errno. MPI's sockets stay behind, and so do the signals sent to the rank's group. */
 static int spawn(struct child *child, int socket)
 {
     const struct worker_options *options = child->options;
-    char **argv = alloc_zeroed((size_t)options->argc + 2, sizeof *argv);
+    char **argv = alloc_zeroed((size_t)options->argc + 3, sizeof *argv);
     argv[0] = options->argv[0];
-    argv[1] = "--executor";
+    argv[1] = "--role";
+    argv[2] = (char *)child->role;
     for (int i = 1; i < options->argc; i++)
-        argv[i + 1] = options->argv[i];
+        argv[i + 2] = options->argv[i];
+    char **environment = environment_for_child();
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -86,9 +101,11 @@ static int spawn(struct child *child, int socket)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     /* Not argv[0]: after an upgrade that would name another version of us. */
-    int result = posix_spawn(&child->pid, "/proc/self/exe", &actions, &attributes, argv, environ);
+    int result =
+        posix_spawn(&child->pid, "/proc/self/exe", &actions, &attributes, argv, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
+    free(environment);
     free(argv);
     return result;
 }
@@ -98,14 +115,14 @@ enum status child_start(struct child *child, struct error *err)
     static const struct channel_events events = {.on_message = on_message, .on_close = on_close};
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
-        return FAIL_ERRNO(err, "make a socket for the executor");
+        return FAIL_ERRNO(err, "make a socket for the %s", child->role);
     int result = spawn(child, sockets[1]);
     close(sockets[1]);
     if (result != 0) {
         close(sockets[0]);
         child->pid = 0;
         errno = result;
-        return FAIL_ERRNO(err, "start the executor");
+        return FAIL_ERRNO(err, "start the %s", child->role);
     }
     child->channel = channel_new(child->loop, CHANNEL_PIPE, &events, child);
     uv_pipe_open((uv_pipe_t *)channel_stream(child->channel), sockets[0]);

@@ -1,4 +1,4 @@
-/* The rank's handle on its executor's process. */
+/* The rank's handle on one of its child processes. */
 #ifndef WARPQ_WORKER_RANK_CHILD_H
 #define WARPQ_WORKER_RANK_CHILD_H
 
@@ -9,6 +9,7 @@ struct child {
     /* Set these once. */
     uv_loop_t *loop;
     const struct worker_options *options;
+    const char *role;
     void (*on_message)(struct child *, const struct message *);
     void (*on_end)(struct child *, const char *how); /* It is gone, and its GPU is free. */
     void (*on_stuck)(struct child *);                /* It was killed, and will not go. */

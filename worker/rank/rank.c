@@ -9,13 +9,15 @@
 #include "proto/log.h"
 #include "proto/state.h"
 #include "worker/comm/mpi_pool.h"
+#include "worker/compile/compiler.h"
 #include "worker/rank/cores.h"
 #include "worker/rank/foreman.h"
 
 enum {
     MAX_FAILED_STARTS = 5,
     RESTART_PAUSE_MS = 500, /* For each start that has failed in a row. */
-    QUIT_GRACE_MS = 10000,  /* An idle executor exits by itself, so that tools can report. */
+    QUIT_POLL_MS = 10,
+    QUIT_GRACE_MS = 10000, /* An idle executor exits by itself, so that tools can report. */
 };
 
 struct rank {
@@ -32,6 +34,7 @@ struct rank {
     bool leaving;
     int failed_starts;
     int exit_code;
+    uint64_t leave_by_ms;
     uv_timer_t timer;
     uv_signal_t signals[2];
 };
@@ -44,6 +47,13 @@ static void stop(struct rank *rank, int exit_code)
     uv_stop(rank->loop);
 }
 
+static json_t *start_order(const struct rank *rank)
+{
+    return json_pack("{s:s, s:i, s:i, s:i, s:i}", "type", "start", "backend", (int)rank->backend,
+                     "local_rank", rank->pool.local_rank, "local_size", rank->pool.local_size,
+                     "cores", rank->cores);
+}
+
 static void start_executor(uv_timer_t *timer)
 {
     struct rank *rank = timer->data;
@@ -54,11 +64,7 @@ static void start_executor(uv_timer_t *timer)
         stop(rank, EXIT_FAILURE);
         return;
     }
-    child_send(&rank->child,
-               json_pack("{s:s, s:i, s:i, s:i, s:i}", "type", "start", "backend",
-                         (int)rank->backend, "local_rank", rank->pool.local_rank, "local_size",
-                         rank->pool.local_size, "cores", rank->cores),
-               NULL, 0);
+    child_send(&rank->child, start_order(rank), NULL, 0);
 }
 
 static void log_choice(const struct rank *rank, const json_t *started)
@@ -78,10 +84,15 @@ static json_t *identity_of(const struct rank *rank, json_t *gpu)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    return json_pack("{s:o, s:s, s:i, s:s, s:i, s:s, s:O?, s:s?}", "id",
+    struct error obstacle;
+    bool user_code = compiler_check_allowed(rank->options, &obstacle) == WQ_OK;
+    if (!user_code)
+        log_info("users' code is off: %s", obstacle.message);
+    return json_pack("{s:o, s:s, s:i, s:s, s:i, s:s, s:O?, s:s?, s:s?}", "id",
                      json_sprintf("%s-%d", rank->pool.id, rank->pool.rank), "pool", rank->pool.id,
                      "rank", rank->pool.rank, "host", host, "pid", (int)getpid(), "backend",
-                     backend_names[rank->backend], "gpu", gpu, "slurm_job", getenv("SLURM_JOB_ID"));
+                     backend_names[rank->backend], "gpu", gpu, "slurm_job", getenv("SLURM_JOB_ID"),
+                     "user_code_off", user_code ? NULL : obstacle.message);
 }
 
 /* `started` is what the first executor said, or NULL if it failed. */
@@ -98,6 +109,7 @@ static void take_seat(struct rank *rank, const json_t *started)
         return;
     }
     rank->backend = seat.backend;
+    rank->foreman.guest.start_order = start_order(rank);
     log_choice(rank, started);
     rank->uplink.identity = identity_of(rank, gpu);
     uv_update_time(rank->loop);
@@ -109,7 +121,7 @@ static void on_executor_message(struct child *child, const struct message *messa
     struct rank *rank = CONTAINER_OF(child, struct rank, child);
     const json_t *error = json_member(message->head, "error");
     if (!message_is(message, "started")) {
-        foreman_from_executor(&rank->foreman, message);
+        foreman_from_child(&rank->foreman, child, message);
     } else if (error) {
         log_error("cannot use the CUDA back end: %s", json_text_at(error, "message"));
     } else if (!rank->leaving) {
@@ -124,9 +136,9 @@ static void on_executor_end(struct child *child, const char *how)
 {
     struct rank *rank = CONTAINER_OF(child, struct rank, child);
     foreman_executor_ended(&rank->foreman, how);
-    if (rank->leaving) {
-        stop(rank, rank->exit_code);
-    } else if (!rank->seated) {
+    if (rank->leaving)
+        return;
+    if (!rank->seated) {
         take_seat(rank, NULL);
     } else if (rank->failed_starts >= MAX_FAILED_STARTS) {
         log_error("the executor failed to start %d times in a row, last with %s",
@@ -141,8 +153,8 @@ static void on_executor_end(struct child *child, const char *how)
 
 static void on_executor_stuck(struct child *child)
 {
-    log_error("the executor cannot be killed; its GPU or file system may be hung");
-    stop(CONTAINER_OF(child, struct rank, child), EXIT_FAILURE);
+    log_error("the %s cannot be killed; its GPU or file system may be hung", child->role);
+    stop(child->loop->data, EXIT_FAILURE);
 }
 
 static void on_link_up(struct uplink *uplink)
@@ -164,9 +176,12 @@ static void on_daemon_message(struct uplink *uplink, const struct message *messa
                             folder_is_known ? rank->state : json_text_at(uplink->access, "folder"));
 }
 
-static void give_up_waiting(uv_timer_t *timer)
+static void await_executors(uv_timer_t *timer)
 {
-    stop(timer->data, EXIT_SUCCESS);
+    struct rank *rank = timer->data;
+    if ((!rank->child.pid && !rank->foreman.guest.child.pid) ||
+        uv_now(rank->loop) >= rank->leave_by_ms)
+        stop(rank, EXIT_SUCCESS);
 }
 
 /* The daemon hands our tasks to others, and does not hold this against them. */
@@ -180,7 +195,9 @@ static void on_signal(uv_signal_t *handle, int number)
     uplink_part(&rank->uplink);
     foreman_drop_all(&rank->foreman);
     child_send(&rank->child, message_head("quit", NULL), NULL, 0);
-    uv_timer_start(&rank->timer, give_up_waiting, rank->child.pid ? QUIT_GRACE_MS : 0, 0);
+    guest_dismiss(&rank->foreman.guest);
+    rank->leave_by_ms = uv_now(rank->loop) + QUIT_GRACE_MS;
+    uv_timer_start(&rank->timer, await_executors, 0, QUIT_POLL_MS);
 }
 
 /* NCCL refuses two ranks on one card, unless it believes that they are on different hosts. */
@@ -203,6 +220,7 @@ int rank_main(const struct worker_options *options)
                          .loop = uv_default_loop(),
                          .backend = options->backend,
                          .state = state_folder(options->state)};
+    rank.loop->data = &rank;
     pool_join(&rank.pool);
     log_set_speaker("warpq-worker %d", rank.pool.rank);
     rank.cores = cores_claim(rank.pool.local_size);
@@ -211,6 +229,7 @@ int rank_main(const struct worker_options *options)
 
     rank.child = (struct child){.loop = rank.loop,
                                 .options = options,
+                                .role = "executor",
                                 .on_message = on_executor_message,
                                 .on_end = on_executor_end,
                                 .on_stuck = on_executor_stuck};

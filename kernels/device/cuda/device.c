@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "kernels/device/cuda/driver.h"
 #include "proto/base.h"
 
 struct cuda_device {
@@ -151,9 +152,14 @@ static enum status describe_gpu(struct gpu_info *gpu, struct error *err)
 {
     struct cudaDeviceProp properties;
     int memory_khz = 0;
+    int core_khz = 0;
     TRY(from_cuda(cudaGetDeviceProperties(&properties, gpu->ordinal), "describe the GPU", err));
     TRY(from_cuda(cudaDeviceGetAttribute(&memory_khz, cudaDevAttrMemoryClockRate, gpu->ordinal),
                   "read the memory clock", err));
+    TRY(from_cuda(cudaDeviceGetAttribute(&core_khz, cudaDevAttrClockRate, gpu->ordinal),
+                  "read the clock", err));
+    gpu->clock_hz = 1e3 * core_khz;
+    gpu->flush_bytes = 2 * (uint64_t)properties.l2CacheSize;
     text_copy(gpu->name, sizeof gpu->name, properties.name);
     format_uuid(&properties.uuid, gpu->uuid);
     gpu->major = properties.major;
@@ -181,6 +187,7 @@ enum status cuda_device_open(int local_rank, int lanes, struct device **device, 
         .lane_copy = cuda_copy,
         .lane_wait = cuda_lane_wait,
         .queue_zero = cuda_zero,
+        .queue_flush_cache = cuda_flush_cache,
         .queue_wait = cuda_queue_wait,
     };
     static struct cuda_device cuda = {.base = {.ops = &ops, .backend = BACKEND_CUDA}};
@@ -188,6 +195,7 @@ enum status cuda_device_open(int local_rank, int lanes, struct device **device, 
 
     int count = 0;
     TRY(cuda_device_count(&count, err));
+    TRY(cuda_driver_open(err));
     cuda.base.gpu.ordinal = local_rank % count;
     TRY(from_cuda(cudaSetDevice(cuda.base.gpu.ordinal), "select the GPU", err));
     TRY(describe_gpu(&cuda.base.gpu, err));

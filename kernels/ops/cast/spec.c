@@ -19,8 +19,8 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
                            struct error *err)
 {
     (void)err;
-    layout->output = inputs[0];
-    layout->output.dtype = ((const struct cast_params *)parsed)->dtype;
+    layout->outputs[0] = inputs[0];
+    layout->outputs[0].dtype = ((const struct cast_params *)parsed)->dtype;
     layout->flops_per_unit = NAN;
     return WQ_OK;
 }

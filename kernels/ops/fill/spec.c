@@ -69,7 +69,7 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
     recipe->random_bits = exact_bits(dtype);
     recipe->step = ldexp(1, -recipe->random_bits);
 
-    layout->output = fill->shape;
+    layout->outputs[0] = fill->shape;
     layout->flops_per_unit = NAN;
     return WQ_OK;
 }

@@ -69,7 +69,7 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
     matmul->inner = b->dims[0];
     matmul->columns = shape_row_elements(b);
 
-    struct shape *out = &layout->output;
+    struct shape *out = &layout->outputs[0];
     out->dtype = a->dtype == DTYPE_INT8 ? DTYPE_INT32 : a->dtype;
     if (a->ndim == 2)
         out->dims[out->ndim++] = a->dims[0];

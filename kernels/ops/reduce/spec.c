@@ -30,7 +30,7 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
     if ((how == REDUCE_MIN || how == REDUCE_MAX) && shape_elements(&inputs[0]) == 0)
         return FAIL_INPUT(err, "x", "an empty array has no %s: 'x' has shape %s", hows[how],
                           shape_format(&inputs[0]).text);
-    layout->output.dtype = result_dtype(how, inputs[0].dtype);
+    layout->outputs[0].dtype = result_dtype(how, inputs[0].dtype);
     layout->flops_per_unit = how == REDUCE_STD ? 4 : 1;
     layout->partial_bytes = sizeof(struct partial);
     layout->scratch_bytes = REDUCE_MAX_PARTS * sizeof(struct partial);

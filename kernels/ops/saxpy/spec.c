@@ -33,7 +33,7 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
                           shape_format(&inputs[0]).text, shape_format(&inputs[1]).text);
     TRY(op_check_same_dtype(&saxpy_op, inputs, 1, err));
     TRY(op_check_numeric(&saxpy_op, inputs, err));
-    layout->output = inputs[0];
+    layout->outputs[0] = inputs[0];
     layout->flops_per_unit = 2;
     return error_at_param(fit_alpha(parsed, inputs[0].dtype, err), err, "alpha");
 }

@@ -1,0 +1,182 @@
+/* Turns `args` into a flat list of values, with a struct's fields laid out as C++ would. */
+#include "kernels/ops/cuda/spec.h"
+
+#include "proto/base.h"
+#include "proto/json.h"
+#include "proto/names.h"
+
+enum { MAX_STRUCT_DEPTH = 8, TEXTURE_MAX_SIDE = 65000, TEXTURE_PITCH_BYTES = 128 };
+
+struct parser {
+    struct user_kernel *user;
+    struct op_layout *layout;
+    int depth;
+};
+
+struct extent {
+    size_t bytes, alignment;
+};
+
+static enum status parse_typed(const struct user_kernel *user, const json_t *json,
+                               struct user_value *value, struct error *err)
+{
+    union scalar fitted;
+    value->kind = VALUE_TYPED;
+    TRY(user_number(user, json, &value->number, err));
+    return number_fit(value->number, value->dtype, &fitted, err);
+}
+
+static enum status check_texture(const char *name, const struct shape *shape, bool linear,
+                                 struct error *err)
+{
+    uint64_t channels = shape->ndim == 3 ? shape->dims[2] : 1;
+    if (shape->ndim < 2 || shape->ndim > 3 || (channels != 1 && channels != 2 && channels != 4) ||
+        shape_elements(shape) == 0 || max_u64(shape->dims[0], shape->dims[1]) > TEXTURE_MAX_SIDE)
+        return FAIL(err, WQ_INVALID,
+                    "a texture is height x width, with 1 to %d on a side and 1, 2 or 4 channels; "
+                    "'%s' has shape %s",
+                    TEXTURE_MAX_SIDE, name, shape_format(shape).text);
+    if (dtype_size(shape->dtype) == 8 || shape->dtype == DTYPE_BFLOAT16 ||
+        shape->dtype == DTYPE_BOOL)
+        return FAIL(
+            err, WQ_INVALID,
+            "'%s' is %s, which a texture cannot hold; give it as float32, or add a cast step", name,
+            dtype_names[shape->dtype]);
+    if (linear && dtype_size(shape->dtype) == 4 && shape->dtype != DTYPE_FLOAT32)
+        return FAIL(err, WQ_INVALID,
+                    "a texture of %s cannot be interpolated; use \"filter\": \"point\"",
+                    dtype_names[shape->dtype]);
+    return WQ_OK;
+}
+
+static enum status parse_texture(struct parser *parser, json_t *json, struct user_value *value,
+                                 struct error *err)
+{
+    struct texture {
+        const char *input;
+        int filter;
+    } texture = {0};
+    static const char *const filters[] = {"linear", "point", NULL};
+    static const struct param fields[] = {
+        {"texture", PARAM_TEXT, .offset = offsetof(struct texture, input)},
+        {"filter", PARAM_CHOICE, offsetof(struct texture, filter), .optional = true,
+         .choices = filters},
+        {0},
+    };
+    TRY(params_parse(fields, "field", NULL, json, &texture, err));
+    TRY(error_under(user_find_array(parser->user, ROLE_INPUT, texture.input, &value->array, err),
+                    err, "texture"));
+    const struct shape *shape = &parser->user->shapes[value->array];
+    value->kind = VALUE_TEXTURE;
+    value->linear = texture.filter == 0;
+    TRY(error_under(check_texture(texture.input, shape, value->linear, err), err, "texture"));
+
+    value->pitch_bytes =
+        round_up_u64(shape_row_elements(shape) * dtype_size(shape->dtype), TEXTURE_PITCH_BYTES);
+    value->scratch_offset = parser->layout->scratch_bytes;
+    parser->layout->scratch_bytes += value->pitch_bytes * shape_rows(shape) + TEXTURE_ALIGNMENT;
+    return WQ_OK;
+}
+
+static bool names_an_array(const struct user_kernel *user, const json_t *json)
+{
+    const char *text = json_string_value(json);
+    struct number number;
+    struct error not_a_number;
+    return text && *text != '$' &&
+           (names_find(user->names, text) >= 0 ||
+            number_from_json(json, &number, &not_a_number) != WQ_OK);
+}
+
+static enum status parse_value(struct parser *parser, json_t *json, struct user_value *value,
+                               struct error *err)
+{
+    struct user_kernel *user = parser->user;
+    if (names_an_array(user, json)) {
+        value->kind = VALUE_ARRAY;
+        TRY(user_pick_array(user, ROLE_ANY, json, &value->array, err));
+        if (value->array < user->input_count)
+            parser->layout->inputs[value->array].exposed = true;
+        return WQ_OK;
+    }
+    if (!json_is_object(json) && parser->depth == 0)
+        return user_number(user, json, &value->number, err);
+    if (json_object_get(json, "texture"))
+        return parse_texture(parser, json, value, err);
+    if (json_object_size(json) != 1)
+        return FAIL(err, WQ_INVALID,
+                    "expected %san array's name, a typed number such as {\"float32\": 2.5}, "
+                    "{\"struct\": [...]} or {\"texture\": INPUT}",
+                    parser->depth == 0 ? "a number, " : "");
+    const char *type = json_object_iter_key(json_object_iter(json));
+    TRY(error_under(names_pick(dtype_names, "type", type, (int *)&value->dtype, err), err, type));
+    return error_under(parse_typed(user, json_object_get(json, type), value, err), err, type);
+}
+
+static enum status add_item(struct parser *parser, json_t *json, struct extent *extent,
+                            struct error *err);
+
+static enum status add_fields(struct parser *parser, const json_t *fields, struct extent *extent,
+                              struct error *err)
+{
+    struct user_kernel *user = parser->user;
+    if (json_array_size(fields) == 0 || ++parser->depth > MAX_STRUCT_DEPTH)
+        return FAIL(err, WQ_INVALID,
+                    "a struct is a list of one or more fields, nested at most %d deep",
+                    MAX_STRUCT_DEPTH);
+    *extent = (struct extent){0, 1};
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        size_t first = user->value_count;
+        struct extent field;
+        TRY(error_under_index(add_item(parser, json_array_get(fields, i), &field, err), err, i));
+        size_t offset = round_up_u64(extent->bytes, field.alignment);
+        for (size_t v = first; v < user->value_count; v++)
+            user->values[v].offset += offset;
+        *extent =
+            (struct extent){offset + field.bytes, max_u64(extent->alignment, field.alignment)};
+    }
+    extent->bytes = round_up_u64(extent->bytes, extent->alignment);
+    parser->depth--;
+    return WQ_OK;
+}
+
+static bool is_struct(const json_t *json)
+{
+    return json_object_size(json) == 1 && json_object_get(json, "struct");
+}
+
+static enum status add_item(struct parser *parser, json_t *json, struct extent *extent,
+                            struct error *err)
+{
+    struct user_kernel *user = parser->user;
+    if (is_struct(json))
+        return error_under(add_fields(parser, json_object_get(json, "struct"), extent, err), err,
+                           "struct");
+    if (user->value_count == USER_MAX_VALUES)
+        return FAIL(err, WQ_INVALID, "the arguments may hold at most %d values", USER_MAX_VALUES);
+    struct user_value *value = &user->values[user->value_count++];
+    value->arg = user->arg_count;
+    TRY(parse_value(parser, json, value, err));
+    size_t bytes = value->kind == VALUE_TYPED ? dtype_size(value->dtype) : sizeof(uint64_t);
+    *extent = (struct extent){value->kind == VALUE_NUMBER ? 0 : bytes, bytes};
+    return WQ_OK;
+}
+
+enum status user_parse_args(struct user_kernel *user, struct op_layout *layout, struct error *err)
+{
+    size_t count = json_array_size(user->given.args);
+    if (count > USER_MAX_ARGS)
+        return FAIL_AT(err, "args", "there are %zu args; at most %d are allowed", count,
+                       USER_MAX_ARGS);
+    struct parser parser = {user, layout, 0};
+    for (; user->arg_count < count; user->arg_count++) {
+        json_t *json = json_array_get(user->given.args, user->arg_count);
+        size_t first = user->value_count;
+        struct extent extent;
+        TRY(error_under(
+            error_under_index(add_item(&parser, json, &extent, err), err, user->arg_count), err,
+            "args"));
+        user->args[user->arg_count] = (struct user_arg){is_struct(json), first, extent.bytes};
+    }
+    return WQ_OK;
+}

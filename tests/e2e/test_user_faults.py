@@ -1,0 +1,96 @@
+"""A user's kernel harms no other job, on a GPU."""
+
+import numpy as np
+import pytest
+
+from harness import is_alive, until
+from reference import fill
+from user_jobs import SCALE, cuda, endless, failure, scale, start_user_pool
+
+SUM = {"op": "reduce", "inputs": {"x": [1, 2]}}
+
+
+def writing(statement, **params):
+    return scale(SCALE.replace("if (i < n) y[i] = a * x[i];", statement), **params)
+
+
+FAULTS = {
+    "illegal": (writing("y[1LL << 40] = 1;", iterations=500), "illegal memory access"),
+    "misaligned": (writing("*(float *)((char *)y + n / 1000) = 1;"), "misaligned"),
+    "assert": (
+        writing("assert(i != 7);"),
+        "source.cu:3: void scale(const float *, float *, float, int): "
+        "block: [0,0,0], thread: [7,0,0] Assertion `i != 7` failed",
+    ),
+    "no_bounds_check": (writing("y[i] = x[i];"), "stray write, out of bounds at y[1000]"),
+    "one_byte": (writing("((char *)y)[4 * n] = 0;"), "y[1000], where 'y' has 1000 elements"),
+    "before": (writing("y[-1] = 0;"), "y[-1]"),
+    "past_an_input": (writing("((float *)x)[n + 5] = 0;"), "x[1005]"),
+    "far": (writing("y[n + 200000] = 0;"), "y[201000]"),
+}
+
+
+@pytest.mark.parametrize(("job", "cause"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_fails_its_job_alone_and_with_its_cause(gpu, job, cause):
+    executor = gpu.workers()[0]["executor_pid"]
+    ids = [gpu.submit(one) for one in (scale(), job, SUM, scale())]
+    before, bad, built_in, after = map(gpu.wait, ids)
+    message = failure(bad, "kernel_fault")
+    assert message.startswith("the kernel scale failed") and cause in message
+    assert before["info"]["check"]["passed"] and after["info"]["check"]["passed"]
+    assert built_in["outputs"]["out"]["values"] == 3 and after["log"] == ""
+    assert [ended["attempts"] for ended in (before, bad, built_in, after)] == [1] * 4
+    assert gpu.workers()[0]["executor_pid"] == executor
+
+
+def test_an_endless_kernel_times_out_or_is_cancelled(gpu):
+    gpu.run(scale())
+    guest = gpu.workers()[0]["guest_pid"]
+    assert "timeout_s of 1" in failure(gpu.finish({**endless(), "timeout_s": 1}), "timeout")
+    assert not is_alive(guest)
+    guest = until(lambda: gpu.workers()[0]["guest_pid"], "a new guest")
+    job_id = gpu.submit(endless())
+    assert gpu.get(f"/v1/jobs/{job_id}?wait=0.3")["state"] == "running"
+    assert gpu.expect(200, "POST", f"/v1/jobs/{job_id}/cancel")["state"] == "cancelled"
+    gpu.run(scale())
+    assert not is_alive(guest)
+
+
+@pytest.mark.parametrize("count", [1000, 1 << 20], ids=["in_the_database", "in_a_file"])
+def test_a_kernel_that_overwrites_its_input_changes_nothing_else(gpu, count):
+    x = gpu.upload(np.full(count, 3, "float32"))
+    spoil = "if (i < n) { y[i] = a * x[i]; ((float *)x)[i] = 6; }"
+    for _ in range(2):
+        gpu.run(writing(spoil, inputs={"x": x}))
+    for want, name in ((x, "want"), (6, "x")):
+        job = writing(spoil, inputs={"x": x, "want": want}, expect={"y": {"input": name}})
+        assert "which is 6 and should be 3" in failure(gpu.finish(job), "check_failed")
+    assert gpu.compute("reduce", x=x) == 3 * count
+    assert (gpu.download(f"/v1/data/{x['data']}/content") == 3).all()
+
+
+def test_what_a_kernel_takes_from_the_heap_is_there_for_the_next(gpu):
+    source = "__global__ void k(bool *got) { *got = malloc(5 << 20); }"
+    job = cuda(
+        source, grid=1, block=1, args=["got"], outputs={"got": {"dtype": "bool", "shape": []}}
+    )
+    assert [gpu.run(job)["outputs"]["got"]["values"] for _ in range(2)] == [True, True]
+
+
+def test_the_two_executors_share_the_cards_memory(gpu):
+    """Each job needs over half of it."""
+    count = gpu.workers()[0]["gpu"]["memory_bytes"] * 55 // 100
+    outputs = {"y": {"dtype": "int8", "shape": [count]}}
+    user = {**cuda("__global__ void k() {}", grid=1, outputs=outputs), "keep": []}
+    built_in = {"op": "fill", "params": {"shape": [count], "dtype": "int8"}, "keep": []}
+    for job in (built_in, user, built_in, user):
+        gpu.run(job)
+
+
+def test_and_one_allowance_of_it(cuda_service):
+    start_user_pool(cuda_service, 1, "--device-memory", "100M")
+    built_in = {"op": "reduce", "inputs": {"x": fill([20 << 20])}}
+    for job in (built_in, {**scale(count=10 << 20), "keep": []}) * 2:
+        cuda_service.run(job)
+    message = failure(cuda_service.finish(scale(count=13 << 20)), "out_of_memory")
+    assert "104857600 are allowed" in message

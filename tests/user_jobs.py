@@ -1,0 +1,84 @@
+"""Jobs of op `cuda` that several tests and benchmarks use."""
+
+import json
+
+import pytest
+
+from harness import ROOT
+from reference import fill
+
+INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+SCALE = f"""__global__ void scale(const float *x, float *y, float a, int n) {{
+    {INDEX}
+    if (i < n) y[i] = a * x[i];
+}}"""
+
+# It does end, after 20 s, lest a broken test keep the card.
+ENDLESS = """
+__device__ unsigned long long now() {
+    unsigned long long ns;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
+    return ns;
+}
+__global__ void spin() { for (auto start = now(); now() - start < 20000000000;) {} }"""
+
+
+def start_user_pool(service, ranks, *flags, **more):
+    workers = service.start_pool(ranks, *flags, **more)
+    if why := workers[0]["user_code_off"]:
+        pytest.skip(f"users' kernels are off: {why}")
+    return workers
+
+
+def typed(values, dtype="float32"):
+    return {"values": values, "dtype": dtype}
+
+
+def cuda(source, inputs=None, **params):
+    """A parameter given as None is left out."""
+    params = {k: v for k, v in {"source": source, **params}.items() if v is not None}
+    return {"op": "cuda", "params": params, "inputs": inputs or {}}
+
+
+def scale(source=SCALE, count=1000, inputs=None, **params):
+    """Doubles 3s, and expects 6s."""
+    usual = {
+        "threads": ["$x.size"],
+        "args": ["x", "y", 2, "$x.size"],
+        "outputs": {"y": {"like": "x"}},
+        "expect": {"y": {"input": "want"}},
+    }
+    arrays = {"x": fill([count], pattern="constant", value=3), "want": 6, **(inputs or {})}
+    return cuda(source, arrays, **{**usual, **params})
+
+
+def faulting():
+    return scale(SCALE.replace("y[i] =", "y[i + (1LL << 40)] ="))
+
+
+def endless():
+    return cuda(ENDLESS, grid=[1], block=[32])
+
+
+def example(name):
+    """As examples/run puts it together."""
+    folder = ROOT / "examples" / name
+    job = json.loads((folder / "job.json").read_text())
+    for step in job["steps"]:
+        if step["op"] == "cuda":
+            step["params"]["source"] = (folder / "kernels.cu").read_text()
+    return job
+
+
+def example_names():
+    return sorted(path.parent.name for path in (ROOT / "examples").glob("*/job.json"))
+
+
+def user_row(job):
+    (row,) = (kernel for kernel in job["metrics"]["kernels"] if kernel["op"] == "cuda")
+    return row
+
+
+def failure(job, code):
+    assert job["state"] == "failed" and job["error"]["code"] == code, job
+    return job["error"]["message"]

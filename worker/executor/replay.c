@@ -1,0 +1,134 @@
+#include "worker/executor/replay.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "proto/base.h"
+#include "proto/json.h"
+#include "worker/guest/user_step.h"
+
+struct player {
+    const struct task *task;
+    const struct replay *replay;
+    struct device *device;
+};
+
+/* To the kernel's starting state, with a cold cache. */
+static enum status rewind_call(void *context, struct error *err)
+{
+    const struct player *player = context;
+    struct device *device = player->device;
+    if (player->replay->user)
+        TRY(user_steps->rewind(player->replay->user, err));
+    TRY(device->ops->queue_flush_cache(device, player->task->flush_memory, err));
+    return device->ops->queue_wait(device, err);
+}
+
+static enum status repeat_call(void *context, struct error *err)
+{
+    const struct player *player = context;
+    const struct replay *replay = player->replay;
+    TRY(replay->user ? user_steps->launch(replay->user, err) : replay->run(&replay->call, err));
+    return player->device->ops->queue_wait(player->device, err);
+}
+
+static enum status repeat_traced(struct player *player, const struct tracer *tracer,
+                                 struct error *err)
+{
+    for (int64_t i = 0; i < player->replay->timed_launches; i++) {
+        TRY(rewind_call(player, err));
+        tracer->begin(0);
+        enum status status = repeat_call(player, err);
+        tracer->end();
+        TRY(status);
+    }
+    return WQ_OK;
+}
+
+static int compare_seconds(const void *left, const void *right)
+{
+    return (*(const double *)left > *(const double *)right) -
+           (*(const double *)left < *(const double *)right);
+}
+
+static json_t *timing_to_json(const struct trace_record *records, size_t record_count,
+                              struct cost cost)
+{
+    double *seconds = alloc_zeroed(record_count, sizeof *seconds);
+    size_t count = 0;
+    double mean = 0;
+    for (size_t i = 0; i < record_count; i++)
+        if (records[i].kind == TRACE_KERNEL)
+            mean += seconds[count++] = trace_seconds(&records[i]);
+    mean /= (double)count;
+    qsort(seconds, count, sizeof *seconds, compare_seconds);
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += (seconds[i] - mean) * (seconds[i] - mean);
+    double median = count > 0 ? (seconds[(count - 1) / 2] + seconds[count / 2]) / 2 : NAN;
+    json_t *timing = json_pack(
+        "{s:I, s:o, s:o, s:o, s:o, s:o}", "launches", (json_int_t)count, "median_s",
+        json_measured(median), "min_s", json_measured(count > 0 ? seconds[0] : NAN), "noise",
+        json_measured(sqrt(squares / (double)count) / mean), "bytes_per_s",
+        json_measured(cost.bytes / median), "flops_per_s", json_measured(cost.flops / median));
+    free(seconds);
+    return timing;
+}
+
+static enum status time_call(struct player *player, const struct meter *meter, struct error *err)
+{
+    size_t count = 0;
+    struct trace_record *records = NULL;
+    if (meter->tracer) {
+        TRY(repeat_traced(player, meter->tracer, err));
+        records = meter->tracer->collect(&count);
+    }
+    json_object_set_new(
+        player->replay->info, "timing",
+        timing_to_json(records, count, meter->calls[player->replay->metered_call].cost));
+    free(records);
+    return WQ_OK;
+}
+
+static enum status count_call(struct player *player, struct meter *meter, struct error *err)
+{
+    size_t count = 0;
+    struct trace_record *launches = meter_launches_of(meter, player->replay->metered_call, &count);
+    if (count == 0)
+        return WQ_OK;
+    enum status status = counters_measure(&(struct repeatable){rewind_call, repeat_call, player},
+                                          launches, count, err);
+    if (status != WQ_UNAVAILABLE)
+        return status;
+    meter->unprofiled = *err;
+    return WQ_OK;
+}
+
+static void begin_counting(struct meter *meter)
+{
+    if (meter->device->backend != BACKEND_CUDA)
+        error_set(&meter->unprofiled, WQ_UNAVAILABLE, "the CPU back end has no GPU counters");
+    else if (!meter->tracer)
+        meter->unprofiled = meter->refusal;
+    else
+        counters_begin(meter->device, &meter->unprofiled);
+}
+
+enum status replay_task(struct task *task, struct meter *meter, struct device *device,
+                        struct error *err)
+{
+    enum status status = WQ_OK;
+    for (size_t r = task->replay_count; r-- > 0 && status == WQ_OK;) {
+        struct player player = {task, &task->replays[r], device};
+        if (player.replay->timed_launches > 0) {
+            counters_end();
+            status = time_call(&player, meter, err);
+        }
+        if (status == WQ_OK && task->spec.profile && meter->unprofiled.status == WQ_OK)
+            begin_counting(meter);
+        if (status == WQ_OK && task->spec.profile && meter->unprofiled.status == WQ_OK)
+            status = count_call(&player, meter, err);
+    }
+    counters_end();
+    return status;
+}

@@ -1,0 +1,14 @@
+/* Launches a task's kernels again, to time them or to read the card's counters. It comes after the
+ * plain pass, whose results have left the device, and goes from the last step to the first. So all
+ * that a kernel can write to is scratch by then, and what it reads is still as it was. */
+#ifndef WARPQ_WORKER_EXECUTOR_REPLAY_H
+#define WARPQ_WORKER_EXECUTOR_REPLAY_H
+
+#include "worker/executor/task.h"
+#include "worker/measure/meter.h"
+
+/* After `meter_collect`. Counters that cannot be had are no failure: the meter keeps the reason. */
+enum status replay_task(struct task *task, struct meter *meter, struct device *device,
+                        struct error *err);
+
+#endif

@@ -1,0 +1,75 @@
+#include "worker/guest/guards.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "kernels/device/cuda/device.h"
+#include "proto/base.h"
+
+/* Of the spare memory after the last array. Filling and reading this much takes some 20 us. */
+#define MAX_TAIL_BYTES MIB(16)
+
+static int compare_offsets(const void *left, const void *right)
+{
+    const struct buffer *a = left;
+    const struct buffer *b = right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* Each has a pattern of its own, or a copy from beyond one array to beyond another would not show.
+ * As floats they are huge, which makes a stray read show in the result. */
+static void add_guard(struct guards *guards, char *start, const char *end)
+{
+    uint8_t pattern = (uint8_t)(0xfe - guards->count % 32);
+    *APPEND(guards->items, guards->count) = (struct guard){start, (uint64_t)(end - start), pattern};
+}
+
+enum status guards_raise(struct guards *guards, const struct task *task, size_t step,
+                         struct device *device, struct error *err)
+{
+    struct buffer *buffers = alloc_copy(task->buffers, task->buffer_count * sizeof *buffers);
+    qsort(buffers, task->buffer_count, sizeof *buffers, compare_offsets);
+    char *base = task->arena->memory;
+    uint64_t end = 0;
+    for (const struct buffer *buffer = buffers; buffer < buffers + task->buffer_count; buffer++) {
+        if (buffer->bytes == 0 || step < buffer->first_step || step > buffer->last_step)
+            continue;
+        add_guard(guards, base + end, base + buffer->offset);
+        end = buffer->offset + buffer->bytes;
+    }
+    add_guard(guards, base + end, base + min_u64(task->arena->bytes, end + MAX_TAIL_BYTES));
+    free(buffers);
+    for (const struct guard *guard = guards->items; guard < guards->items + guards->count; guard++)
+        TRY(from_cuda(
+            cudaMemsetAsync(guard->start, guard->pattern, guard->bytes, cuda_stream(device)),
+            "fill a guard", err));
+    return WQ_OK;
+}
+
+enum status guards_check(const struct guards *guards, const struct launcher *launcher,
+                         struct error *err)
+{
+    uint64_t address = 0;
+    TRY(inspect_guards(launcher->device, guards->items, guards->count, &address, err));
+    if (address == NOTHING_FOUND)
+        return WQ_OK;
+    const struct user_kernel *user = launcher->user;
+    error_set(err, WQ_KERNEL_FAULT, "a stray write, outside all of its arrays");
+    uint64_t least = UINT64_MAX;
+    for (int array = 0; array < user->array_count; array++) {
+        const struct shape *shape = &user->shapes[array];
+        char *copy = array < user->input_count ? launcher->copies[array] : NULL;
+        int64_t offset = (int64_t)(address - (uintptr_t)(copy ? copy : launcher->arrays[array]));
+        int64_t size = (int64_t)dtype_size(shape->dtype);
+        uint64_t distance = offset < 0 ? (uint64_t)-offset : (uint64_t)offset - shape_bytes(shape);
+        if (distance >= least)
+            continue;
+        least = distance;
+        error_set(err, WQ_KERNEL_FAULT,
+                  "a stray write, out of bounds at %s[%" PRId64 "], where '%s' has %" PRIu64
+                  " elements",
+                  user->names[array], (offset < 0 ? offset - size + 1 : offset) / size,
+                  user->names[array], shape_elements(shape));
+    }
+    return WQ_KERNEL_FAULT;
+}

@@ -1,0 +1,41 @@
+/* Kernels of ours that look at what a user's kernel left. Each call returns with its answer. */
+#ifndef WARPQ_WORKER_GUEST_INSPECT_H
+#define WARPQ_WORKER_GUEST_INSPECT_H
+
+#include "kernels/device.h"
+#include "proto/dtype.h"
+
+#define NOTHING_FOUND UINT64_MAX
+
+/* Bytes that should all be `pattern`. The 16-byte words that they touch must be readable. */
+struct guard {
+    char *start;
+    uint64_t bytes;
+    uint8_t pattern;
+};
+
+/* `*address` is the lowest that differs, or NOTHING_FOUND. */
+enum status inspect_guards(struct device *device, const struct guard *guards, size_t count,
+                           uint64_t *address, struct error *err);
+
+struct comparison {
+    const void *got, *want;
+    enum dtype got_dtype, want_dtype;
+    uint64_t count;
+    bool one_wanted; /* `want` is one element, for all. */
+    double rtol, atol;
+};
+
+/* An error of NaN ranks above all others. */
+struct verdict {
+    uint64_t mismatches;
+    double max_error;      /* Of any element. */
+    double worst_mismatch; /* The largest error of a mismatch, */
+    uint64_t index;        /* the first element that has it, or NOTHING_FOUND, */
+    double got, want;      /* and its values. */
+};
+
+enum status inspect_values(struct device *device, const struct comparison *comparison,
+                           struct verdict *verdict, struct error *err);
+
+#endif

@@ -1,0 +1,217 @@
+#include "worker/guest/launcher.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "kernels/device/cuda/device.h"
+#include "proto/base.h"
+#include "proto/json.h"
+
+enum { DEFAULT_STACK_BYTES = 1024 };
+
+/* Short of a fault or of memory, what the driver refuses here is the job's doing. */
+static enum status from_launch(CUresult result, const char *what, struct error *err)
+{
+    enum status status = from_driver(result, what, err);
+    return status == WQ_INTERNAL ? (err->status = WQ_BAD_LAUNCH) : status;
+}
+
+static enum status copy(const struct launcher *launcher, void *to, int array, struct error *err)
+{
+    return from_cuda(cudaMemcpyAsync(to, launcher->arrays[array],
+                                     shape_bytes(&launcher->user->shapes[array]),
+                                     cudaMemcpyDeviceToDevice, cuda_stream(launcher->device)),
+                     "copy an input", err);
+}
+
+static enum status fill_constants(const struct launcher *launcher, struct error *err)
+{
+    for (size_t i = 0; i < json_object_size(launcher->user->constants); i++) {
+        CUdeviceptr address = 0;
+        TRY(from_launch(cuda_driver.cuModuleGetGlobal(&address, NULL, launcher->module,
+                                                      launcher->constant_symbols[i]),
+                        "find a constant", err));
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        TRY(copy(launcher, (void *)address, launcher->user->constant_inputs[i], err));
+    }
+    return WQ_OK;
+}
+
+static void unload(struct launcher *launcher)
+{
+    if (launcher->module)
+        cuda_driver.cuModuleUnload(launcher->module);
+    launcher->module = NULL;
+}
+
+static enum status load(struct launcher *launcher, struct error *err)
+{
+    const struct program *program = launcher->program;
+    const struct gpu_info *gpu = &launcher->device->gpu;
+    unload(launcher);
+    CUresult result = cuda_driver.cuModuleLoadData(&launcher->module, program->answer.blob);
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && launcher->user->arch)
+        return FAIL(
+            err, WQ_BAD_LAUNCH,
+            "code for %s cannot run on this worker's card, which is sm_%d%d; leave 'arch' out",
+            launcher->user->arch, gpu->major, gpu->minor);
+    TRY(from_launch(result, "load the compiled code", err));
+    TRY(from_launch(cuda_driver.cuModuleGetFunction(&launcher->function, launcher->module,
+                                                    json_text_at(program->kernel, "symbol")),
+                    "load the kernel", err));
+    if (launcher->user->shared_bytes > 0)
+        TRY(from_launch(cuda_driver.cuFuncSetAttribute(
+                            launcher->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                            (int)launcher->user->shared_bytes),
+                        "give the kernel its shared memory", err));
+    return fill_constants(launcher, err);
+}
+
+static enum status choose_grid(struct launcher *launcher, struct error *err)
+{
+    const struct user_kernel *user = launcher->user;
+    uint64_t *grid = memcpy(launcher->grid, user->grid, sizeof launcher->grid);
+    if (!user->cooperative)
+        return WQ_OK;
+    int per_sm = 0;
+    int multiprocessors = launcher->device->gpu.multiprocessors;
+    TRY(from_launch(cuda_driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                        &per_sm, launcher->function,
+                        (int)(user->block[0] * user->block[1] * user->block[2]),
+                        (size_t)user->shared_bytes),
+                    "size a cooperative launch", err));
+    uint64_t most = (uint64_t)per_sm * (uint64_t)multiprocessors;
+    if (!user->has_grid) {
+        grid[0] = max_u64(most, 1);
+        grid[1] = grid[2] = 1;
+    }
+    if (grid[0] * grid[1] * grid[2] > most)
+        return FAIL(err, WQ_BAD_LAUNCH,
+                    "a cooperative grid must be on the card all at once: it has %" PRIu64
+                    " blocks, and at most %" PRIu64
+                    " fit (%d on each of %d multiprocessors); without 'grid' or 'threads' it takes "
+                    "that many",
+                    grid[0] * grid[1] * grid[2], most, per_sm, multiprocessors);
+    return WQ_OK;
+}
+
+static struct cudaChannelFormatDesc texel_format(const struct shape *shape)
+{
+    static const enum cudaChannelFormatKind kinds[] = {[KIND_SIGNED] = cudaChannelFormatKindSigned,
+                                                       [KIND_UNSIGNED] =
+                                                           cudaChannelFormatKindUnsigned,
+                                                       [KIND_FLOAT] = cudaChannelFormatKindFloat};
+    uint64_t channels = shape->ndim == 3 ? shape->dims[2] : 1;
+    int bits = 8 * (int)dtype_size(shape->dtype);
+    return (struct cudaChannelFormatDesc){bits, channels >= 2 ? bits : 0, channels == 4 ? bits : 0,
+                                          channels == 4 ? bits : 0,
+                                          kinds[dtype_kind(shape->dtype)]};
+}
+
+/* The hardware interpolates integers only as fractions of their range. */
+static enum status make_texture(const struct launcher *launcher, const struct user_value *value,
+                                cudaTextureObject_t *texture, struct error *err)
+{
+    const struct shape *shape = &launcher->user->shapes[value->array];
+    char *texels = launcher->scratch + value->scratch_offset;
+    texels += -(uintptr_t)texels % TEXTURE_ALIGNMENT;
+    size_t row_bytes = shape_row_elements(shape) * dtype_size(shape->dtype);
+    TRY(from_cuda(cudaMemcpy2DAsync(texels, value->pitch_bytes, launcher->arrays[value->array],
+                                    row_bytes, row_bytes, shape->dims[0], cudaMemcpyDeviceToDevice,
+                                    cuda_stream(launcher->device)),
+                  "copy a texture", err));
+    struct cudaResourceDesc resource = {.resType = cudaResourceTypePitch2D,
+                                        .res.pitch2D = {texels, texel_format(shape), shape->dims[1],
+                                                        shape->dims[0], value->pitch_bytes}};
+    struct cudaTextureDesc sampling = {
+        .addressMode = {cudaAddressModeClamp, cudaAddressModeClamp, cudaAddressModeClamp},
+        .filterMode = value->linear ? cudaFilterModeLinear : cudaFilterModePoint,
+        .readMode = value->linear && dtype_kind(shape->dtype) != KIND_FLOAT
+                        ? cudaReadModeNormalizedFloat
+                        : cudaReadModeElementType};
+    return from_cuda(cudaCreateTextureObject(texture, &resource, &sampling, NULL), "make a texture",
+                     err);
+}
+
+enum status launcher_open(struct launcher *launcher, struct error *err)
+{
+    const struct user_kernel *user = launcher->user;
+    TRY(load(launcher, err));
+    for (size_t v = 0; v < user->value_count; v++)
+        if (user->values[v].kind == VALUE_TEXTURE)
+            TRY(make_texture(launcher, &user->values[v], &launcher->textures[v], err));
+    return choose_grid(launcher, err);
+}
+
+static void swap_outputs(struct launcher *launcher)
+{
+    const struct user_kernel *user = launcher->user;
+    for (int array = user->input_count; array < user->array_count; array++) {
+        int partner = user->outputs[array - user->input_count].partner;
+        if (partner > array) {
+            char *kept = launcher->passed[array];
+            launcher->passed[array] = launcher->passed[partner];
+            launcher->passed[partner] = kept;
+        }
+    }
+}
+
+enum status launcher_rewind(struct launcher *launcher, struct error *err)
+{
+    const struct user_kernel *user = launcher->user;
+    if (launcher->has_run && json_is_true(json_member(launcher->program->about, "has_state")))
+        TRY(load(launcher, err));
+    memcpy(launcher->passed, launcher->arrays, sizeof launcher->passed);
+    /* So that after the last swap each output is in its own place. */
+    if (user->iterations % 2 == 0)
+        swap_outputs(launcher);
+
+    for (int array = 0; array < user->input_count; array++)
+        if (launcher->copies[array])
+            TRY(copy(launcher, launcher->passed[array] = launcher->copies[array], array, err));
+    struct device *device = launcher->device;
+    for (int array = user->input_count; array < user->array_count; array++) {
+        int start = user->outputs[array - user->input_count].start;
+        TRY(start == NO_ARRAY ? device->ops->queue_zero(device, launcher->passed[array],
+                                                        shape_bytes(&user->shapes[array]), err)
+                              : copy(launcher, launcher->passed[array], start, err));
+    }
+    return WQ_OK;
+}
+
+enum status launcher_launch(struct launcher *launcher, struct error *err)
+{
+    const struct user_kernel *user = launcher->user;
+    for (size_t v = 0; v < user->value_count; v++) {
+        const struct user_value *value = &user->values[v];
+        char *to = (char *)launcher->arguments.each[value->arg] + value->offset;
+        if (value->kind == VALUE_ARRAY)
+            memcpy(to, &launcher->passed[value->array], sizeof(char *));
+        else if (value->kind == VALUE_TEXTURE)
+            memcpy(to, &launcher->textures[v], sizeof *launcher->textures);
+    }
+    launcher->has_run = true;
+    swap_outputs(launcher);
+#define LAUNCH_SHAPE                                                                               \
+    launcher->function, (unsigned)launcher->grid[0], (unsigned)launcher->grid[1],                  \
+        (unsigned)launcher->grid[2], (unsigned)user->block[0], (unsigned)user->block[1],           \
+        (unsigned)user->block[2], (unsigned)user->shared_bytes, cuda_stream(launcher->device),     \
+        launcher->arguments.each
+    return from_launch(user->cooperative ? cuda_driver.cuLaunchCooperativeKernel(LAUNCH_SHAPE)
+                                         : cuda_driver.cuLaunchKernel(LAUNCH_SHAPE, NULL),
+                       "launch the kernel", err);
+#undef LAUNCH_SHAPE
+}
+
+void launcher_close(struct launcher *launcher)
+{
+    for (size_t v = 0; v < USER_MAX_VALUES; v++)
+        if (launcher->textures[v])
+            cudaDestroyTextureObject(launcher->textures[v]);
+    /* The driver keeps the largest stack that any kernel has needed, for every thread that the card
+     * can hold. That may be gigabytes. */
+    if (launcher->has_run &&
+        json_integer_at(launcher->program->kernel, "local_bytes") > DEFAULT_STACK_BYTES)
+        cudaDeviceSetLimit(cudaLimitStackSize, DEFAULT_STACK_BYTES);
+    unload(launcher);
+}

@@ -1,0 +1,173 @@
+#include "worker/guest/user_step.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/device/cuda/device.h"
+#include "proto/base.h"
+#include "proto/json.h"
+#include "worker/guest/expect.h"
+#include "worker/guest/fit.h"
+#include "worker/guest/guards.h"
+
+struct user_step {
+    struct task *task;
+    size_t index;
+    struct program program;
+    struct compiled_facts facts;
+    struct launcher launcher;
+    struct guards guards;
+};
+
+static enum status refuse_choice(const struct program *program, struct error *err)
+{
+    const json_t *kernels = json_member(program->about, "kernels");
+    struct text text;
+    FILE *out = text_open(&text);
+    for (size_t i = 0; i < json_array_size(kernels); i++)
+        fprintf(out, "%s%s", i ? ", " : "", json_text_at(json_array_get(kernels, i), "name"));
+    char *names = text_take(&text);
+    error_set(err, WQ_COMPILE_ERROR, "the code has %zu kernels, so 'kernel' must name one: %s",
+              json_array_size(kernels), names);
+    free(names);
+    return WQ_COMPILE_ERROR;
+}
+
+/* A step that only compiles is checked as far as it describes a launch. */
+static enum status compile(struct task *task, size_t index, struct device *device,
+                           struct error *err)
+{
+    const struct user_kernel *user = task->spec.plan.steps[index].params;
+    struct user_step *step = task->steps[index].user = NEW(struct user_step);
+    struct program *program = &step->program;
+    struct launcher *launcher = &step->launcher;
+    json_t *info = task->steps[index].info;
+    *step = (struct user_step){.task = task,
+                               .index = index,
+                               .launcher = {.device = device, .user = user, .program = program}};
+    TRY(program_fetch(program, user, device, task->gang.attempt, info, err));
+    if (task->spec.plan.compile_only)
+        json_object_set_new(info, "kernels", program_list_kernels(program, user));
+    TRY(signature_find_constants(program, user, launcher->constant_symbols, err));
+    if (user->compile_only && !user->given.args && !user->has_grid)
+        return WQ_OK;
+    if (!program->kernel)
+        return refuse_choice(program, err);
+    step->facts = program_facts(program->kernel);
+    if (user->given.args || !user->compile_only)
+        TRY(signature_bind(program->kernel, user, &launcher->arguments, err));
+    return fit_check(program, user, err);
+}
+
+static void find_arrays(struct user_step *step)
+{
+    const struct task *task = step->task;
+    const struct plan_step *planned = &task->spec.plan.steps[step->index];
+    struct launcher *launcher = &step->launcher;
+    size_t input_count = planned->layout.input_count;
+    for (size_t i = 0; i < input_count; i++) {
+        launcher->arrays[i] = task->shards[planned->inputs[i]].memory;
+        launcher->copies[i] = task->steps[step->index].copies[i];
+    }
+    for (size_t o = 0; o < planned->layout.output_count; o++)
+        launcher->arrays[input_count + o] = task->shards[planned->output + o].memory;
+    launcher->scratch = task->steps[step->index].scratch;
+}
+
+static enum status launch_all(struct user_step *step, struct meter *meter, struct error *err)
+{
+    struct launcher *launcher = &step->launcher;
+    const struct user_kernel *user = launcher->user;
+    struct task *task = step->task;
+    if (launcher->grid[0] * launcher->grid[1] * launcher->grid[2] == 0)
+        return WQ_OK;
+    task_note_replay(task, (struct replay){.metered_call = meter->call_count,
+                                           .user = step,
+                                           .timed_launches = user->benchmark_launches,
+                                           .info = task->steps[step->index].info});
+    struct metered_call call = {.step = &task->spec.plan.steps[step->index],
+                                .stage = STAGE_KERNEL,
+                                .cost = {user->bytes, user->flops},
+                                .bytes_from = user->given.bytes ? "declared" : "array_sizes",
+                                .compiled = &step->facts};
+    for (int64_t i = 0; i < user->iterations; i++) {
+        meter_begin_call(meter, call);
+        enum status status = launcher_launch(launcher, err);
+        meter_end_call(meter);
+        TRY(status);
+    }
+    return WQ_OK;
+}
+
+/* The driver's word for a fault, or the line that a failed assert printed. */
+static enum status await_kernel(const struct user_step *step, struct error *err)
+{
+    cudaError_t result = cudaStreamSynchronize(cuda_stream(step->launcher.device));
+    if (result == cudaSuccess)
+        return WQ_OK;
+    json_t *log = console_text(&step->task->console);
+    const char *text = log ? json_string_value(log) : "";
+    const char *line = result == cudaErrorAssert ? strstr(text, "Assertion `") : NULL;
+    while (line && line > text && line[-1] != '\n')
+        line--;
+    bool lacks_cooperation = !step->launcher.user->cooperative &&
+                             json_is_true(json_member(step->program.about, "uses_grid_group"));
+    if (line)
+        error_set(err, WQ_KERNEL_FAULT, "a failed assert, at %.*s", (int)strcspn(line, "\n"), line);
+    else
+        error_set(err, WQ_KERNEL_FAULT, "%s (%s)%s", cudaGetErrorString(result),
+                  cudaGetErrorName(result),
+                  lacks_cooperation ? "; grid.sync() needs \"cooperative\": true" : "");
+    json_decref(log);
+    return WQ_KERNEL_FAULT;
+}
+
+static enum status run_guarded(struct user_step *step, struct meter *meter, struct error *err)
+{
+    struct launcher *launcher = &step->launcher;
+    TRY(guards_raise(&step->guards, step->task, step->index, launcher->device, err));
+    TRY(launcher_open(launcher, err));
+    TRY(launcher_rewind(launcher, err));
+    /* A launch may be the first to hear of an earlier one's fault. */
+    enum status status = launch_all(step, meter, err);
+    TRY(await_kernel(step, err));
+    TRY(status);
+    return guards_check(&step->guards, launcher, err);
+}
+
+static enum status run(struct user_step *step, struct meter *meter, struct error *err)
+{
+    find_arrays(step);
+    /* What a kernel leaves on the device's heap stays there as long as the context. */
+    step->task->spoils_executor |= json_is_true(json_member(step->program.about, "uses_heap"));
+    enum status status = run_guarded(step, meter, err);
+    if (status == WQ_KERNEL_FAULT) {
+        struct error cause = *err;
+        return FAIL(err, WQ_KERNEL_FAULT, "the kernel %.100s failed: %.380s", step->facts.name,
+                    cause.message);
+    }
+    TRY(status);
+    return expect_check(&step->launcher, step->task->steps[step->index].info, err);
+}
+
+static enum status rewind_step(struct user_step *step, struct error *err)
+{
+    return launcher_rewind(&step->launcher, err);
+}
+
+static enum status launch(struct user_step *step, struct error *err)
+{
+    return launcher_launch(&step->launcher, err);
+}
+
+static void release(struct user_step *step)
+{
+    launcher_close(&step->launcher);
+    free(step->launcher.arguments.bytes);
+    free(step->guards.items);
+    message_release(&step->program.answer);
+    free(step);
+}
+
+const struct user_step_ops *const user_steps = &(const struct user_step_ops){
+    .compile = compile, .run = run, .rewind = rewind_step, .launch = launch, .release = release};

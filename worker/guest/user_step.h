@@ -1,0 +1,27 @@
+/* A step of op `cuda`, as the executor drives it. */
+#ifndef WARPQ_WORKER_GUEST_USER_STEP_H
+#define WARPQ_WORKER_GUEST_USER_STEP_H
+
+#include "worker/executor/task.h"
+#include "worker/measure/meter.h"
+
+struct user_step_ops {
+    /* Gets the step's program, and checks the launch against it. It needs no GPU and no memory, and
+     * prints the compiler's messages. Sets the step's `user`, even if it fails. */
+    enum status (*compile)(struct task *task, size_t step, struct device *device,
+                           struct error *err);
+
+    /* The plain pass, with the inputs on the device: its launches, and then its checks. */
+    enum status (*run)(struct user_step *step, struct meter *meter, struct error *err);
+
+    /* Queue the way back to the start, and one launch. */
+    enum status (*rewind)(struct user_step *step, struct error *err);
+    enum status (*launch)(struct user_step *step, struct error *err);
+
+    void (*release)(struct user_step *step);
+};
+
+/* NULL in a build without NVRTC, whose workers are given no such steps. */
+extern const struct user_step_ops *const user_steps;
+
+#endif
