@@ -110,8 +110,8 @@ static void saved(struct store_call *call, const struct error *failure)
 void job_save(struct job *job)
 {
     struct saving *saving = NEW(struct saving);
-    *saving =
-        (struct saving){.call = {.run = save, .done = saved}, .record = record_copy(&job->record)};
+    *saving = (struct saving){.call = {.run = save, .done = saved, .lazy = true},
+                              .record = record_copy(&job->record)};
     store_submit(&job->service->store, &saving->call);
 }
 

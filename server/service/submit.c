@@ -84,6 +84,27 @@ static enum status store_submission(struct database *database, struct store_call
     return status;
 }
 
+static enum status sync_submission(struct database *database, struct store_call *call,
+                                   struct error *err)
+{
+    (void)call;
+    return database_sync(database, err);
+}
+
+/* The job is still live: its ending, if it has one, is stored after this. */
+static void submission_synced(struct store_call *call, const struct error *failure)
+{
+    struct submission *submission = CONTAINER_OF(call, struct submission, call);
+    if (failure) {
+        dispatch_cancel(submission->job);
+        submission->asker->answer(submission->asker, failure, NULL);
+    } else {
+        job_await(submission->job, submission->asker, submission->wait_s);
+    }
+    free(submission);
+}
+
+/* The job runs while the disk is at work, and only its 201 waits for that. */
 static void submission_stored(struct store_call *call, const struct error *failure)
 {
     struct submission *submission = CONTAINER_OF(call, struct submission, call);
@@ -91,23 +112,25 @@ static void submission_stored(struct store_call *call, const struct error *failu
     if (failure) {
         job_free(submission->job);
         asker->answer(asker, failure, NULL);
-    } else {
-        job_admit(submission->job);
-        dispatch_jobs(asker->service);
-        job_await(submission->job, asker, submission->wait_s);
+        free(submission);
+        return;
     }
-    free(submission);
+    job_admit(submission->job);
+    dispatch_jobs(asker->service);
+    *call = (struct store_call){.run = sync_submission, .done = submission_synced, .lazy = true};
+    store_submit(&asker->service->store, call);
 }
 
 void submit_job(struct asker *asker, const char *request, size_t request_bytes, double wait_s)
 {
     struct submission *submission = NEW(struct submission);
-    *submission = (struct submission){.call = {.run = store_submission, .done = submission_stored},
-                                      .asker = asker,
-                                      .request = request,
-                                      .request_bytes = request_bytes,
-                                      .wait_s = wait_s,
-                                      .received_us = clock_wall_us()};
+    *submission = (struct submission){
+        .call = {.run = store_submission, .done = submission_stored, .lazy = true},
+        .asker = asker,
+        .request = request,
+        .request_bytes = request_bytes,
+        .wait_s = wait_s,
+        .received_us = clock_wall_us()};
     store_submit(&asker->service->store, &submission->call);
 }
 

@@ -11,6 +11,30 @@ enum status database_execute(struct database *database, const char *sql, struct 
     return sql_run(database, sql, NULL, NULL, NULL, err);
 }
 
+enum status database_set_lazy(struct database *database, bool lazy, struct error *err)
+{
+    /* Not a kept statement: this pragma takes effect as it is prepared. */
+    const char *pragma = lazy ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL";
+    if (lazy != database->lazy)
+        TRY(from_sqlite(database, sqlite3_exec(database->handle, pragma, NULL, NULL, NULL), err));
+    database->lazy = lazy;
+    return WQ_OK;
+}
+
+enum status database_sync(struct database *database, struct error *err)
+{
+    sqlite3_file *log = NULL;
+    if (!database->unsynced)
+        return WQ_OK;
+    TRY(from_sqlite(
+        database,
+        sqlite3_file_control(database->handle, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log), err));
+    if (log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK)
+        return FAIL_ERRNO(err, "sync the database's log");
+    database->unsynced = false;
+    return WQ_OK;
+}
+
 static enum status configure(struct database *database, struct error *err)
 {
     /* One daemon has the folder to itself. Saying so also spares the log its shared memory, which a

@@ -15,6 +15,12 @@ void database_close(struct database *database);
 /* For statements without parameters or results, such as BEGIN. */
 enum status database_execute(struct database *database, const char *sql, struct error *err);
 
+/* Between transactions: whether the next commits return without waiting for the disk. */
+enum status database_set_lazy(struct database *database, bool lazy, struct error *err);
+
+/* Waits until every commit so far is on the disk. */
+enum status database_sync(struct database *database, struct error *err);
+
 /* The secret of that name, made on first use. */
 enum status database_secret(struct database *database, const char *name, char secret[SECRET_SIZE],
                             struct error *err);

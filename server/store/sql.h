@@ -10,6 +10,8 @@
 
 struct database {
     sqlite3 *handle;
+    bool lazy;     /* How commits are made now. */
+    bool unsynced; /* One may not be on the disk yet. */
     struct prepared {
         char *sql;
         sqlite3_stmt *statement;

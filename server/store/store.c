@@ -39,9 +39,14 @@ static enum status run_call(struct database *database, struct store_call *call, 
 static enum status run_and_commit(struct database *database, struct store_call *first,
                                   const struct store_call *end, struct error *err)
 {
+    bool lazy = true;
+    for (struct store_call *call = first; call != end; call = call->next)
+        lazy &= call->lazy;
+    TRY(database_set_lazy(database, lazy, err));
     TRY(database_execute(database, "BEGIN", err));
     for (struct store_call *call = first; call != end; call = call->next)
         TRY(run_call(database, call, err));
+    database->unsynced |= lazy;
     return database_execute(database, "COMMIT", err);
 }
 

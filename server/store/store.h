@@ -1,5 +1,6 @@
 /* Runs calls on the database in a thread of their own, in the order that they were made. Calls that
- * are waiting together share one commit, and none is done before its commit is on disk. */
+ * are waiting together share one commit, and none but a lazy one is done before its commit is on
+ * disk. */
 #ifndef WARPQ_SERVER_STORE_STORE_H
 #define WARPQ_SERVER_STORE_STORE_H
 
@@ -15,6 +16,10 @@ struct store_call {
 
     /* On the loop. `failure` is NULL if the call's changes are durable. */
     void (*done)(struct store_call *, const struct error *failure);
+
+    /* Its commit need only survive this process, not the machine. The next that is not lazy and
+     * changes something takes it to the disk, as does `database_sync`. */
+    bool lazy;
 
     struct store_call *next;
     struct error error;

@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import struct
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -344,3 +346,29 @@ def test_a_worker_with_the_wrong_key_or_protocol_is_turned_away(daemon, change, 
         reply = json.loads(link.makefile("rb").read()[8:])
     assert reply["type"] == "refused" and cause in reply["reason"]
     assert daemon.workers() == []
+
+
+def test_no_reply_leaves_before_what_it_promises_is_on_the_disk(daemon):
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
+    daemon.start_pool(1)
+    job = {"op": "fill", "params": {"shape": [3]}}
+    trace = daemon.folder / "trace"
+    calls = "trace=pwrite64,fsync,fdatasync,sendto,sendmsg,writev"
+    command = ["strace", "-f", "-y", "-e", calls, "-o", trace, "-p", str(daemon.daemon.pid)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as strace:
+        if b"attached" not in strace.stderr.readline():
+            pytest.skip("strace may not attach here")
+        for _ in range(3):
+            daemon.submit({**job, "gpus": 2})
+            daemon.run(job)
+        strace.terminate()
+    unsynced, written, replies = False, 0, 0
+    for line in trace.read_text().splitlines():
+        if "warpq.db-wal" in line:
+            unsynced = "pwrite64" in line
+            written += unsynced
+        elif "201 Created" in line:
+            assert not unsynced
+            replies += 1
+    assert replies >= 5 and written > replies
