@@ -1,9 +1,9 @@
 /* The sum of n integers, where n is a multiple of 1,024. Both kernels take blocks of 256 threads.
  */
 
-/* A tree in shared memory, as one would first write it. At each level the threads that still work
- * lie ever further apart, so every warp stays alive for a few of its threads. And each thread has
- * only one load in flight, which is too little to keep the memory busy. */
+/* A tree in shared memory, as one might first write it. At each level the elements that a warp adds
+ * lie twice as far apart, so ever more of them fall in one bank. And each thread has only one load
+ * in flight, which is too little to keep the memory busy. */
 __global__ void slow(const int *x, unsigned long long *sum, int n)
 {
     __shared__ long long part[256];
@@ -11,8 +11,9 @@ __global__ void slow(const int *x, unsigned long long *sum, int n)
     part[t] = x[blockIdx.x * 256 + t];
     for (int step = 1; step < blockDim.x; step *= 2) {
         __syncthreads();
-        if (t % (2 * step) == 0)
-            part[t] += part[t + step];
+        int at = 2 * step * t;
+        if (at < 256)
+            part[at] += part[at + step];
     }
     if (t == 0)
         atomicAdd(sum, part[0]);

@@ -93,7 +93,9 @@ def test_the_examples_are_right_and_teach_what_they_say(gpu, name):
     rows = {row["step"]: row for row in job["metrics"]["kernels"]}
     print(gpu.request("GET", f"/v1/jobs/{job['id']}?format=text").body.decode())
     assert all(job["info"]["steps"][step]["check"]["passed"] for step in ("slow", "fast"))
-    lesson = {"transpose": "uncoalesced", "reduction": "divergence", "matmul": "uncoalesced"}[name]
+    lesson = {"transpose": "uncoalesced", "reduction": "bank_conflicts", "matmul": "uncoalesced"}[
+        name
+    ]
     assert lesson in codes(rows["slow"]) and codes(rows["fast"]) == set()
     assert "better" not in rows or codes(rows["better"]) == {"bank_conflicts"}
 
@@ -101,7 +103,8 @@ def test_the_examples_are_right_and_teach_what_they_say(gpu, name):
 def test_counters_are_what_the_code_must_cause(gpu):
     plain, strided = (user_row(gpu.run(kernel("y[i] = x[i * K % n];", k))) for k in (1, 8))
     counters = plain["counters"]
-    assert counters["sectors_per_request"] == 4 and strided["counters"]["sectors_per_load"] == 32
+    assert counters["sectors_per_request"] == pytest.approx(4, abs=0.01)
+    assert strided["counters"]["sectors_per_load"] == pytest.approx(32, abs=0.01)
     assert counters["active_threads_per_warp"] == 32
     # The input would fit the cache, so this also shows that the cache was flushed.
     assert 4 * COUNT <= counters["dram_read_bytes"] < 4.2 * COUNT

@@ -181,7 +181,6 @@ def test_a_cooperative_launch_takes_all_that_fits_and_no_more(gpu):
     assert values(ended, "count") == [256 * blocks, 0]
     too_many = gpu.finish(job(cooperative=True, grid=[blocks + 1]))
     assert f"at most {blocks} fit" in failure(too_many, "bad_launch")
-    assert '"cooperative": true' in failure(gpu.finish(job(grid=[2])), "kernel_fault")
 
 
 def test_code_for_another_card_is_refused(gpu):

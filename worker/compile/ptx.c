@@ -12,7 +12,7 @@
 struct scanner {
     const char *token;
     size_t length;
-    bool uses_heap, uses_grid_group;
+    bool uses_heap;
 };
 
 struct widths {
@@ -62,7 +62,6 @@ static void advance(struct scanner *scanner)
     }
     scanner->length = (size_t)(at - scanner->token);
     scanner->uses_heap |= is(scanner, "malloc");
-    scanner->uses_grid_group |= is(scanner, "%envreg2");
 }
 
 static uint64_t take_number(struct scanner *scanner)
@@ -229,7 +228,6 @@ json_t *ptx_describe(const char *ptx)
         else
             advance(&scanner);
     }
-    return json_pack("{s:o, s:o, s:b, s:b, s:b}", "kernels", kernels, "constants", constants,
-                     "has_state", has_state, "uses_heap", scanner.uses_heap, "uses_grid_group",
-                     scanner.uses_grid_group);
+    return json_pack("{s:o, s:o, s:b, s:b}", "kernels", kernels, "constants", constants,
+                     "has_state", has_state, "uses_heap", scanner.uses_heap);
 }

@@ -6,7 +6,7 @@
 
 /* {"kernels": [{"symbol", "params": [{"bytes", "alignment", "kind"}], "max_threads",
  *               "required_block", "load_bytes", "store_bytes"}],
- *  "constants": [{"symbol", "bytes"}], "has_state", "uses_heap", "uses_grid_group"}
+ *  "constants": [{"symbol", "bytes"}], "has_state", "uses_heap"}
  *
  * A parameter's kind is its type's letter: f, u, s or b; or a for an array of bytes. The load and
  * store bytes are those of a thread's widest access to global memory. */

@@ -6,6 +6,7 @@
 #include "proto/clock.h"
 #include "proto/json.h"
 #include "worker/comm/rank_link.h"
+#include "worker/compile/program_cache.h"
 
 static enum status choose_arch(struct program *program, const struct user_kernel *user,
                                const struct device *device, char name[16], struct error *err)
@@ -47,6 +48,27 @@ static json_t *request_for(const struct user_kernel *user, const char *arch)
                      user->ptx, "headers", user->headers);
 }
 
+/* The guest keeps what it was told, since asking the rank again is a tenth of a small job's time.
+ */
+static enum status ask(json_t *request, const char *request_text, const char *attempt,
+                       struct message *answer, bool *cached, struct error *err)
+{
+    static struct program_cache cache;
+    const struct message *known = program_cache_find(&cache, request_text);
+    *cached = known != NULL;
+    if (known) {
+        *answer = message_copy(known);
+        return WQ_OK;
+    }
+    json_t *question = message_head("compile", attempt);
+    json_object_set(question, "request", request);
+    TRY(rank_link_send(question, NULL, 0, err));
+    TRY(rank_link_await(attempt, answer, err));
+    *cached = json_is_true(json_member(answer->head, "cached"));
+    program_cache_add(&cache, request_text, answer);
+    return WQ_OK;
+}
+
 enum status program_fetch(struct program *program, const struct user_kernel *user,
                           const struct device *device, const char *attempt, json_t *info,
                           struct error *err)
@@ -54,16 +76,18 @@ enum status program_fetch(struct program *program, const struct user_kernel *use
     char arch[16];
     TRY(choose_arch(program, user, device, arch, err));
     uint64_t start_ns = clock_steady_ns();
-    json_t *question = message_head("compile", attempt);
-    json_object_set_new(question, "request", request_for(user, arch));
-    TRY(rank_link_send(question, NULL, 0, err));
-    TRY(rank_link_await(attempt, &program->answer, err));
+    json_t *request = request_for(user, arch);
+    char *request_text = json_take_text(json_incref(request));
+    bool cached = false;
+    enum status status = ask(request, request_text, attempt, &program->answer, &cached, err);
+    free(request_text);
+    json_decref(request);
+    TRY(status);
 
     const json_t *about = program->about = json_member(program->answer.head, "program");
     json_object_set_new(info, "compile",
                         json_pack("{s:O?, s:s, s:b, s:f}", "compiler",
-                                  json_member(about, "compiler"), "arch", arch, "cached",
-                                  json_is_true(json_member(program->answer.head, "cached")),
+                                  json_member(about, "compiler"), "arch", arch, "cached", cached,
                                   "seconds", 1e-9 * (double)(clock_steady_ns() - start_ns)));
     fputs(json_text_at(about, "log"), stdout);
     fflush(stdout);

@@ -110,14 +110,12 @@ static enum status await_kernel(const struct user_step *step, struct error *err)
     const char *line = result == cudaErrorAssert ? strstr(text, "Assertion `") : NULL;
     while (line && line > text && line[-1] != '\n')
         line--;
-    bool lacks_cooperation = !step->launcher.user->cooperative &&
-                             json_is_true(json_member(step->program.about, "uses_grid_group"));
+
     if (line)
         error_set(err, WQ_KERNEL_FAULT, "a failed assert, at %.*s", (int)strcspn(line, "\n"), line);
     else
-        error_set(err, WQ_KERNEL_FAULT, "%s (%s)%s", cudaGetErrorString(result),
-                  cudaGetErrorName(result),
-                  lacks_cooperation ? "; grid.sync() needs \"cooperative\": true" : "");
+        error_set(err, WQ_KERNEL_FAULT, "%s (%s)", cudaGetErrorString(result),
+                  cudaGetErrorName(result));
     json_decref(log);
     return WQ_KERNEL_FAULT;
 }

@@ -36,10 +36,10 @@ static double counter(const struct kernel_figures *figures, enum counter which)
 static bool is_near_limit(const struct kernel_figures *figures)
 {
     double useful_issue = counter(figures, COUNTER_ISSUE_PERCENT) / 100 *
-                          counter(figures, COUNTER_THREADS_PER_WARP) / WARP_THREADS;
+                          counter(figures, COUNTER_WORKING_THREADS_PER_WARP) / WARP_THREADS;
     bool spills = figures->compiled->spill_bytes > 0; /* Their instructions are of no use. */
     return (figures->bandwidth_fraction >= NEAR_LIMIT && figures->bandwidth_fraction < 2) ||
-           figures->flops_fraction >= NEAR_LIMIT || (useful_issue >= 0.9 && !spills);
+           figures->flops_fraction >= NEAR_LIMIT || (useful_issue >= 0.85 && !spills);
 }
 
 static bool is_enough(const struct arch *arch, struct demand demand)
@@ -166,13 +166,14 @@ static void advise_banks(const struct kernel_figures *figures, json_t *advice)
             ways);
 }
 
+/* The compiler turns a short branch into predicates, which idle threads just as well. */
 static void advise_divergence(const struct kernel_figures *figures, json_t *advice)
 {
     double present = (double)figures->demand.threads / warps_in_block(figures);
-    double active = counter(figures, COUNTER_THREADS_PER_WARP);
+    double active = counter(figures, COUNTER_WORKING_THREADS_PER_WARP);
     if (active < 0.7 * present)
         say(advice, "divergence",
-            "On average only %.1f of a warp's %.0f threads are active, because they take different "
+            "On average only %.1f of a warp's %.0f threads do work, because they take different "
             "branches. Give neighbouring threads the same path and the same number of turns.",
             active, present);
 }

@@ -11,7 +11,7 @@
 #include "kernels/device/cuda/driver.h"
 #include "proto/base.h"
 
-enum { MAX_PASSES = 32 };
+enum { MAX_PASSES = 32, MAX_KERNELS_IN_CALL = 16 };
 
 /* Every call of this API takes one struct, which begins with its own size. */
 #define PARAMS(type, ...) ((type){.structSize = type##_STRUCT_SIZE, __VA_ARGS__})
@@ -20,6 +20,8 @@ static const char *const metric_names[COUNTER_COUNT] = {
     [COUNTER_WARPS_ACTIVE_PERCENT] = "sm__warps_active.avg.pct_of_peak_sustained_active",
     [COUNTER_ISSUE_PERCENT] = "smsp__issue_active.avg.pct_of_peak_sustained_elapsed",
     [COUNTER_THREADS_PER_WARP] = "smsp__thread_inst_executed_per_inst_executed.ratio",
+    [COUNTER_WORKING_THREADS_PER_WARP] =
+        "smsp__thread_inst_executed_pred_on_per_inst_executed.ratio",
     [COUNTER_DRAM_BYTES] = "dram__bytes.sum",
     [COUNTER_DRAM_READ_BYTES] = "dram__bytes_read.sum",
     [COUNTER_DRAM_WRITE_BYTES] = "dram__bytes_write.sum",
@@ -41,6 +43,8 @@ static struct profiler {
     size_t config_bytes;
 
     CUpti_RangeProfiler_Object *session;
+    uint8_t *image; /* Where its counts arrive. */
+    size_t image_bytes;
 } profiler;
 
 static enum status from_cupti(CUptiResult result, struct error *err)
@@ -96,6 +100,37 @@ static enum status make_config(struct error *err)
     return WQ_OK;
 }
 
+static enum status clear_image(struct error *err)
+{
+    return from_cupti(cuptiRangeProfilerCounterDataImageInitialize(&PARAMS(
+                          CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
+                          .pRangeProfilerObject = profiler.session,
+                          .counterDataSize = profiler.image_bytes, .pCounterData = profiler.image)),
+                      err);
+}
+
+/* Once a session: the first pass after it takes a fifth of a second. */
+static enum status configure(struct error *err)
+{
+    CUpti_RangeProfiler_GetCounterDataSize_Params size = PARAMS(
+        CUpti_RangeProfiler_GetCounterDataSize_Params, .pRangeProfilerObject = profiler.session,
+        .pMetricNames = profiler.names, .numMetrics = profiler.count,
+        .maxNumOfRanges = MAX_KERNELS_IN_CALL, .maxNumRangeTreeNodes = MAX_KERNELS_IN_CALL);
+    TRY(from_cupti(cuptiRangeProfilerGetCounterDataSize(&size), err));
+    profiler.image = alloc_zeroed(size.counterDataSize, 1);
+    profiler.image_bytes = size.counterDataSize;
+    TRY(clear_image(err));
+    return from_cupti(
+        cuptiRangeProfilerSetConfig(
+            &PARAMS(CUpti_RangeProfiler_SetConfig_Params, .pRangeProfilerObject = profiler.session,
+                    .configSize = profiler.config_bytes, .pConfig = profiler.config,
+                    .counterDataImageSize = profiler.image_bytes,
+                    .pCounterDataImage = profiler.image, .range = CUPTI_AutoRange,
+                    .replayMode = CUPTI_UserReplay, .maxRangesPerPass = MAX_KERNELS_IN_CALL,
+                    .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1)),
+        err);
+}
+
 enum status counters_begin(const struct device *device, struct error *err)
 {
     if (profiler.session)
@@ -109,7 +144,7 @@ enum status counters_begin(const struct device *device, struct error *err)
     TRY(from_driver(cuda_driver.cuCtxGetCurrent(&enable.ctx), "find the context", err));
     TRY(from_cupti(cuptiRangeProfilerEnable(&enable), err));
     profiler.session = enable.pRangeProfilerObject;
-    return WQ_OK;
+    return configure(err);
 }
 
 void counters_end(void)
@@ -117,35 +152,9 @@ void counters_end(void)
     if (profiler.session)
         cuptiRangeProfilerDisable(
             &PARAMS(CUpti_RangeProfiler_Disable_Params, .pRangeProfilerObject = profiler.session));
+    free(profiler.image);
     profiler.session = NULL;
-}
-
-struct image {
-    uint8_t *bytes;
-    size_t size;
-};
-
-static enum status configure(struct image *image, size_t ranges, struct error *err)
-{
-    CUpti_RangeProfiler_GetCounterDataSize_Params size = PARAMS(
-        CUpti_RangeProfiler_GetCounterDataSize_Params, .pRangeProfilerObject = profiler.session,
-        .pMetricNames = profiler.names, .numMetrics = profiler.count, .maxNumOfRanges = ranges,
-        .maxNumRangeTreeNodes = (uint32_t)ranges);
-    TRY(from_cupti(cuptiRangeProfilerGetCounterDataSize(&size), err));
-    *image = (struct image){alloc_zeroed(size.counterDataSize, 1), size.counterDataSize};
-    TRY(from_cupti(cuptiRangeProfilerCounterDataImageInitialize(
-                       &PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
-                               .pRangeProfilerObject = profiler.session,
-                               .counterDataSize = image->size, .pCounterData = image->bytes)),
-                   err));
-    return from_cupti(
-        cuptiRangeProfilerSetConfig(&PARAMS(
-            CUpti_RangeProfiler_SetConfig_Params, .pRangeProfilerObject = profiler.session,
-            .configSize = profiler.config_bytes, .pConfig = profiler.config,
-            .counterDataImageSize = image->size, .pCounterDataImage = image->bytes,
-            .range = CUPTI_AutoRange, .replayMode = CUPTI_UserReplay, .maxRangesPerPass = ranges,
-            .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1)),
-        err);
+    profiler.image = NULL;
 }
 
 static enum status run_passes(const struct repeatable *work, struct error *err)
@@ -173,25 +182,24 @@ static enum status run_passes(const struct repeatable *work, struct error *err)
     return FAIL(err, WQ_UNAVAILABLE, "CUPTI wanted more than %d passes", MAX_PASSES);
 }
 
-static enum status evaluate(struct image image, struct trace_record *launches, size_t count,
-                            struct error *err)
+static enum status evaluate(struct trace_record *launches, size_t count, struct error *err)
 {
     CUpti_RangeProfiler_GetCounterDataInfo_Params info =
-        PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params, .pCounterDataImage = image.bytes,
-               .counterDataImageSize = image.size);
+        PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params, .pCounterDataImage = profiler.image,
+               .counterDataImageSize = profiler.image_bytes);
     TRY(from_cupti(cuptiRangeProfilerGetCounterDataInfo(&info), err));
     if (info.numTotalRanges != count)
         return FAIL(err, WQ_UNAVAILABLE, "CUPTI counted %zu kernels where the plain pass had %zu",
                     info.numTotalRanges, count);
     for (size_t i = 0; i < count; i++) {
         double values[COUNTER_COUNT] = {0};
-        TRY(from_cupti(cuptiProfilerHostEvaluateToGpuValues(
-                           &PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params,
-                                   .pHostObject = profiler.host, .pCounterDataImage = image.bytes,
-                                   .counterDataImageSize = image.size, .rangeIndex = i,
-                                   .ppMetricNames = profiler.names, .numMetrics = profiler.count,
-                                   .pMetricValues = values)),
-                       err));
+        TRY(from_cupti(
+            cuptiProfilerHostEvaluateToGpuValues(&PARAMS(
+                CUpti_Profiler_Host_EvaluateToGpuValues_Params, .pHostObject = profiler.host,
+                .pCounterDataImage = profiler.image, .counterDataImageSize = profiler.image_bytes,
+                .rangeIndex = i, .ppMetricNames = profiler.names, .numMetrics = profiler.count,
+                .pMetricValues = values)),
+            err));
         double *counters = launches[i].counters = alloc_zeroed(COUNTER_COUNT, sizeof *counters);
         for (size_t c = 0; c < COUNTER_COUNT; c++)
             counters[c] = NAN;
@@ -204,14 +212,7 @@ static enum status evaluate(struct image image, struct trace_record *launches, s
 enum status counters_measure(const struct repeatable *work, struct trace_record *launches,
                              size_t count, struct error *err)
 {
-    struct image image = {0};
-    enum status status = configure(&image, count + 1, err); /* Room to notice one too many. */
-    if (status == WQ_OK)
-        status = run_passes(work, err);
-    if (status == WQ_OK)
-        status = evaluate(image, launches, count, err);
-    else
-        counters_end(); /* It may still point into the image. */
-    free(image.bytes);
-    return status;
+    TRY(clear_image(err));
+    TRY(run_passes(work, err));
+    return evaluate(launches, count, err);
 }

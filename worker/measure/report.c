@@ -62,6 +62,7 @@ static json_t *counters_to_json(const double *c)
         {"bank_conflicts", json_measured_count(c[COUNTER_BANK_CONFLICTS])},
         {"shared_wavefronts", json_measured_count(c[COUNTER_SHARED_WAVEFRONTS])},
         {"active_threads_per_warp", json_measured(c[COUNTER_THREADS_PER_WARP])},
+        {"working_threads_per_warp", json_measured(c[COUNTER_WORKING_THREADS_PER_WARP])},
         {"issue_fraction", json_measured(c[COUNTER_ISSUE_PERCENT] / 100)},
     };
     json_t *json = json_object();

@@ -24,6 +24,7 @@ enum counter {
     COUNTER_WARPS_ACTIVE_PERCENT,
     COUNTER_ISSUE_PERCENT, /* Of the cycles in which a scheduler could have issued. */
     COUNTER_THREADS_PER_WARP,
+    COUNTER_WORKING_THREADS_PER_WARP, /* Not counting those whose predicate is off. */
     COUNTER_DRAM_BYTES,
     COUNTER_DRAM_READ_BYTES,
     COUNTER_DRAM_WRITE_BYTES,

@@ -1,70 +1,9 @@
 #include "worker/rank/compile_desk.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "proto/base.h"
 #include "proto/json.h"
-
-#define CACHE_MAX_BYTES MIB(64)
-
-enum {
-    CACHE_MAX_PROGRAMS = 1024,
-    JSON_OVERHEAD = 8, /* Roughly, a parsed tree's size over its text's. */
-};
-
-struct cached_program {
-    struct cached_program *next;
-    char *request_text;
-    struct message answer;
-    size_t bytes;
-};
-
-static void cache_trim(struct compile_desk *desk)
-{
-    struct cached_program **link = &desk->cache;
-    for (size_t count = 0, bytes = 0; *link;) {
-        struct cached_program *entry = *link;
-        if (count < CACHE_MAX_PROGRAMS && bytes + entry->bytes <= CACHE_MAX_BYTES) {
-            count++;
-            bytes += entry->bytes;
-            link = &entry->next;
-            continue;
-        }
-        *link = entry->next;
-        free(entry->request_text);
-        message_release(&entry->answer);
-        free(entry);
-    }
-}
-
-static void cache_add(struct compile_desk *desk, const char *request_text,
-                      const struct message *answer)
-{
-    struct cached_program *entry = NEW(struct cached_program);
-    *entry = (struct cached_program){.next = desk->cache,
-                                     .request_text = text_duplicate(request_text),
-                                     .answer = message_copy(answer),
-                                     .bytes = strlen(request_text) + answer->blob_bytes +
-                                              JSON_OVERHEAD *
-                                                  json_dumpb(answer->head, NULL, 0, JSON_COMPACT)};
-    desk->cache = entry;
-    cache_trim(desk);
-}
-
-static const struct message *cache_find(struct compile_desk *desk, const char *request_text)
-{
-    for (struct cached_program **link = &desk->cache; *link; link = &(*link)->next) {
-        struct cached_program *entry = *link;
-        if (strcmp(entry->request_text, request_text) == 0) {
-            *link = entry->next;
-            entry->next = desk->cache;
-            desk->cache = entry;
-            return &entry->answer;
-        }
-    }
-    return NULL;
-}
 
 static void close_question(struct compile_desk *desk)
 {
@@ -96,8 +35,7 @@ static void on_compiler_message(struct child *child, const struct message *messa
     struct compile_desk *desk = CONTAINER_OF(child, struct compile_desk, compiler);
     if (!desk->request_text || json_integer_at(message->head, "serial") != desk->serial)
         return;
-    if (json_is_true(json_member(json_member(message->head, "program"), "repeatable")))
-        cache_add(desk, desk->request_text, message);
+    program_cache_add(&desk->cache, desk->request_text, message);
     answer_with(desk, message, false);
 }
 
@@ -126,7 +64,7 @@ void compile_desk_ask(struct compile_desk *desk, const struct message *question)
     compile_desk_abandon(desk);
     desk->request_text = json_take_text(json_incref(request));
     desk->attempt = json_string(message_attempt(question));
-    const struct message *known = cache_find(desk, desk->request_text);
+    const struct message *known = program_cache_find(&desk->cache, desk->request_text);
     struct error failure;
     if (known)
         answer_with(desk, known, true);

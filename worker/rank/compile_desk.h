@@ -3,6 +3,7 @@
 #ifndef WARPQ_WORKER_RANK_COMPILE_DESK_H
 #define WARPQ_WORKER_RANK_COMPILE_DESK_H
 
+#include "worker/compile/program_cache.h"
 #include "worker/rank/child.h"
 
 struct compile_desk {
@@ -14,7 +15,7 @@ struct compile_desk {
     json_t *attempt;
     json_int_t serial;
 
-    struct cached_program *cache; /* The most recently used first. */
+    struct program_cache cache;
 };
 
 void compile_desk_init(struct compile_desk *desk, struct child *guest);
