@@ -17,7 +17,7 @@ enum { CPU_RANKS = 2 };
 struct up {
     const char *state, *listen, *device_memory;
     int backend, ranks;
-    bool no_auth, share_gpu;
+    bool no_auth, share_gpu, allow_unconfined;
 
     char *daemon_path, *worker_path;
     char rank_count[16];
@@ -81,6 +81,8 @@ static void describe_pool(const struct up *up, struct program *pool)
     add_flag(pool, "--device-memory", up->device_memory);
     if (up->share_gpu)
         program_add(pool, "--share-gpu");
+    if (up->allow_unconfined)
+        program_add(pool, "--allow-unconfined");
 }
 
 static enum status run(struct up *up, struct error *err)
@@ -109,6 +111,8 @@ int command_up(int argc, char **argv)
         {"share-gpu", NULL, "let several ranks use one card", .on = &up.share_gpu},
         {"device-memory", "SIZE", "the most that one job's arrays may take [all]",
          .text = &up.device_memory},
+        {"allow-unconfined", NULL, "compile users' code even where there is no Landlock",
+         .on = &up.allow_unconfined},
         {0},
     };
     int exit_code = 0;
