@@ -29,9 +29,9 @@ enum param_type {
 struct param {
     const char *name;
     enum param_type type;
+    bool optional; /* If it is absent, its target is left alone. */
     size_t offset;
-    const char *fallback; /* JSON. Without one, the parameter is required */
-    bool optional;        /* unless this is set: then its target is left alone. */
+    const char *fallback; /* JSON. One that has none and is not optional is required. */
     double min, max;
     const char *const *choices;
     const char *help;

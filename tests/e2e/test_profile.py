@@ -93,9 +93,7 @@ def test_the_examples_are_right_and_teach_what_they_say(gpu, name):
     rows = {row["step"]: row for row in job["metrics"]["kernels"]}
     print(gpu.request("GET", f"/v1/jobs/{job['id']}?format=text").body.decode())
     assert all(job["info"]["steps"][step]["check"]["passed"] for step in ("slow", "fast"))
-    lesson = {"transpose": "uncoalesced", "reduction": "bank_conflicts", "matmul": "uncoalesced"}[
-        name
-    ]
+    lesson = "bank_conflicts" if name == "reduction" else "uncoalesced"
     assert lesson in codes(rows["slow"]) and codes(rows["fast"]) == set()
     assert "better" not in rows or codes(rows["better"]) == {"bank_conflicts"}
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,11 +47,11 @@ static int spawn(const struct toolchain *chain, const char **words, pid_t *pid)
 }
 
 static enum status run(const struct toolchain *chain, enum compiler_tool tool,
-                       const char *words[MAX_WORDS], struct translation *result, struct error *err)
+                       const char *const *fixed, size_t count, struct translation *result,
+                       struct error *err)
 {
-    size_t count = 0;
-    while (words[count])
-        count++;
+    const char *words[MAX_WORDS] = {0};
+    memcpy(words, fixed, count * sizeof *words);
     for (size_t i = 0; i < chain->option_count; i++)
         if (chain->options[i].tools & tool)
             words[count++] = chain->options[i].text;
@@ -79,27 +80,27 @@ enum status nvcc_translate(const struct toolchain *chain, const char *text,
     TRY(workspace_write(
         PRELUDE_FILE,
         "#include <float.h>\n#include <limits.h>\n#include <stdint.h>\n#include <stdio.h>\n", err));
-    const char *words[MAX_WORDS] = {"nvcc",
-                                    USER_SOURCE_FILE,
-                                    "-cubin",
-                                    "-arch",
-                                    chain->arch,
-                                    "-o",
-                                    CUBIN_FILE,
-                                    "-ccbin",
-                                    WARPQ_HOST_COMPILER,
-                                    "-I.",
-                                    "-include",
-                                    PRELUDE_FILE,
-                                    "-include",
-                                    WORKSPACE_DEFINES,
-                                    "-include",
-                                    "assert.h",
-                                    "-Xptxas=-v",
-                                    "--keep",
-                                    "--keep-dir=..",
-                                    "-Wno-deprecated-gpu-targets"};
-    TRY(run(chain, TOOL_NVCC, words, result, err));
+    const char *const words[] = {"nvcc",
+                                 USER_SOURCE_FILE,
+                                 "-cubin",
+                                 "-arch",
+                                 chain->arch,
+                                 "-o",
+                                 CUBIN_FILE,
+                                 "-ccbin",
+                                 WARPQ_HOST_COMPILER,
+                                 "-I.",
+                                 "-include",
+                                 PRELUDE_FILE,
+                                 "-include",
+                                 WORKSPACE_DEFINES,
+                                 "-include",
+                                 "assert.h",
+                                 "-Xptxas=-v",
+                                 "--keep",
+                                 "--keep-dir=..",
+                                 "-Wno-deprecated-gpu-targets"};
+    TRY(run(chain, TOOL_NVCC, words, COUNT_OF(words), result, err));
     size_t size = 0;
     result->ptx = workspace_read("../source.ptx", &size);
     return WQ_OK;
@@ -109,8 +110,8 @@ enum status ptxas_translate(const struct toolchain *chain, const char *text,
                             struct translation *result, struct error *err)
 {
     TRY(workspace_write("source.ptx", text, err));
-    const char *words[MAX_WORDS] = {"ptxas", "source.ptx", "-arch", chain->arch,
-                                    "-o",    CUBIN_FILE,   "-v"};
+    const char *const words[] = {"ptxas", "source.ptx", "-arch", chain->arch,
+                                 "-o",    CUBIN_FILE,   "-v"};
     result->ptx = text_duplicate(text);
-    return run(chain, TOOL_PTXAS, words, result, err);
+    return run(chain, TOOL_PTXAS, words, COUNT_OF(words), result, err);
 }

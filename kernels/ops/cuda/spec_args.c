@@ -59,7 +59,7 @@ static enum status parse_texture(struct parser *parser, json_t *json, struct use
     static const char *const filters[] = {"linear", "point", NULL};
     static const struct param fields[] = {
         {"texture", PARAM_TEXT, .offset = offsetof(struct texture, input)},
-        {"filter", PARAM_CHOICE, offsetof(struct texture, filter), .optional = true,
+        {"filter", PARAM_CHOICE, .offset = offsetof(struct texture, filter), .optional = true,
          .choices = filters},
         {0},
     };

@@ -19,8 +19,8 @@ static const char *const dialects[] = {"c++11", "c++14", "c++17", "c++20", NULL}
 
 static const struct allowed_option {
     const char *name;
-    unsigned tools;
     const char *const *values;
+    unsigned tools;
     bool takes_registers;
 } allowed[] = {
     {"use_fast_math", .tools = FRONT_ENDS},

@@ -28,10 +28,12 @@ struct expectation {
 
 static const struct param fields[] = {
     {"input", PARAM_TEXT, .offset = offsetof(struct expectation, input)},
-    {"rtol", PARAM_REAL, offsetof(struct expectation, rtol), .optional = true, .max = DBL_MAX},
-    {"atol", PARAM_REAL, offsetof(struct expectation, atol), .optional = true, .max = DBL_MAX},
-    {"on_mismatch", PARAM_CHOICE, offsetof(struct expectation, on_mismatch), .optional = true,
-     .choices = on_mismatch_names},
+    {"rtol", PARAM_REAL, .offset = offsetof(struct expectation, rtol), .optional = true,
+     .max = DBL_MAX},
+    {"atol", PARAM_REAL, .offset = offsetof(struct expectation, atol), .optional = true,
+     .max = DBL_MAX},
+    {"on_mismatch", PARAM_CHOICE, .offset = offsetof(struct expectation, on_mismatch),
+     .optional = true, .choices = on_mismatch_names},
     {0},
 };
 

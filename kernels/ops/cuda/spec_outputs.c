@@ -11,11 +11,11 @@ struct declared {
 };
 
 static const struct param fields[] = {
-    {"like", PARAM_TEXT, offsetof(struct declared, like), .optional = true},
-    {"from", PARAM_TEXT, offsetof(struct declared, from), .optional = true},
-    {"dtype", PARAM_CHOICE, offsetof(struct declared, dtype), .optional = true,
+    {"like", PARAM_TEXT, .offset = offsetof(struct declared, like), .optional = true},
+    {"from", PARAM_TEXT, .offset = offsetof(struct declared, from), .optional = true},
+    {"dtype", PARAM_CHOICE, .offset = offsetof(struct declared, dtype), .optional = true,
      .choices = dtype_names},
-    {"shape", PARAM_ANY, offsetof(struct declared, shape), .optional = true},
+    {"shape", PARAM_ANY, .offset = offsetof(struct declared, shape), .optional = true},
     {0},
 };
 
