@@ -35,7 +35,9 @@ PASTED = {
         "x[0] = sqrtf(w) * M_PI + FLT_MAX; memset(x + 1, 0, sizeof(size_t));",
         "stdio.h stdint.h math.h assert.h stdlib.h string.h float.h limits.h cuda_runtime.h cuda.h",
     ),
-    "cxx_names_for_them": k("std::uint8_t b = x[0]; x[0] = expf(b);", "cstdio cstdint cmath"),
+    "cxx_names_for_them": k(
+        "std::uint8_t b = x[0]; *x = std::exp(1.f * b);", "cstdio cstdint cmath"
+    ),
     "no_includes": k("uint u = 1; uint8_t b = 2; assert(x); x[u] = -INFINITY; x[b] = NAN;"),
     "own_typedefs": "typedef unsigned int uint; typedef unsigned long long uint64_t;"
     + k("*x = 1;"),
@@ -53,9 +55,9 @@ PASTED = {
         "mma.h",
     ),
     "libcu++": k("*x = cuda::std::fmax(*x, -INFINITY) + INT_MAX;", "cuda/std/cmath"),
-    "cub_block": k(
+    "cub": k(
         "using R = cub::BlockReduce<float, 256>; __shared__ R::TempStorage t; *x = R(t).Sum(*x);",
-        "cub/block/block_reduce.cuh",
+        "cub/cub.cuh",
     ),
     "saved_on_windows": "\ufeff// Grüße\r\n#define A \\\r\n 1\r\n"
     + k("*x = A;")
@@ -70,9 +72,11 @@ def test_pasted_kernels_compile_without_nvcc(compiler, source):
     assert job["log"] == ""
 
 
-def test_all_of_cub_compiles_one_way_or_the_other(compiler):
-    source = PASTED["cub_block"].replace("cub/block/block_reduce.cuh", "cub/cub.cuh")
-    assert kernels_of(compile_only(compiler, source, kernel="k"))["k"]["shared_bytes"] > 0
+def test_a_librarys_own_kernels_do_not_count(compiler):
+    source = "#include <cub/device/device_reduce.cuh>\n" + k(
+        "*x = std::numeric_limits<int>::max();"
+    )
+    assert list(kernels_of(compiled(compiler, source, "nvcc", grid=[1]))) == ["k"]
 
 
 def test_a_whole_program_compiles_by_nvcc_and_its_host_code_never_runs(compiler):
@@ -122,6 +126,9 @@ def test_a_kernel_is_found_with_its_types_however_it_is_named(compiler, source, 
         ("__global__ void k(float) {} __global__ void k(int) {}", "k", "_Z1ki"),
         ("template <class T> __global__ void k(T) {}", None, "a template needs its arguments"),
         ("template <class T> __global__ void k(T) {}", "k", "a template needs its arguments"),
+        ("template <class T> __global__ void k(T) {}", "k<flaot>", '"flaot" is undefined'),
+        ("__global__ void k(half *x) {}", None, '"half" is undefined'),
+        ("__device__ int f(); __global__ void k() {}", "f", "known: k"),
         ("template <int N> __global__ void k() {\nstatic_assert(N > 1); }", "k<1>", "source.cu(2)"),
     ],
 )
@@ -136,6 +143,11 @@ def test_errors_have_the_users_own_line_numbers(compiler, host_code):
     assert re.match(r'source\.cu\(3\): error.*"mispelt"', failure(job, "compile_error"))
     assert "x[0] = mispelt;" in job["log"] and "warpq" not in job["log"]
     assert compiler.job(job["id"]) == job
+
+
+def test_a_define_that_breaks_a_header_is_suspected(compiler):
+    job = compile_only(compiler, k("", "cuda_fp16.h"), defines={"val": 4})
+    assert "'defines'" in failure(job, "compile_error")
 
 
 def test_an_unclosed_brace_is_not_blamed_on_code_of_ours(compiler):
@@ -222,7 +234,7 @@ def test_the_cache_lets_the_least_used_go(compiler):
 
     assert not any([cached(number) for number in range(8)])
     assert cached(0)
-    assert not any([cached(8), cached(9)])
+    assert not any([cached(number) for number in range(8, 11)])
     assert cached(0) and not cached(1)
 
 

@@ -11,6 +11,7 @@ TYPES = """#include <cuda_fp16.h>
     struct Inner { char c; double d; };
     struct Outer { int n; Inner inner; const float *p; bool b; };
     template <class A, class B> struct Pair { A a; B b; };
+    struct Empty {};
 """
 DTYPES = ["bool", "int8", "uint8", "int32", "uint32", "int64", "float16", "float32", "float64"]
 ARRAYS = {dtype: fill([4, 4], dtype) for dtype in DTYPES}
@@ -40,7 +41,10 @@ def checked(service, declared, arg):
         ("float", [1, "NaN", "-Infinity", {"float32": 2.5}]),
         ("half", [0.5]),
         ("Mode", [1, -1]),
-        ("float4", [{"struct": [{"float32": 1}] * 4}]),
+        ("float4", [{"struct": [{"float32": 1}] * 4}, {"float32": [1, 2, 3, 4]}]),
+        ("Pair<char, float4>", [{"struct": [{"int8": 1}, {"float32": [1, 2, 3, 4]}]}]),
+        ("Pair<char, int3>", [{"struct": [{"int8": 1}, {"int32": [1, 2, 3]}]}]),
+        ("Empty", [{"struct": []}]),
         ("Outer", [{"struct": [{"int32": 1}, INNER, "float32", {"bool": True}]}]),
         ("cudaTextureObject_t", [{"texture": "float32"}, {"texture": "int32", "filter": "point"}]),
     ],
@@ -69,7 +73,12 @@ def test_arguments_that_fit(compiler, declared, args):
         ("float", 1e39, "beyond the range of float32"),
         ("half", 1e5, "beyond the range of float16"),
         ("Mode", 1 << 16, "does not fit uint16"),
-        ("float4", 1, "struct of 16 bytes"),
+        ("float4", 1, "takes a list"),
+        ("float4", {"float32": [1]}, "16 bytes, and the fields given come to 4"),
+        ("float2", {"int32": [1, 2]}, "must all be float32"),
+        ("Pair<int, float4>", {"struct": [{"int32": 1}] + [{"float32": 1}] * 4}, "32 bytes"),
+        ("Pair<int, int>", {"float64": 1}, "struct of 8 bytes"),
+        ("cudaTextureObject_t", "float32", '{"texture": INPUT}'),
         ("Outer", INNER, "40 bytes, and the fields given come to 16"),
         ("int", {"struct": [{"int32": 1}]}, "is no struct"),
         ("void *", {"texture": "float32"}, "cudaTextureObject_t"),

@@ -37,23 +37,23 @@ def test_every_kind_of_argument_arrives(gpu):
     source = """#include <cuda_fp16.h>
         enum Mode { A, B };
         struct Inner { char c; double d; };
-        struct Outer { short s; Inner inner; const int *p; bool b; };
+        struct Outer { short s; Inner inner; const int *p; bool b; short2 t; };
         extern "C" __global__ void k(bool b, signed char c, half h, Mode m, Outer o, size_t z,
                                      float4 v, double d, double *out, unsigned long long *big) {
             double all[] = {1. * b, 1. * c, float(h), 1. * m, 1. * o.s, 1. * o.inner.c, o.inner.d,
-                            1. * o.p[1], 1. * o.b, v.w, d};
+                            1. * o.p[1], 1. * o.b * o.t.y, v.w, d};
             for (int i = 0; i < 11; i++) out[i] = all[i];
             *big = z;
         }"""
     inner = {"struct": [{"int8": 5}, {"float64": 6.5}]}
-    outer = {"struct": [{"int16": "$p.size"}, inner, "p", {"bool": True}]}
+    outer = {"struct": [{"int16": "$p.size"}, inner, "p", {"bool": True}, {"int16": [0, 9]}]}
     four = {"struct": [{"float32": i} for i in range(4)]}
     args = [True, -2, 0.5, 1, outer, str(2**64 - 1), four, "-Infinity", "out", "big"]
     outputs = {"out": {"dtype": "float64", "shape": [11]}, "big": {"dtype": "uint64", "shape": []}}
     job = gpu.run(
         cuda(source, {"p": typed([7, 8], "int32")}, grid=1, block=1, args=args, outputs=outputs)
     )
-    assert values(job, "out") == [1, -2, 0.5, 1, 2, 5, 6.5, 8, 1, 3, "-Infinity"]
+    assert values(job, "out") == [1, -2, 0.5, 1, 2, 5, 6.5, 8, 9, 3, "-Infinity"]
     assert values(job, "big") == str(2**64 - 1)
 
 

@@ -45,6 +45,12 @@ REFUSED = [
     (scale(args=[{"uint8": 256}]), "/params/args/0/uint8", "0 to 255"),
     (scale(args=[{"struct": [1]}]), "/params/args/0/struct/0", "typed number"),
     (scale(args=[nested(9)]), "/params/args/0" + "/struct/0" * 8 + "/struct", "8 deep"),
+    (
+        scale(args=[{"struct": [{"int8": 0}, {"struct": [{"int32": 0}] * 2}]}]),
+        "/params/args/0/struct/1",
+        "a vector such as",
+    ),
+    (scale(args=[{"int8": [0] * 5}]), "/params/args/0/int8", "1 to 4"),
     (scale(args=[0] * 65), "/params/args", "at most 64"),
     (scale(args=[{"texture": "x"}]), "/params/args/0/texture", "height x width"),
     (scale(args=[{"texture": "t"}], inputs={"t": [[1]]}), "/params/args/0/texture", "float64"),

@@ -10,6 +10,8 @@
 #include "worker/compile/probe.h"
 #include "worker/compile/ptx.h"
 
+enum { MAX_CODE_BYTES = 64 << 20 };
+
 struct builder {
     struct toolchain chain;
     const char *text, *kernel;
@@ -47,6 +49,12 @@ static enum status translate(struct builder *builder, const char *kernel, const 
     messages_read_resources(builder->result->log, json_member(builder->program, "kernels"));
     probe_read_answers(builder->program, constants);
     return WQ_OK;
+}
+
+static enum status error_add(struct error *err, const char *remark)
+{
+    struct error first = *err;
+    return FAIL(err, first.status, "%.350s (%s)", first.message, remark);
 }
 
 static bool log_has(const struct builder *builder, const char *words)
@@ -122,14 +130,38 @@ static enum status build_source(struct builder *builder, const char *compiler, t
     if (status != WQ_OK && json_array_size(builder->constants) > 0 && log_has(builder, PROBE_FILE))
         status = translate(builder, builder->kernel, NULL, err);
     /* An error inside the template that was asked for is the source's own. */
-    if (status != WQ_OK && builder->kernel && log_has(builder, PROBE_FILE) &&
-        !log_has(builder, "during instantiation") && !log_has(builder, "detected during:"))
+    bool misnamed = status != WQ_OK && builder->kernel && log_has(builder, PROBE_FILE) &&
+                    !log_has(builder, "during instantiation") &&
+                    !log_has(builder, "detected during:");
+    struct error about_name = misnamed ? *err : (struct error){0};
+    if (misnamed)
         status = translate(builder, NULL, NULL, err);
     if (status == WQ_OK && !builder->kernel)
         status = ask_after_only_kernel(builder, err);
     TRY(status);
-    builder->final = true;
-    return choose_kernel(builder, err);
+    status = choose_kernel(builder, err);
+    builder->final = status == WQ_OK || !misnamed || !strchr(builder->kernel, '<');
+    if (builder->final)
+        return status;
+    const char *words = strstr(about_name.message, "error: ");
+    return FAIL(err, WQ_COMPILE_ERROR, "'%.150s' is no kernel of this code: %.300s",
+                builder->kernel, words ? words + strlen("error: ") : about_name.message);
+}
+
+/* Where both find the same error, NVRTC's log is the better: nvcc's quotes the line with macros
+ * expanded. */
+static enum status build_by_nvcc(struct builder *builder, struct error *err)
+{
+    struct error first = *err;
+    char *first_log = text_duplicate(builder->result->log);
+    enum status status = build_source(builder, "nvcc", nvcc_translate, err);
+    if (status == WQ_COMPILE_ERROR && strcmp(first.message, err->message) == 0) {
+        free(builder->result->log);
+        builder->result->log = first_log;
+    } else {
+        free(first_log);
+    }
+    return status;
 }
 
 static enum status build(struct builder *builder, bool is_ptx, struct error *err)
@@ -144,12 +176,10 @@ static enum status build(struct builder *builder, bool is_ptx, struct error *err
     if (status != WQ_COMPILE_ERROR || builder->final)
         return status;
     if (toolchain_has(&builder->chain, "nvcc"))
-        return build_source(builder, "nvcc", nvcc_translate, err);
-    struct error first = *err;
-    return FAIL(err, status,
-                "%.350s (this worker has NVRTC but no nvcc, so it takes neither host code nor the "
-                "C++ library)",
-                first.message);
+        return build_by_nvcc(builder, err);
+    return error_add(
+        err,
+        "this worker has NVRTC but no nvcc, so it takes neither host code nor the C++ library");
 }
 
 static enum status prepare(struct builder *builder, json_t *request, struct error *err)
@@ -182,6 +212,14 @@ json_t *build_program(const char *toolkit, const char *folder, json_t *request,
     enum status status = prepare(&builder, request, &err);
     if (status == WQ_OK)
         status = build(&builder, is_ptx, &err);
+    if (status == WQ_COMPILE_ERROR && *err.message == '/' &&
+        json_object_size(json_member(request, "defines")) > 0)
+        error_add(&err, "that header may use a name that is among the job's 'defines'");
+    if (status == WQ_OK && result->cubin_bytes > MAX_CODE_BYTES)
+        status = FAIL(&err, WQ_COMPILE_ERROR,
+                      "the compiled code has %zu bytes, and at most %d are allowed; pass large "
+                      "tables as inputs",
+                      result->cubin_bytes, MAX_CODE_BYTES);
 
     json_t *reply = builder.program;
     if (status != WQ_OK) {

@@ -32,12 +32,19 @@ static json_t *failure_reply(const struct error *failure)
     return json_pack("{s:o}", "error", error_to_json(failure));
 }
 
+static void end_group(int signal_number)
+{
+    (void)signal_number;
+    kill(0, SIGKILL);
+}
+
 /* The forked process. Its one descriptor of worth is `answer`. */
 static _Noreturn void work(const struct worker_options *options, json_t *request,
                            const char *folder, int answer)
 {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     setpgid(0, 0);
+    signal(SIGHUP, end_group);
+    prctl(PR_SET_PDEATHSIG, SIGHUP);
     dup3(answer, EXECUTOR_FD, O_CLOEXEC);
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = 0; fd < EXECUTOR_FD; fd++)

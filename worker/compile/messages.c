@@ -88,13 +88,28 @@ char *messages_for_user(const char *log)
     return text_take(&text);
 }
 
-char *messages_first_error(const char *log)
+static char *take_error(const char **log)
 {
     static const char *const marks[] = {"error:", "error #",
                                         "error   :", "fatal   :", "out of memory"};
-    for (char *line = NULL; (line = take_line(&log)); free(line))
+    for (char *line = NULL; (line = take_line(log)); free(line))
         for (size_t i = 0; i < COUNT_OF(marks); i++)
             if (*line != ' ' && strstr(line, marks[i]))
                 return line;
     return NULL;
+}
+
+/* A parameter of an unknown type first makes its function look like a variable of type void. */
+char *messages_first_error(const char *log)
+{
+    char *first = take_error(&log);
+    if (!first || !strstr(first, "incomplete type \"void\""))
+        return first;
+    for (char *line = NULL; (line = take_error(&log)); free(line)) {
+        if (strstr(line, "is undefined")) {
+            free(first);
+            return line;
+        }
+    }
+    return first;
 }

@@ -7,7 +7,7 @@
 #include "proto/json.h"
 #include "worker/measure/symbol.h"
 
-#define KERNEL_ANSWER "void warpq_kernel<void (*)"
+#define KERNEL_ANSWER "void warpq_kernel<"
 #define CONSTANT_ANSWER "void warpq_constant<"
 
 char *probe_append(const char *source, const char *kernel, const json_t *constants)
@@ -29,6 +29,11 @@ char *probe_append(const char *source, const char *kernel, const json_t *constan
         fprintf(out, "template __global__ void warpq_constant<%zu, decltype(%s)>();\n", i,
                 json_string_value(json_array_get(constants, i)));
     return text_take(&text);
+}
+
+static bool begins(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
 /* The first of `stops` that is outside all brackets. */
@@ -59,11 +64,11 @@ static json_t *find_named(const json_t *items, const char *name)
     return NULL;
 }
 
-/* `answer` is "(TYPES), &NAME>()" or "(TYPES), &(DECLARATION)>()". */
+/* `answer` is "void (*)(TYPES), &NAME>()", or has "&(DECLARATION)" for the name. */
 static void read_kernel_answer(const char *answer, const json_t *kernels)
 {
     const char *address = strchr(skip_to(answer, ","), '&');
-    if (!address)
+    if (!address || !begins(answer, "void (*)"))
         return;
     const char *start = address + 1;
     const char *end = skip_to(start, ">");
@@ -72,7 +77,7 @@ static void read_kernel_answer(const char *answer, const json_t *kernels)
     char *name = symbol_name_in(declaration);
     json_t *kernel = find_named(kernels, name);
     json_object_set_new(kernel, "asked", json_true());
-    give_types(kernel, answer);
+    give_types(kernel, answer + strlen("void (*)"));
     free(name);
     free(declaration);
 }
@@ -94,9 +99,15 @@ static void give_name(json_t *item)
     free(name);
 }
 
-static bool begins(const char *text, const char *start)
+/* Merely including these libraries makes kernels, which nobody would take for their own. */
+static void drop_library_kernels(json_t *kernels)
 {
-    return strncmp(text, start, strlen(start)) == 0;
+    for (size_t i = json_array_size(kernels); i-- > 0;) {
+        const json_t *kernel = json_array_get(kernels, i);
+        const char *name = json_text_at(kernel, "name");
+        if ((begins(name, "cub::") || begins(name, "thrust::")) && !json_member(kernel, "asked"))
+            json_array_remove(kernels, i);
+    }
 }
 
 void probe_read_answers(json_t *program, const json_t *constants)
@@ -126,6 +137,7 @@ void probe_read_answers(json_t *program, const json_t *constants)
             read_constant_answer(answer + strlen(CONSTANT_ANSWER), constants,
                                  json_member(program, "constants"));
     }
+    drop_library_kernels(kernels);
     json_object_set_new(program, "kernels", kernels);
     json_decref(answers);
 }

@@ -15,7 +15,7 @@
 #define CUBIN_FILE "../out.cubin"
 #define PRELUDE_FILE "../prelude.h"
 
-enum { MAX_WORDS = 24 + USER_MAX_OPTIONS };
+enum { MAX_WORDS = 32 + USER_MAX_OPTIONS };
 
 bool toolchain_has(const struct toolchain *chain, const char *program)
 {
@@ -96,6 +96,8 @@ enum status nvcc_translate(const struct toolchain *chain, const char *text,
                                  WORKSPACE_DEFINES,
                                  "-include",
                                  "assert.h",
+                                 "--expt-relaxed-constexpr",
+                                 "--extended-lambda",
                                  "-Xptxas=-v",
                                  "--keep",
                                  "--keep-dir=..",

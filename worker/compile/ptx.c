@@ -100,17 +100,15 @@ static uint64_t vector_lanes(const struct scanner *scanner)
 static json_t *take_declaration(struct scanner *scanner)
 {
     uint64_t bytes = 1;
-    uint64_t alignment = 1;
     char kind[] = "b";
-    for (bool of_pointee = false; *scanner->token == '.';) {
-        of_pointee |= is(scanner, ".ptr");
+    while (*scanner->token == '.') {
         bool aligns = is(scanner, ".align");
         if (type_bytes(scanner))
             kind[0] = scanner->token[1];
         bytes *= max_u64(type_bytes(scanner), vector_lanes(scanner));
         advance(scanner);
-        uint64_t stated = aligns ? take_number(scanner) : 1;
-        alignment = max_u64(max_u64(alignment, bytes), of_pointee ? 1 : stated);
+        if (aligns)
+            advance(scanner);
     }
     json_t *symbol = take_word(scanner);
     for (; is(scanner, "["); advance(scanner)) {
@@ -118,8 +116,7 @@ static json_t *take_declaration(struct scanner *scanner)
         bytes *= is(scanner, "]") ? 0 : take_number(scanner);
         kind[0] = 'a';
     }
-    return json_pack("{s:o, s:I, s:I, s:s}", "symbol", symbol, "bytes", (json_int_t)bytes,
-                     "alignment", (json_int_t)alignment, "kind", kind);
+    return json_pack("{s:o, s:I, s:s}", "symbol", symbol, "bytes", (json_int_t)bytes, "kind", kind);
 }
 
 /* An access that names no state space is generic, and may well be global. */

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-/* {"kernels": [{"symbol", "params": [{"bytes", "alignment", "kind"}], "max_threads",
+/* {"kernels": [{"symbol", "params": [{"bytes", "kind"}], "max_threads",
  *               "required_block", "load_bytes", "store_bytes"}],
  *  "constants": [{"symbol", "bytes"}], "has_state", "uses_heap"}
  *

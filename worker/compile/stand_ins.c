@@ -46,6 +46,7 @@ static const char prelude[] =
     DEFINE(INT64_MIN, "LLONG_MIN")
     DEFINE(INT64_MAX, "LLONG_MAX")
     DEFINE(UINT64_MAX, "ULLONG_MAX")
+    DEFINE(SIZE_MAX, "ULLONG_MAX")
     DEFINE(FLT_MIN, "1.17549435082228750797e-38F")
     DEFINE(FLT_MAX, "3.40282346638528859812e+38F")
     DEFINE(FLT_EPSILON, "1.1920928955078125e-7F")
@@ -54,10 +55,24 @@ static const char prelude[] =
     DEFINE(DBL_EPSILON, "2.22044604925031308085e-16");
 // clang-format on
 
-static const char cstdint[] =
-    "#pragma once\n"
-    "namespace std { using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t;"
-    " using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t; }\n";
+#define USE(name) " using ::" #name ";"
+
+static const char cstdint[] = "#pragma once\nnamespace std {" USE(int8_t) USE(int16_t) USE(int32_t)
+    USE(int64_t) USE(uint8_t) USE(uint16_t) USE(uint32_t) USE(uint64_t) USE(size_t) " }\n";
+
+static const char cmath[] = "#pragma once\nnamespace std {" USE(abs) USE(fabs) USE(sqrt) USE(cbrt)
+    USE(exp) USE(exp2) USE(log) USE(log2) USE(log10) USE(pow) USE(sin) USE(cos) USE(tan) USE(atan2)
+        USE(tanh) USE(erf) USE(floor) USE(ceil) USE(round) USE(fmin) USE(fmax) USE(fma) USE(fmod)
+            USE(hypot) USE(isnan) USE(isinf) USE(isfinite) " }\n";
+
+#define CUB(path) "#include <cub/" path ".cuh>\n"
+
+/* The whole of CUB has host code, which kernels do not use. */
+static const char cub[] = CUB("block/block_adjacent_difference") CUB("block/block_discontinuity")
+    CUB("block/block_exchange") CUB("block/block_histogram") CUB("block/block_load")
+        CUB("block/block_merge_sort") CUB("block/block_radix_sort") CUB("block/block_reduce")
+            CUB("block/block_scan") CUB("block/block_store") CUB("warp/warp_merge_sort")
+                CUB("warp/warp_reduce") CUB("warp/warp_scan");
 
 /* NVRTC's own assert is defined before any source can ask for NDEBUG. */
 static const char assertions[] =
@@ -74,9 +89,9 @@ const struct stand_in stand_ins[] = {
     {"limits.h", ""},
     {"climits", ""},
     {"math.h", ""},
-    {"cmath", ""},
+    {"cmath", cmath},
     {"stddef.h", ""},
-    {"cstddef", ""},
+    {"cstddef", cstdint},
     {"stdio.h", ""},
     {"cstdio", ""},
     {"stdlib.h", ""},
@@ -86,6 +101,7 @@ const struct stand_in stand_ins[] = {
     {"stdint.h", ""},
     {"stdbool.h", ""},
     {"cuda.h", ""},
+    {"cub/cub.cuh", cub},
     {"device_launch_parameters.h", ""},
     {0},
 };

@@ -16,15 +16,16 @@ static enum status check_extents(const char *what, const uint64_t extents[3],
     return WQ_OK;
 }
 
-static enum status check_declared_bounds(const json_t *kernel, const uint64_t block[3],
+static enum status check_declared_bounds(const json_t *kernel, const struct user_kernel *user,
                                          uint64_t threads, struct error *err)
 {
+    const uint64_t *block = user->block;
     int64_t bound = json_integer_at(kernel, "max_threads");
     if (bound > 0 && threads > (uint64_t)bound)
         return FAIL(err, WQ_BAD_LAUNCH,
-                    "the block has %" PRIu64
+                    "the %sblock has %" PRIu64
                     " threads, and the kernel's __launch_bounds__ allow at most %" PRId64,
-                    threads, bound);
+                    user->given.block ? "" : "default ", threads, bound);
     json_int_t x = 0;
     json_int_t y = 0;
     json_int_t z = 0;
@@ -63,7 +64,7 @@ enum status fit_check(const struct program *program, const struct user_kernel *u
                       struct error *err)
 {
     uint64_t threads = user->block[0] * user->block[1] * user->block[2];
-    TRY(check_declared_bounds(program->kernel, user->block, threads, err));
+    TRY(check_declared_bounds(program->kernel, user, threads, err));
     if (threads > BLOCK_MAX_THREADS)
         return FAIL(err, WQ_BAD_LAUNCH, "the block has %" PRIu64 " threads, and at most %d fit",
                     threads, BLOCK_MAX_THREADS);

@@ -13,8 +13,8 @@
 #define MISFIT(err, ...) FAIL(err, WQ_BAD_LAUNCH, __VA_ARGS__)
 
 struct parameter {
-    bool typed; /* PTX has only the next three. */
-    size_t bytes, alignment;
+    bool typed; /* PTX has only the next two. */
+    size_t bytes;
     char kind;
     struct c_type type;
     char spelt[96];
@@ -24,7 +24,7 @@ static struct parameter parameter_from(const json_t *json)
 {
     struct parameter param = {.typed = json_member(json, "type") != NULL,
                               .bytes = (size_t)json_integer_at(json, "bytes"),
-                              .alignment = max_u64((uint64_t)json_integer_at(json, "alignment"), 1),
+
                               .kind = *json_text_at(json, "kind"),
                               .type = c_type_parse(json_text_at(json, "type"))};
     if (param.typed)
@@ -54,11 +54,18 @@ static bool could_be_handle(const struct parameter *param)
     return param->bytes == 8 && strchr("usb", param->kind);
 }
 
+static bool is_texture_handle(const struct parameter *param)
+{
+    return param->typed ? strcmp(param->spelt, "unsigned long long") == 0 : could_be_handle(param);
+}
+
 static enum status check_array(const struct parameter *param, const struct user_kernel *user,
                                int array, struct error *err)
 {
     if (param->typed ? param->type.pointers == 0 : !could_be_handle(param))
-        return MISFIT(err, "that is no pointer, and '%s' is an array", user->names[array]);
+        return MISFIT(err, "that is no pointer, and '%s' is an array%s", user->names[array],
+                      is_texture_handle(param) ? "; a texture is given as {\"texture\": INPUT}"
+                                               : "");
     if (param->type.pointers > 1)
         return MISFIT(err, "'%s' is a flat array, and holds no pointers", user->names[array]);
     return check_elements(param->type, user, array, err);
@@ -69,7 +76,7 @@ static enum status check_struct(const struct parameter *param, const struct user
 {
     if (param->type.pointers > 0 || (param->type.known && !param->type.vector))
         return MISFIT(err, "that is no struct");
-    if (round_up_u64(arg->bytes, param->alignment) != param->bytes)
+    if (arg->bytes != param->bytes)
         return MISFIT(err, "that has %zu bytes, and the fields given come to %zu", param->bytes,
                       arg->bytes);
     return WQ_OK;
@@ -89,7 +96,7 @@ static enum dtype enum_dtype(const struct parameter *param, struct number number
 static bool takes_typed(const struct parameter *param, enum dtype dtype)
 {
     if (param->type.known)
-        return !param->type.vector && c_type_holds(param->type, dtype);
+        return c_type_holds(param->type, dtype);
     bool real = dtype_kind(dtype) == KIND_FLOAT;
     /* PTX has no 16-bit float parameters: they travel as integers or bytes. */
     return dtype_size(dtype) == param->bytes &&
@@ -101,6 +108,12 @@ static enum status choose_dtype(const struct parameter *param, const struct user
 {
     if (param->type.pointers > 0)
         return MISFIT(err, "that is a pointer, so it takes an array's name, not a number");
+    if (param->type.vector)
+        return MISFIT(err, "that is a vector, so it takes a list, as in {\"%s\": [...]}",
+                      dtype_names[param->type.dtype]);
+    if (param->typed && !param->type.known && param->kind == 'a')
+        return MISFIT(err, "that is a struct of %zu bytes, so it takes {\"struct\": [...]}",
+                      param->bytes);
     if (value->kind == VALUE_TYPED)
         return takes_typed(param, *dtype)
                    ? WQ_OK
@@ -109,9 +122,6 @@ static enum status choose_dtype(const struct parameter *param, const struct user
         return MISFIT(
             err,
             "PTX does not say what a number means, so give its type, as in {\"float32\": 2.5}");
-    if (param->type.vector || (!param->type.known && param->kind == 'a'))
-        return MISFIT(err, "that is a struct of %zu bytes, so it takes {\"struct\": [...]}",
-                      param->bytes);
     *dtype = param->type.known ? param->type.dtype : enum_dtype(param, value->number);
     return WQ_OK;
 }
@@ -131,18 +141,20 @@ static enum status bind_one(const struct parameter *param, const struct user_ker
     const struct user_value *value = &user->values[arg->first_value];
     if (arg->is_struct) {
         TRY(check_struct(param, arg, err));
-        for (; value < user->values + user->value_count && value->arg == index; value++)
+        for (; value < user->values + user->value_count && value->arg == index; value++) {
+            if (param->type.vector &&
+                (value->kind != VALUE_TYPED || value->dtype != param->type.dtype))
+                return MISFIT(err, "its fields must all be %s", dtype_names[param->type.dtype]);
             if (value->kind == VALUE_TYPED)
                 TRY(store_number(value->number, value->dtype, to + value->offset, err));
+        }
         return WQ_OK;
     }
     if (value->kind == VALUE_ARRAY)
         return check_array(param, user, value->array, err);
-    if (value->kind == VALUE_TEXTURE) {
-        bool fits =
-            param->typed ? strcmp(param->spelt, "unsigned long long") == 0 : could_be_handle(param);
-        return fits ? WQ_OK : MISFIT(err, "a texture needs a cudaTextureObject_t");
-    }
+    if (value->kind == VALUE_TEXTURE)
+        return is_texture_handle(param) ? WQ_OK
+                                        : MISFIT(err, "a texture needs a cudaTextureObject_t");
     enum dtype dtype = value->dtype;
     TRY(choose_dtype(param, value, &dtype, err));
     return store_number(value->number, dtype, to, err);

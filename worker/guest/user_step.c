@@ -49,14 +49,13 @@ static enum status compile(struct task *task, size_t index, struct device *devic
     if (task->spec.plan.compile_only)
         json_object_set_new(info, "kernels", program_list_kernels(program, user));
     TRY(signature_find_constants(program, user, launcher->constant_symbols, err));
-    if (user->compile_only && !user->given.args && !user->has_grid)
-        return WQ_OK;
+    bool is_launch = !user->compile_only || user->given.args || user->has_grid;
     if (!program->kernel)
-        return refuse_choice(program, err);
+        return is_launch ? refuse_choice(program, err) : WQ_OK;
     step->facts = program_facts(program->kernel);
     if (user->given.args || !user->compile_only)
         TRY(signature_bind(program->kernel, user, &launcher->arguments, err));
-    return fit_check(program, user, err);
+    return is_launch || user->given.block ? fit_check(program, user, err) : WQ_OK;
 }
 
 static void find_arrays(struct user_step *step)

@@ -32,9 +32,9 @@ static const struct allowed_option {
     {"std", .tools = FRONT_ENDS, .values = dialects},
     {"restrict", .tools = FRONT_ENDS},
     {"extra-device-vectorization", .tools = FRONT_ENDS},
-    {"expt-relaxed-constexpr", .tools = TOOL_NVCC},
-    {"extended-lambda", .tools = TOOL_NVCC},
-    /* People paste these with the rest. They change no device code. */
+    /* People paste these with the rest. They are always on, or change no device code. */
+    {"expt-relaxed-constexpr", .tools = 0},
+    {"extended-lambda", .tools = 0},
     {"O2", .tools = 0},
     {"O3", .tools = 0},
     {"lineinfo", .tools = 0},

@@ -43,7 +43,7 @@ struct user_value {
 #define TEXTURE_ALIGNMENT 512
 
 struct user_arg {
-    bool is_struct;
+    bool is_struct; /* Or a vector. */
     size_t first_value;
     size_t bytes; /* 0 for a VALUE_NUMBER. */
 };
