@@ -118,11 +118,11 @@ class Service:
         self.daemon.kill()
         self.daemon.wait()
 
-    def start_pool(self, ranks, *flags, backend=None, wrapper=(), env=None):
+    def start_pool(self, ranks, *flags, backend=None, wrapper=(), env=None, share_gpu=True):
         """Returns the new pool's workers, once all can take jobs."""
         known = {worker["pool"] for worker in self.workers()}
-        command = [*MPIRUN, "-np", str(ranks), *wrapper, BIN / "warpq-worker", "--share-gpu"]
-        command += ["--backend", backend or self.backend, *flags]
+        command = [*MPIRUN, "-np", str(ranks), *wrapper, BIN / "warpq-worker"]
+        command += ["--backend", backend or self.backend, *flags] + ["--share-gpu"] * share_gpu
         if "--access" not in flags:
             command += ["--state", self.state]
         # Open MPI leaks by design, so only the daemon is checked for leaks.

@@ -11,7 +11,7 @@ from user_jobs import example, example_names
 
 RUNS = 5
 TIME = "gpu__time_duration.sum"
-BUILT_IN = {"saxpy": r".*Saxpy<float>", "reduce": r".*reduce\w*<float"}
+COMPARED = ["answer", "slow", "tiled", "fast", "reduce"]
 JOBS = {
     "saxpy": kernels.saxpy_job(),
     "reduce": kernels.reduce_job(),
@@ -36,13 +36,13 @@ def ncu_figures(log, metric):
     ]
 
 
-def under_ncu(service, metric, run):
+def under_ncu(service, metric, run, *more):
     """What `run` gives with a pool under ncu, and ncu's figures."""
     log = service.folder / "ncu.csv"
     options = (
         f"--clock-control none --target-processes all --csv --print-units base --metrics {metric}"
     )
-    service.start_pool(1, wrapper=["ncu", *options.split(), "--log-file", log])
+    service.start_pool(1, wrapper=["ncu", *options.split(), *more, "--log-file", log])
     result = run(service)
     service.stop_pools()
     return result, ncu_figures(log, metric)
@@ -88,10 +88,9 @@ def against_ncu(service):
         yield f"{title:22} {times}: {ours_s / ncu_s - 1:+.1%}"
 
 
-def pop_figure(figures, row):
-    """ncu's for the next launch of that kernel. Its log also has those that check and fill."""
-    pattern = rf"(void )?{re.escape(row['name'])}\(" if row["op"] == "cuda" else BUILT_IN[row["op"]]
-    index = next(i for i, (name, _) in enumerate(figures) if re.match(pattern, name))
+def pop_figure(figures, word):
+    """ncu's for the next launch of a kernel with that word in its name."""
+    index = next(i for i, (name, _) in enumerate(figures) if re.search(rf"\b{word}\b", name))
     return figures.pop(index)[1]
 
 
@@ -102,7 +101,6 @@ def achieved_occupancy(service):
     jobs = {name: example(name) for name in example_names()}
     for step in (step for job in jobs.values() for step in job["steps"]):
         step.get("params", {}).pop("benchmark", None)
-    jobs |= {name: {**JOBS[name], "profile": True} for name in ("reduce", "saxpy")}
 
     def run(service):
         return {name: service.run(job)["metrics"]["kernels"] for name, job in jobs.items()}
@@ -111,11 +109,11 @@ def achieved_occupancy(service):
     ours = run(service)
     service.stop_pools()
     yield f"{card.name()}; achieved occupancy"
-    _, theirs = under_ncu(service, "sm__warps_active.avg.pct_of_peak_sustained_active", run)
+    metric = "sm__warps_active.avg.pct_of_peak_sustained_active"
+    _, theirs = under_ncu(service, metric, run, "--kernel-name", f"regex:^({'|'.join(COMPARED)})$")
     for title, rows in ours.items():
         for row in rows:
-            if row["op"] == "cuda" or (row["step"] == "timed" and row["name"] == title):
-                figure = pop_figure(theirs, row)
-                achieved = 100 * row["occupancy"]["achieved"]
+            if (word := row["name"].split("<")[0]) in COMPARED:
+                figure, achieved = pop_figure(theirs, word), 100 * row["occupancy"]["achieved"]
                 both = f"reported {achieved:5.1f}%, ncu {figure:5.1f}%"
                 yield f"{title:10} {row['name']:9} {both}: {achieved - figure:+.1f} points"

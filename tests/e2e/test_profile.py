@@ -150,15 +150,16 @@ def test_where_counters_are_denied_the_job_succeeds_and_says_why(cuda_service):
     assert codes(row) == {"small_grid"} and job["info"]["timing"]["launches"] == 20
 
 
-def test_a_benchmark_waits_until_a_shared_card_is_its_own(cuda_service):
-    start_user_pool(cuda_service, 2)
+def test_a_benchmark_waits_a_while_for_a_shared_card_and_holds_up_nobody(cuda_service):
+    start_user_pool(cuda_service, 3)
     timed = scale(benchmark={})
-    for job_id in [cuda_service.submit(timed) for _ in range(2)]:
+    for job_id in [cuda_service.submit(timed) for _ in range(3)]:
         assert cuda_service.wait(job_id)["state"] == "succeeded"
     spinning = cuda_service.submit(endless())
     assert cuda_service.get(f"/v1/jobs/{spinning}?wait=0.5")["state"] == "running"
-    cuda_service.run(scale())
+    assert "shared card busy" in cuda_service.run(timed)["info"]["timing"]["unmeasured"]
     waiting = cuda_service.submit(timed)
-    assert cuda_service.get(f"/v1/jobs/{waiting}?wait=1.5")["state"] == "running"
+    assert cuda_service.get(f"/v1/jobs/{waiting}?wait=0.5")["state"] == "running"
+    cuda_service.run({**scale(), "timeout_s": 2})
     cuda_service.expect(200, "POST", f"/v1/jobs/{spinning}/cancel")
     assert cuda_service.wait(waiting)["info"]["timing"]["launches"] == 20

@@ -1,5 +1,7 @@
 """A user's kernel harms no other job, on a GPU."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -77,14 +79,26 @@ def test_what_a_kernel_takes_from_the_heap_is_there_for_the_next(gpu):
     assert [gpu.run(job)["outputs"]["got"]["values"] for _ in range(2)] == [True, True]
 
 
-def test_the_two_executors_share_the_cards_memory(gpu):
+def test_the_two_executors_share_the_cards_memory(cuda_service):
     """Each job needs over half of it."""
-    count = gpu.workers()[0]["gpu"]["memory_bytes"] * 55 // 100
+    (worker,) = start_user_pool(cuda_service, 1, share_gpu=False)
+    count = worker["gpu"]["memory_bytes"] * 55 // 100
     outputs = {"y": {"dtype": "int8", "shape": [count]}}
     user = {**cuda("__global__ void k() {}", grid=1, outputs=outputs), "keep": []}
     built_in = {"op": "fill", "params": {"shape": [count], "dtype": "int8"}, "keep": []}
     for job in (built_in, user, built_in, user):
-        gpu.run(job)
+        cuda_service.run(job)
+
+
+def test_a_guest_can_start_though_the_last_job_filled_the_card(cuda_service):
+    start_user_pool(cuda_service, 1, share_gpu=False)
+
+    def filling(count):
+        return {"op": "fill", "params": {"shape": [count], "dtype": "int8"}, "keep": []}
+
+    refusal = failure(cuda_service.finish(filling(1 << 45)), "out_of_memory")
+    cuda_service.run(filling(int(re.search(r"(\d+) are free", refusal)[1]) - (128 << 20)))
+    cuda_service.run(scale())
 
 
 def test_and_one_allowance_of_it(cuda_service):

@@ -72,10 +72,9 @@ enum status arena_reserve(struct arena *arena, uint64_t bytes, struct error *err
     return WQ_OK;
 }
 
-bool arena_crowds_device(const struct arena *arena)
+bool arena_crowds_device(struct device *device, uint64_t bytes)
 {
-    return arena->bytes > KEPT_BYTES &&
-           arena->bytes > arena->device->ops->free_bytes(arena->device) / 8;
+    return bytes > KEPT_BYTES && bytes > device->ops->free_bytes(device) / 8;
 }
 
 void arena_trim(struct arena *arena)

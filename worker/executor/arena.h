@@ -31,8 +31,8 @@ struct arena {
 /* What the memory held is lost. */
 enum status arena_reserve(struct arena *arena, uint64_t bytes, struct error *err);
 
-/* Whether it holds so much that another rank on the same device may well be short. */
-bool arena_crowds_device(const struct arena *arena);
+/* Whether an arena that holds this much may well leave another process on the device short. */
+bool arena_crowds_device(struct device *device, uint64_t bytes);
 
 /* Keeps a small block for the next task, and gives a large one back. */
 void arena_trim(struct arena *arena);

@@ -10,6 +10,9 @@
 /* Two bytes of one file. Whoever waits for the card holds the gate, so later comers wait behind. */
 enum { GATE, CARD };
 
+/* The first lets short jobs drain, without holding up others for as long as a long one runs. */
+enum { GATE_CLOSED_MS = 250, PATIENCE_MS = 5000 };
+
 enum status card_lock_open(struct card_lock *lock, const struct device *device, bool shared,
                            struct error *err)
 {
@@ -30,25 +33,33 @@ static void set(const struct card_lock *lock, off_t byte, short type)
     }
 }
 
-static void enter(const struct card_lock *lock, short type)
+void card_lock_share(const struct card_lock *lock, bool in_gang)
 {
-    set(lock, GATE, F_WRLCK);
-    set(lock, CARD, type);
+    if (!in_gang)
+        set(lock, GATE, F_WRLCK);
+    set(lock, CARD, F_RDLCK);
     set(lock, GATE, F_UNLCK);
 }
 
-void card_lock_share(const struct card_lock *lock, bool in_gang)
+static bool try_alone(const struct card_lock *lock, int milliseconds)
 {
-    if (in_gang)
-        set(lock, CARD, F_RDLCK);
-    else
-        enter(lock, F_RDLCK);
+    struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = CARD, .l_len = 1};
+    for (; lock->fd >= 0 && fcntl(lock->fd, F_OFD_SETLK, &range) != 0; usleep(1000))
+        if (milliseconds-- == 0)
+            return false;
+    return true;
 }
 
-void card_lock_take_alone(const struct card_lock *lock)
+enum status card_lock_take_alone(const struct card_lock *lock, struct error *err)
 {
     card_lock_leave(lock);
-    enter(lock, F_WRLCK);
+    set(lock, GATE, F_WRLCK);
+    bool alone = try_alone(lock, GATE_CLOSED_MS);
+    set(lock, GATE, F_UNLCK);
+    if (alone || try_alone(lock, PATIENCE_MS - GATE_CLOSED_MS))
+        return WQ_OK;
+    return FAIL(err, WQ_UNAVAILABLE, "another rank kept the shared card busy for %d s",
+                PATIENCE_MS / 1000);
 }
 
 void card_lock_leave(const struct card_lock *lock)

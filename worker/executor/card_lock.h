@@ -15,7 +15,10 @@ enum status card_lock_open(struct card_lock *lock, const struct device *device, 
 /* A member of a gang does not queue behind one that waits to be alone: that one may be waiting for
  * another member, which is waiting for this one. */
 void card_lock_share(const struct card_lock *lock, bool in_gang);
-void card_lock_take_alone(const struct card_lock *lock);
+
+/* WQ_UNAVAILABLE if the others do not leave in time: one of them may be running an endless kernel.
+ */
+enum status card_lock_take_alone(const struct card_lock *lock, struct error *err);
 void card_lock_leave(const struct card_lock *lock);
 
 #endif

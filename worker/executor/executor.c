@@ -8,7 +8,6 @@
 #include "proto/base.h"
 #include "proto/json.h"
 #include "worker/comm/rank_link.h"
-#include "worker/executor/card_lock.h"
 #include "worker/executor/placement.h"
 #include "worker/executor/replay.h"
 #include "worker/executor/steps.h"
@@ -129,7 +128,11 @@ static enum status find_memory(struct executor *executor, struct task *task,
     struct arena *arena = &executor->arena;
     arena->bytes_held_beside = (uint64_t)json_integer_at(message->head, "bytes_held_beside");
     enum status status = task_place(task, arena, err);
-    if (status != WQ_OUT_OF_MEMORY || arena->bytes_held_beside == 0)
+    /* A kernel's code and local memory come from what is left, beside the arena. */
+    bool short_of_room = status == WQ_OK
+                             ? arena_crowds_device(arena->device, arena->bytes_held_beside)
+                             : status == WQ_OUT_OF_MEMORY;
+    if (!short_of_room || arena->bytes_held_beside == 0)
         return status;
     struct message room;
     TRY(rank_link_send(message_head("crowded", task->gang.attempt), NULL, 0, err));
@@ -168,10 +171,8 @@ static enum status run_task(struct executor *executor, struct task *task,
     json_object_set_new(done, "log", console_text(&task->console));
     if (status != WQ_KERNEL_FAULT)
         meter_collect(&executor->meter);
-    if (status == WQ_OK && task->replay_count > 0) {
-        card_lock_take_alone(&executor->card_lock);
-        status = replay_task(task, &executor->meter, executor->device, err);
-    }
+    if (status == WQ_OK && task->replay_count > 0)
+        status = replay_task(task, &executor->meter, executor->device, &executor->card_lock, err);
     card_lock_leave(&executor->card_lock);
     return status;
 }
@@ -239,7 +240,7 @@ int executor_main(const struct worker_options *options, bool is_guest)
     enum status status = start(&executor, options, &err);
     bool quitting = false;
     while (status == WQ_OK && !quitting) {
-        if ((options->share_gpu && arena_crowds_device(&executor.arena)) ||
+        if ((options->share_gpu && arena_crowds_device(executor.device, executor.arena.bytes)) ||
             rank_link_stays_quiet(TRIM_AFTER_MS))
             arena_trim(&executor.arena);
         struct message message;

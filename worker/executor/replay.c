@@ -75,17 +75,21 @@ static json_t *timing_to_json(const struct trace_record *records, size_t record_
     return timing;
 }
 
-static enum status time_call(struct player *player, const struct meter *meter, struct error *err)
+static enum status time_call(struct player *player, const struct meter *meter,
+                             const struct error *obstacle, struct error *err)
 {
     size_t count = 0;
     struct trace_record *records = NULL;
-    if (meter->tracer) {
+    if (obstacle->status == WQ_OK) {
+        counters_end();
         TRY(repeat_traced(player, meter->tracer, err));
         records = meter->tracer->collect(&count);
     }
-    json_object_set_new(
-        player->replay->info, "timing",
-        timing_to_json(records, count, meter->calls[player->replay->metered_call].cost));
+    json_t *timing =
+        timing_to_json(records, count, meter->calls[player->replay->metered_call].cost);
+    json_object_set_new(timing, "unmeasured",
+                        obstacle->status == WQ_OK ? json_null() : json_string(obstacle->message));
+    json_object_set_new(player->replay->info, "timing", timing);
     free(records);
     return WQ_OK;
 }
@@ -96,36 +100,32 @@ static enum status count_call(struct player *player, struct meter *meter, struct
     struct trace_record *launches = meter_launches_of(meter, player->replay->metered_call, &count);
     if (count == 0)
         return WQ_OK;
-    enum status status = counters_measure(&(struct repeatable){rewind_call, repeat_call, player},
-                                          launches, count, err);
+    enum status status = counters_begin(meter->device, err);
+    if (status == WQ_OK)
+        status = counters_measure(&(struct repeatable){rewind_call, repeat_call, player}, launches,
+                                  count, err);
     if (status != WQ_UNAVAILABLE)
         return status;
     meter->unprofiled = *err;
     return WQ_OK;
 }
 
-static void begin_counting(struct meter *meter)
-{
-    if (meter->device->backend != BACKEND_CUDA)
-        error_set(&meter->unprofiled, WQ_UNAVAILABLE, "the CPU back end has no GPU counters");
-    else if (!meter->tracer)
-        meter->unprofiled = meter->refusal;
-    else
-        counters_begin(meter->device, &meter->unprofiled);
-}
-
 enum status replay_task(struct task *task, struct meter *meter, struct device *device,
-                        struct error *err)
+                        const struct card_lock *lock, struct error *err)
 {
+    struct error obstacle = meter->refusal;
+    if (device->backend != BACKEND_CUDA)
+        error_set(&obstacle, WQ_UNAVAILABLE, "the CPU back end has no GPU counters");
+    else if (meter->tracer)
+        card_lock_take_alone(lock, &obstacle);
+    if (task->spec.profile)
+        meter->unprofiled = obstacle;
+
     enum status status = WQ_OK;
     for (size_t r = task->replay_count; r-- > 0 && status == WQ_OK;) {
         struct player player = {task, &task->replays[r], device};
-        if (player.replay->timed_launches > 0) {
-            counters_end();
-            status = time_call(&player, meter, err);
-        }
-        if (status == WQ_OK && task->spec.profile && meter->unprofiled.status == WQ_OK)
-            begin_counting(meter);
+        if (player.replay->timed_launches > 0)
+            status = time_call(&player, meter, &obstacle, err);
         if (status == WQ_OK && task->spec.profile && meter->unprofiled.status == WQ_OK)
             status = count_call(&player, meter, err);
     }

@@ -4,11 +4,13 @@
 #ifndef WARPQ_WORKER_EXECUTOR_REPLAY_H
 #define WARPQ_WORKER_EXECUTOR_REPLAY_H
 
+#include "worker/executor/card_lock.h"
 #include "worker/executor/task.h"
 #include "worker/measure/meter.h"
 
-/* After `meter_collect`. Counters that cannot be had are no failure: the meter keeps the reason. */
+/* After `meter_collect`. It leaves `lock` held. Figures that cannot be had are no failure: they are
+ * null, with the reason. */
 enum status replay_task(struct task *task, struct meter *meter, struct device *device,
-                        struct error *err);
+                        const struct card_lock *lock, struct error *err);
 
 #endif

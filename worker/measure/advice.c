@@ -166,14 +166,14 @@ static void advise_banks(const struct kernel_figures *figures, json_t *advice)
             ways);
 }
 
-/* The compiler turns a short branch into predicates, which idle threads just as well. */
+/* Predicates are left out: they idle whole warps too, which is no divergence. */
 static void advise_divergence(const struct kernel_figures *figures, json_t *advice)
 {
     double present = (double)figures->demand.threads / warps_in_block(figures);
-    double active = counter(figures, COUNTER_WORKING_THREADS_PER_WARP);
+    double active = counter(figures, COUNTER_THREADS_PER_WARP);
     if (active < 0.7 * present)
         say(advice, "divergence",
-            "On average only %.1f of a warp's %.0f threads do work, because they take different "
+            "On average only %.1f of a warp's %.0f threads are active, because they take different "
             "branches. Give neighbouring threads the same path and the same number of turns.",
             active, present);
 }

@@ -24,6 +24,14 @@ static void give_room(struct holder *holder)
     holder->room = NULL;
 }
 
+void budget_make_room(struct budget *budget, const struct child *child)
+{
+    if (other(budget, child)->bytes > 0)
+        child_send(other(budget, child)->child, message_head("release", NULL), NULL, 0);
+    else
+        give_room(own(budget, child));
+}
+
 void budget_release(struct budget *budget, const struct child *child)
 {
     own(budget, child)->bytes = 0;
@@ -43,9 +51,6 @@ bool budget_hear(struct budget *budget, const struct child *child, const struct 
         return false;
     json_decref(holder->room);
     holder->room = message_head("room", message_attempt(message));
-    if (other(budget, child)->bytes > 0)
-        child_send(other(budget, child)->child, message_head("release", NULL), NULL, 0);
-    else
-        give_room(holder);
+    budget_make_room(budget, child);
     return true;
 }

@@ -18,6 +18,9 @@ int64_t budget_held_by_other(struct budget *budget, const struct child *child);
 /* Takes note of any message from an executor. True if it was meant for the budget alone. */
 bool budget_hear(struct budget *budget, const struct child *child, const struct message *message);
 
+/* Asks the other to give its memory back, as before the child makes its context. */
+void budget_make_room(struct budget *budget, const struct child *child);
+
 /* The child holds nothing any more. */
 void budget_release(struct budget *budget, const struct child *child);
 
