@@ -49,7 +49,7 @@ static bool compare_with_toolkit(const struct arch *arch, struct demand demand)
                                     .maxDynamicSharedSizeBytes = (size_t)demand.shared_bytes,
                                     .numBlockBarriers = 1};
     cudaOccDeviceState device = {.carveoutConfig = SHAREDMEM_CARVEOUT_DEFAULT};
-    cudaOccResult theirs;
+    cudaOccResult theirs = {0};
     cudaOccError result = cudaOccMaxActiveBlocksPerMultiprocessor(
         &theirs, &card, &kernel, &device, demand.threads, (size_t)demand.shared_bytes);
     if (result == CUDA_OCC_ERROR_UNKNOWN_DEVICE)
