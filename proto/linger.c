@@ -1,7 +1,6 @@
 #include "proto/linger.h"
 
 #include <sched.h>
-#include <stdlib.h>
 
 #include "proto/base.h"
 #include "proto/clock.h"
@@ -15,8 +14,6 @@ static void count_cores(void)
     cpu_set_t cores;
     if (sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= MIN_CORES)
         linger_ns = LINGER_NS;
-    if (getenv("XLINGER"))
-        linger_ns = (uint64_t)atol(getenv("XLINGER"));
 }
 
 uint64_t linger_deadline(void)

@@ -1,6 +1,6 @@
-/* Waking a thread whose core has gone to sleep takes 50 to 300 us in a virtual machine, and a small
- * job wakes ten. So a thread that has just had work polls for a moment before it sleeps, where
- * there are cores to spare. Check with `tests/bench/run turnaround`. */
+/* A small job wakes some ten threads, and waiting for their cores to wake can be a third of its
+ * time. So a thread that has just had work polls for a moment before it sleeps, where there are
+ * cores to spare. Check with `tests/bench/run turnaround`. */
 #ifndef WARPQ_PROTO_LINGER_H
 #define WARPQ_PROTO_LINGER_H
 

@@ -69,15 +69,26 @@ static void run_batch(struct database *database, struct store_call *first)
             commit_together(database, call, call->next);
 }
 
+/* The lock is held before and after. */
+static void await_calls(struct store *store)
+{
+    uint64_t deadline_ns = linger_deadline();
+    for (bool lingering = true; !store->waiting.first && !store->stopping;) {
+        if (!lingering) {
+            uv_cond_wait(&store->has_calls, &store->lock);
+            continue;
+        }
+        uv_mutex_unlock(&store->lock);
+        lingering = linger_on(deadline_ns);
+        uv_mutex_lock(&store->lock);
+    }
+}
+
 static void serve(void *argument)
 {
     struct store *store = argument;
     uv_mutex_lock(&store->lock);
-    while (store->waiting.first || !store->stopping) {
-        if (!store->waiting.first) {
-            uv_cond_wait(&store->has_calls, &store->lock);
-            continue;
-        }
+    for (await_calls(store); store->waiting.first; await_calls(store)) {
         struct call_list batch = {0};
         list_move(&store->waiting, &batch, MAX_CALLS_PER_COMMIT);
         uv_mutex_unlock(&store->lock);
@@ -92,6 +103,7 @@ static void serve(void *argument)
 static void deliver(uv_async_t *async)
 {
     struct store *store = async->data;
+    loop_linger_renew(&store->linger);
     uv_mutex_lock(&store->lock);
     struct store_call *call = store->finished.first;
     store->finished = (struct call_list){0};
@@ -111,6 +123,7 @@ enum status store_start(struct store *store, uv_loop_t *loop, struct database *d
     uv_cond_init(&store->has_calls);
     uv_async_init(loop, &store->has_results, deliver);
     store->has_results.data = store;
+    loop_linger_init(&store->linger, loop);
     int result = uv_thread_create(&store->thread, serve, store);
     return result == 0 ? WQ_OK
                        : FAIL(err, WQ_INTERNAL, "cannot start a thread: %s", uv_strerror(result));
@@ -118,6 +131,7 @@ enum status store_start(struct store *store, uv_loop_t *loop, struct database *d
 
 void store_submit(struct store *store, struct store_call *call)
 {
+    loop_linger_renew(&store->linger);
     uv_mutex_lock(&store->lock);
     list_append(&store->waiting, call);
     uv_mutex_unlock(&store->lock);

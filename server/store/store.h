@@ -6,6 +6,7 @@
 
 #include <uv.h>
 
+#include "proto/linger.h"
 #include "server/store/database.h"
 
 /* Embed this in a struct that holds the arguments and the results. */
@@ -33,7 +34,8 @@ struct store {
     struct database *database;
     uv_thread_t thread;
     uv_async_t has_results;
-    uv_mutex_t lock; /* Of all below. */
+    struct loop_linger linger; /* Whatever a call is for, more of it tends to follow at once. */
+    uv_mutex_t lock;           /* Of all below. */
     uv_cond_t has_calls;
     struct call_list waiting, finished;
     bool stopping;

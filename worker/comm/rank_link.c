@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "proto/linger.h"
 #include "worker/options.h"
 
 enum status rank_link_send(json_t *head, const void *blob, size_t blob_bytes, struct error *err)
@@ -17,7 +18,11 @@ enum status rank_link_receive(struct message *message, struct error *err)
 
 bool rank_link_stays_quiet(int milliseconds)
 {
-    return poll(&(struct pollfd){.fd = EXECUTOR_FD, .events = POLLIN}, 1, milliseconds) == 0;
+    struct pollfd link = {.fd = EXECUTOR_FD, .events = POLLIN};
+    uint64_t deadline_ns = linger_deadline();
+    while (poll(&link, 1, 0) == 0 && linger_on(deadline_ns)) {
+    }
+    return poll(&link, 1, milliseconds) == 0;
 }
 
 enum status rank_link_await(const char *attempt, struct message *message, struct error *err)

@@ -94,6 +94,8 @@ static enum status find_child(struct foreman *foreman, struct child **child, str
     const char *owner = guest_owner_of(foreman->first);
     bool ready = foreman->executor_ready;
     if (owner) {
+        if (foreman->guest.state == GUEST_ABSENT)
+            budget_make_room(&foreman->budget, &foreman->guest.child);
         TRY(compile_desk_open(&foreman->desk, err));
         TRY(guest_claim(&foreman->guest, owner, &ready, err));
     }
@@ -106,6 +108,7 @@ static void hand_over_next(struct foreman *foreman)
 {
     if (foreman->running)
         return;
+    loop_linger_renew(&foreman->linger);
     struct error failure;
     while (foreman->first && find_child(foreman, &foreman->running, &failure) != WQ_OK)
         fail(foreman, &foreman->first, &failure);
@@ -253,4 +256,5 @@ void foreman_init(struct foreman *foreman, struct child *executor, struct uplink
     relay_init(&foreman->relay, executor, pool_size);
     uv_timer_init(executor->loop, &foreman->deadline);
     foreman->deadline.data = foreman;
+    loop_linger_init(&foreman->linger, executor->loop);
 }

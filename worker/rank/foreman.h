@@ -4,6 +4,7 @@
 #ifndef WARPQ_WORKER_RANK_FOREMAN_H
 #define WARPQ_WORKER_RANK_FOREMAN_H
 
+#include "proto/linger.h"
 #include "worker/rank/budget.h"
 #include "worker/rank/compile_desk.h"
 #include "worker/rank/guest.h"
@@ -22,6 +23,7 @@ struct foreman {
     bool executor_ready;
     struct error verdict; /* Why we are stopping the running task, if we are. */
     uv_timer_t deadline;
+    struct loop_linger linger;
 };
 
 /* Set the guest's `start_order` before any task comes. */
