@@ -11,6 +11,7 @@ from user_jobs import example, example_names
 
 RUNS = 5
 TIME = "gpu__time_duration.sum"
+WARPS = "sm__warps_active.avg.pct_of_peak_sustained_active"
 COMPARED = ["answer", "slow", "tiled", "fast", "reduce"]
 JOBS = {
     "saxpy": kernels.saxpy_job(),
@@ -36,16 +37,15 @@ def ncu_figures(log, metric):
     ]
 
 
-def under_ncu(service, metric, run, *more):
-    """What `run` gives with a pool under ncu, and ncu's figures."""
+def under_ncu(service, metrics, run, *more):
+    """What `run` gives with a pool under ncu, then ncu's figures for each metric."""
     log = service.folder / "ncu.csv"
-    options = (
-        f"--clock-control none --target-processes all --csv --print-units base --metrics {metric}"
-    )
-    service.start_pool(1, wrapper=["ncu", *options.split(), *more, "--log-file", log])
+    options = "--clock-control none --target-processes all --csv --print-units base --metrics"
+    wrapper = ["ncu", *options.split(), ",".join(metrics), *more, "--log-file", log]
+    service.start_pool(1, wrapper=wrapper)
     result = run(service)
     service.stop_pools()
-    return result, ncu_figures(log, metric)
+    return result, *(ncu_figures(log, metric) for metric in metrics)
 
 
 def against_ncu(service):
@@ -56,7 +56,7 @@ def against_ncu(service):
     ours = run_all(service)
     service.stop_pools()
 
-    watched, theirs = under_ncu(service, TIME, run_all)
+    watched, theirs = under_ncu(service, [TIME], run_all)
 
     # Every kernel here is launched once, so the two runs pair up in order.
     launched = [k for jobs in ours.values() for job in jobs for k in job["metrics"]["kernels"]]
@@ -108,12 +108,14 @@ def achieved_occupancy(service):
     service.start_pool(1)
     ours = run(service)
     service.stop_pools()
-    yield f"{card.name()}; achieved occupancy"
-    metric = "sm__warps_active.avg.pct_of_peak_sustained_active"
-    _, theirs = under_ncu(service, metric, run, "--kernel-name", f"regex:^({'|'.join(COMPARED)})$")
+    yield f"{card.name()}; achieved occupancy, and the time of the plain pass"
+    names = f"regex:^({'|'.join(COMPARED)})$"
+    _, warps, times = under_ncu(service, [WARPS, TIME], run, "--kernel-name", names)
     for title, rows in ours.items():
         for row in rows:
             if (word := row["name"].split("<")[0]) in COMPARED:
-                figure, achieved = pop_figure(theirs, word), 100 * row["occupancy"]["achieved"]
+                figure, achieved = pop_figure(warps, word), 100 * row["occupancy"]["achieved"]
                 both = f"reported {achieved:5.1f}%, ncu {figure:5.1f}%"
-                yield f"{title:10} {row['name']:9} {both}: {achieved - figure:+.1f} points"
+                excess = row["seconds"] * 1e9 / pop_figure(times, word) - 1
+                gaps = f"{achieved - figure:+.1f} points; time {excess:+.1%}"
+                yield f"{title:10} {row['name']:9} {both}: {gaps}"

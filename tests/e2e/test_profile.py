@@ -112,6 +112,13 @@ def test_counters_are_what_the_code_must_cause(gpu):
     assert conflicts == pytest.approx(31 * COUNT, rel=0.05)
 
 
+def test_kernels_are_timed_again_after_their_counters_were_read(gpu):
+    both = kernel(CHAIN, benchmark={})
+    for job in map(gpu.run, (both, both, scale())):
+        assert user_row(job)["launches"] == 1 and user_row(job)["seconds"] > 0
+        assert "timing" not in job["info"] or job["info"]["timing"]["launches"] == 20
+
+
 def test_built_in_ops_are_profiled_with_the_same_results_and_launches(cluster, gpus):
     a = cluster.upload(np.random.default_rng(0).normal(size=(300, 300)).astype("float32"))
     steps = [

@@ -56,7 +56,8 @@ static enum status executor_open(struct executor *executor, const struct worker_
                      PIPELINE_MAX_READERS);
     TRY(open_device(executor, start, readers, err));
     TRY(card_lock_open(&executor->card_lock, executor->device, options->share_gpu, err));
-    meter_open(&executor->meter, executor->device);
+    meter_open(&executor->meter, executor->device,
+               executor->is_guest ? TRACE_SERIAL : TRACE_CONCURRENT);
     executor->arena =
         (struct arena){.device = executor->device, .limit_bytes = options->device_memory_bytes};
     executor->pipeline = (struct pipeline){.device = executor->device,

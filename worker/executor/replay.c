@@ -11,7 +11,19 @@ struct player {
     const struct task *task;
     const struct replay *replay;
     struct device *device;
+    const struct tracer *tracer;
+    bool counting; /* The card is either timed or counted. */
 };
+
+static void set_counting(struct player *player, bool counting)
+{
+    if (counting == player->counting)
+        return;
+    player->counting = counting;
+    if (!counting)
+        counters_end();
+    player->tracer->pause(counting);
+}
 
 /* To the kernel's starting state, with a cold cache. */
 static enum status rewind_call(void *context, struct error *err)
@@ -32,14 +44,14 @@ static enum status repeat_call(void *context, struct error *err)
     return player->device->ops->queue_wait(player->device, err);
 }
 
-static enum status repeat_traced(struct player *player, const struct tracer *tracer,
-                                 struct error *err)
+static enum status repeat_traced(struct player *player, struct error *err)
 {
+    set_counting(player, false);
     for (int64_t i = 0; i < player->replay->timed_launches; i++) {
         TRY(rewind_call(player, err));
-        tracer->begin(0);
+        player->tracer->begin(0);
         enum status status = repeat_call(player, err);
-        tracer->end();
+        player->tracer->end();
         TRY(status);
     }
     return WQ_OK;
@@ -81,8 +93,7 @@ static enum status time_call(struct player *player, const struct meter *meter,
     size_t count = 0;
     struct trace_record *records = NULL;
     if (obstacle->status == WQ_OK) {
-        counters_end();
-        TRY(repeat_traced(player, meter->tracer, err));
+        TRY(repeat_traced(player, err));
         records = meter->tracer->collect(&count);
     }
     json_t *timing =
@@ -100,6 +111,7 @@ static enum status count_call(struct player *player, struct meter *meter, struct
     struct trace_record *launches = meter_launches_of(meter, player->replay->metered_call, &count);
     if (count == 0)
         return WQ_OK;
+    set_counting(player, true);
     enum status status = counters_begin(meter->device, err);
     if (status == WQ_OK)
         status = counters_measure(&(struct repeatable){rewind_call, repeat_call, player}, launches,
@@ -121,14 +133,15 @@ enum status replay_task(struct task *task, struct meter *meter, struct device *d
     if (task->spec.profile)
         meter->unprofiled = obstacle;
 
+    struct player player = {.task = task, .device = device, .tracer = meter->tracer};
     enum status status = WQ_OK;
     for (size_t r = task->replay_count; r-- > 0 && status == WQ_OK;) {
-        struct player player = {task, &task->replays[r], device};
+        player.replay = &task->replays[r];
         if (player.replay->timed_launches > 0)
             status = time_call(&player, meter, &obstacle, err);
         if (status == WQ_OK && task->spec.profile && meter->unprofiled.status == WQ_OK)
             status = count_call(&player, meter, err);
     }
-    counters_end();
+    set_counting(&player, false);
     return status;
 }

@@ -9,12 +9,12 @@
 /* Any other tag is the index of a call. */
 #define TAG_COPY UINT32_MAX
 
-void meter_open(struct meter *meter, const struct device *device)
+void meter_open(struct meter *meter, const struct device *device, enum trace_mode mode)
 {
     *meter = (struct meter){.device = device};
     pthread_mutex_init(&meter->lock, NULL);
     if (device->backend == BACKEND_CUDA)
-        cupti_tracer_open(device, &meter->tracer, &meter->refusal);
+        cupti_tracer_open(device, mode, &meter->tracer, &meter->refusal);
 }
 
 static bool host_times_device(const struct meter *meter)

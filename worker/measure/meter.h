@@ -37,7 +37,7 @@ struct meter {
     size_t launch_count;
 };
 
-void meter_open(struct meter *meter, const struct device *device);
+void meter_open(struct meter *meter, const struct device *device, enum trace_mode mode);
 
 /* Whether copies and kernels are timed. */
 bool meter_sees_device(const struct meter *meter);

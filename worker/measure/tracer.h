@@ -58,12 +58,23 @@ struct tracer {
     void (*begin)(uint64_t tag);
     void (*end)(void);
 
+    /* Kernels are not recorded meanwhile, so that the card's counters see nothing of ours. */
+    void (*pause)(bool paused);
+
     /* The records since the last call, which the caller frees. The device must be at rest. */
     struct trace_record *(*collect)(size_t *count);
 };
 
+enum trace_mode {
+    /* Kernels may overlap, but each block runs code that takes its time. That is lost in long
+     * blocks; a kernel of 1,024-thread blocks with one store a thread ran a third longer. */
+    TRACE_CONCURRENT,
+    /* Kernels run as they were compiled, one at a time. */
+    TRACE_SERIAL
+};
+
 /* Fails where another tool holds CUPTI, as under ncu. */
-enum status cupti_tracer_open(const struct device *device, const struct tracer **tracer,
-                              struct error *err);
+enum status cupti_tracer_open(const struct device *device, enum trace_mode mode,
+                              const struct tracer **tracer, struct error *err);
 
 #endif

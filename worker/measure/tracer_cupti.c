@@ -24,6 +24,7 @@ static struct pending {
     size_t record_count, call_count;
 } pending;
 static pthread_mutex_t pending_lock = PTHREAD_MUTEX_INITIALIZER;
+static CUpti_ActivityKind kernel_kind;
 
 /* Later versions of these records only add fields at the end. */
 static void note_kernel(const CUpti_ActivityKernel9 *kernel)
@@ -83,7 +84,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     pthread_mutex_lock(&pending_lock);
     CUpti_Activity *activity = NULL;
     while (cuptiActivityGetNextRecord(buffer, used, &activity) == CUPTI_SUCCESS) {
-        if (activity->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        if (activity->kind == kernel_kind)
             note_kernel((const void *)activity);
         else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
             note_copy((const void *)activity);
@@ -139,6 +140,11 @@ static void end(void)
     cuptiActivityPopExternalCorrelationId(TAG_KIND, &tag);
 }
 
+static void pause_kernels(bool paused)
+{
+    (paused ? cuptiActivityDisable : cuptiActivityEnable)(kernel_kind);
+}
+
 static enum status from_cupti(CUptiResult result, struct error *err)
 {
     if (result == CUPTI_SUCCESS)
@@ -154,15 +160,17 @@ static void CUPTIAPI ignore_callback(void *user, CUpti_CallbackDomain domain, CU
     (void)user, (void)domain, (void)id, (void)data;
 }
 
-enum status cupti_tracer_open(const struct device *device, const struct tracer **tracer,
-                              struct error *err)
+enum status cupti_tracer_open(const struct device *device, enum trace_mode mode,
+                              const struct tracer **tracer, struct error *err)
 {
-    static const struct tracer cupti = {.begin = begin, .end = end, .collect = collect};
+    static const struct tracer cupti = {
+        .begin = begin, .end = end, .pause = pause_kernels, .collect = collect};
+    kernel_kind =
+        mode == TRACE_SERIAL ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
     /* CUPTI ties a tag only to API calls that it is recording. */
-    static const CUpti_ActivityKind kinds[] = {
-        CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION, CUPTI_ACTIVITY_KIND_RUNTIME,
-        CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+    const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION,
+                                        CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,
+                                        CUPTI_ACTIVITY_KIND_MEMCPY, kernel_kind};
     TRY(occupancy_learn_device(device->gpu.ordinal, err));
 
     /* Subscribing is how a client claims CUPTI, and learns that another tool already has. */
