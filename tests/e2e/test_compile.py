@@ -229,7 +229,7 @@ def test_known_source_is_not_compiled_again_but_any_change_is(compiler):
 
 def test_the_cache_lets_the_least_used_go(compiler):
     def cached(number):
-        headers = {"large.h": str(number) * (7 << 20)}
+        headers = {"large.h": f"{number:x}" * (7 << 20)}
         return compiled(compiler, SCALE, headers=headers)["info"]["compile"]["cached"]
 
     assert not any([cached(number) for number in range(8)])
