@@ -128,7 +128,7 @@ enum status replay_task(struct task *task, struct meter *meter, struct device *d
     struct error obstacle = meter->refusal;
     if (device->backend != BACKEND_CUDA)
         error_set(&obstacle, WQ_UNAVAILABLE, "the CPU back end has no GPU counters");
-    else if (meter->tracer)
+    else if (obstacle.status == WQ_OK)
         card_lock_take_alone(lock, &obstacle);
     if (task->spec.profile)
         meter->unprofiled = obstacle;
