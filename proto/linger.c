@@ -4,6 +4,7 @@
 
 #include "proto/base.h"
 #include "proto/clock.h"
+#include "proto/process.h"
 
 enum { LINGER_NS = 3000000, MIN_CORES = 8 };
 
@@ -11,8 +12,7 @@ static uint64_t linger_ns;
 
 static void count_cores(void)
 {
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= MIN_CORES)
+    if (process_cores() >= MIN_CORES)
         linger_ns = LINGER_NS;
 }
 

@@ -1,5 +1,6 @@
 #include "proto/process.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -16,6 +17,12 @@ unsigned process_prepare(void)
     files.rlim_cur = min_u64(files.rlim_max, 1 << 20);
     setrlimit(RLIMIT_NOFILE, &files);
     return (unsigned)files.rlim_cur;
+}
+
+int process_cores(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
 char *process_describe_end(int wait_status)

@@ -6,6 +6,9 @@
  * as the system does. Returns that number. */
 unsigned process_prepare(void);
 
+/* How many cores this thread may run on; at least one. */
+int process_cores(void);
+
 /* "exit code 1" or "signal 9 (Killed)", from what `waitpid` gave. The caller frees it. */
 char *process_describe_end(int wait_status);
 

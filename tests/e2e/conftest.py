@@ -42,6 +42,13 @@ def daemon(tmp_path):
     shutil.rmtree(tmp_path)
 
 
+@pytest.fixture(scope="module")
+def empty(tmp_path_factory):
+    """A daemon with no workers, shared by tests whose requests must leave nothing."""
+    with Service(tmp_path_factory.mktemp("empty")) as service:
+        yield service
+
+
 @pytest.fixture
 def service(daemon, backend):
     """The same, for a test that starts pools on each back end."""

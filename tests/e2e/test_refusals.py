@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import Service
 from reference import fill
+from user_jobs import typed
 
 X = [1, 2, 3]
 
@@ -18,10 +18,6 @@ def made(**params):
 
 def step(name, **more):
     return {"name": name, **made(), **more}
-
-
-def typed(values, dtype):
-    return {"values": values, "dtype": dtype}
 
 
 # The body; the status; the JSON Pointer; words that the message must hold.
@@ -111,12 +107,6 @@ CASES = [
     (saxpy(keep=["out", "out"]), 422, "/keep/1", ["twice"]),
     (saxpy(keep=["y"]), 422, "/keep/0", ["output 'y'"]),
 ]
-
-
-@pytest.fixture(scope="module")
-def empty(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("refusals")) as service:
-        yield service
 
 
 def assert_refused(service, reply, status, words):

@@ -2,7 +2,6 @@
 
 import pytest
 
-from harness import Service
 from reference import fill
 from user_jobs import scale
 
@@ -80,17 +79,11 @@ REFUSED = [
 ]
 
 
-@pytest.fixture(scope="module")
-def alone(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("alone")) as service:
-        yield service
-
-
 @pytest.mark.parametrize(("job", "field", "said"), REFUSED, ids=[row[1] for row in REFUSED])
-def test_a_wrong_job_is_refused_by_name(alone, job, field, said):
-    error = alone.expect(422, "POST", "/v1/jobs", job)["error"]
+def test_a_wrong_job_is_refused_by_name(empty, job, field, said):
+    error = empty.expect(422, "POST", "/v1/jobs", job)["error"]
     assert error["field"] == field and said in error["message"], error
-    assert alone.get("/v1/jobs")["jobs"] == []
+    assert empty.get("/v1/jobs")["jobs"] == []
 
 
 def test_a_kernel_waits_for_a_gpu_even_across_a_restart(daemon):

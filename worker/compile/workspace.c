@@ -63,9 +63,10 @@ char *workspace_read(const char *path, size_t *size)
 
 static enum status write_header(const char *name, const char *text, struct error *err)
 {
-    for (const char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/')) {
+    const char *slash = strrchr(name, '/');
+    if (slash) {
         char *parent = text_format("%.*s", (int)(slash - name), name);
-        mkdir(parent, 0700);
+        folder_make(parent, err); /* If it fails, so does the write, which names the header. */
         free(parent);
     }
     enum status status = workspace_write(name, text_skip_mark(text), err);

@@ -178,7 +178,7 @@ static enum status refuse_count(const json_t *kernel, size_t given, struct error
 /* Room for any one value, even in a parameter that turns out too small for it. */
 static size_t slot_bytes(const json_t *param)
 {
-    return round_up_u64(max_u64(parameter_from(param).bytes, 1), 16);
+    return round_up_u64(max_u64((uint64_t)json_integer_at(param, "bytes"), 1), 16);
 }
 
 enum status signature_bind(const json_t *kernel, const struct user_kernel *user,

@@ -184,7 +184,9 @@ json_t *advice_for_kernel(const struct kernel_figures *figures)
         advise_grid,   advise_coalescing, advise_banks, advise_divergence,
         advise_spills, advise_occupancy,  advise_block};
     json_t *advice = json_array();
-    for (size_t i = 0; i < COUNT_OF(rules) && !is_near_limit(figures); i++)
+    if (is_near_limit(figures))
+        return advice;
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
         rules[i](figures, advice);
     return advice;
 }

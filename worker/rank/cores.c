@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "proto/base.h"
+#include "proto/process.h"
 
 /* One core, with its second hardware thread. */
 enum { ONE_CORE = 2 };
@@ -21,23 +22,17 @@ static bool binding_was_asked_for(void)
     return false;
 }
 
-static int count_allowed(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 int cores_claim(int ranks_on_host)
 {
     /* Unasked, Open MPI 4 confines each rank of a small launch to one core, where its readers could
      * not run at once. We go back to the cores that the launcher itself was given. */
     cpu_set_t launchers;
     if (getenv("OMPI_MCA_orte_bound_at_launch") && !binding_was_asked_for() &&
-        count_allowed() <= ONE_CORE &&
+        process_cores() <= ONE_CORE &&
         sched_getaffinity(getppid(), sizeof launchers, &launchers) == 0)
         sched_setaffinity(0, sizeof launchers, &launchers);
 
     int fair = (int)sysconf(_SC_NPROCESSORS_ONLN) / ranks_on_host;
-    int allowed = count_allowed();
+    int allowed = process_cores();
     return fair < 1 ? 1 : allowed < fair ? allowed : fair;
 }
