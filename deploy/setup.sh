@@ -39,8 +39,12 @@ install_build_tools() {
 }
 
 # build DIR [CMAKE-FLAG...]
+# Also puts the CUDA toolkit that it found first on the path, for those who call nvcc or ncu.
 build() {
+    local toolkit
     cmake -S "$root" -B "$1" "${@:2}" >/dev/null
+    toolkit=$(sed -n 's|^CUDAToolkit_BIN_DIR:[A-Z]*=/|/|p' "$1/CMakeCache.txt")
+    PATH=${toolkit:+$toolkit:}$PATH
     cmake --build "$1" --parallel "$(nproc)" | sed -u '/Built target\|Consolidate/d'
 }
 
