@@ -74,19 +74,23 @@ static enum status open_host(const struct device *device, struct error *err)
     TRY(from_cupti(cuptiProfilerHostInitialize(&host), err));
     profiler.host = host.pHostObject;
     for (size_t c = 0; c < COUNTER_COUNT; c++) {
-        const char *name = metric_names[c];
-        if (cuptiProfilerHostConfigAddMetrics(
-                &PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params, .pHostObject = profiler.host,
-                        .ppMetricNames = &name, .numMetrics = 1)) != CUPTI_SUCCESS)
+        if (cuptiProfilerHostGetMetricProperties(&PARAMS(
+                CUpti_Profiler_Host_GetMetricProperties_Params, .pHostObject = profiler.host,
+                .pMetricName = metric_names[c])) != CUPTI_SUCCESS)
             continue;
-        profiler.names[profiler.count] = name;
+        profiler.names[profiler.count] = metric_names[c];
         profiler.counters[profiler.count++] = c;
     }
     return WQ_OK;
 }
 
+/* Only metrics that are added in one call share a pass. */
 static enum status make_config(struct error *err)
 {
+    TRY(from_cupti(cuptiProfilerHostConfigAddMetrics(&PARAMS(
+                       CUpti_Profiler_Host_ConfigAddMetrics_Params, .pHostObject = profiler.host,
+                       .ppMetricNames = profiler.names, .numMetrics = profiler.count)),
+                   err));
     CUpti_Profiler_Host_GetConfigImageSize_Params size =
         PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params, .pHostObject = profiler.host);
     TRY(from_cupti(cuptiProfilerHostGetConfigImageSize(&size), err));
@@ -109,7 +113,8 @@ static enum status clear_image(struct error *err)
                       err);
 }
 
-/* Once a session: the first pass after it takes a fifth of a second. */
+/* Once a session: the first pass after it takes a fifth of a second. Yet a session ends with its
+ * job, since it denies the counters to other processes and slows the plain passes of this one. */
 static enum status configure(struct error *err)
 {
     CUpti_RangeProfiler_GetCounterDataSize_Params size = PARAMS(
