@@ -110,7 +110,9 @@ def achieved_occupancy(service):
     service.stop_pools()
     yield f"{card.name()}; achieved occupancy, and the time of the plain pass"
     names = f"regex:^({'|'.join(COMPARED)})$"
-    _, warps, times = under_ncu(service, [WARPS, TIME], run, "--kernel-name", names)
+    _, warps = under_ncu(service, [WARPS], run, "--kernel-name", names)
+    # The counters start with a cold cache, but the plain pass with what the step before left there.
+    _, times = under_ncu(service, [TIME], run, "--kernel-name", names, "--cache-control", "none")
     for title, rows in ours.items():
         for row in rows:
             if (word := row["name"].split("<")[0]) in COMPARED:
