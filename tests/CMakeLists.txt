@@ -1,6 +1,9 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 warpq_sources(units unit/test_*.c)
+if(NOT TARGET warpq_nvrtc)
+  list(FILTER units EXCLUDE REGEX "/test_unmanage\\.c$")
+endif()
 foreach(unit IN LISTS units)
   get_filename_component(name ${unit} NAME_WE)
   add_executable(${name} ${unit})

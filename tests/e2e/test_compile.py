@@ -49,6 +49,10 @@ PASTED = {
         "*x = cg::reduce(cg::tiled_partition<32>(cg::this_thread_block()), *x, cg::plus<float>());",
         "stdint.h cooperative_groups.h cooperative_groups/reduce.h",
     ),
+    "libcu++_by_way_of_groups": k(
+        "using namespace cuda; *x = atomic_ref<float>(*x).load();", "cooperative_groups.h"
+    ),
+    "managed": "__managed__ int n = 4; __device__ __managed__ float t[8];" + k("*x = t[++n];"),
     "mma": k(
         "using namespace nvcuda::wmma; fragment<accumulator, 16, 16, 16, float> c;"
         "fill_fragment(c, 0); store_matrix_sync(x, c, 16, mem_row_major);",
@@ -143,6 +147,19 @@ def test_errors_have_the_users_own_line_numbers(compiler, host_code):
     assert re.match(r'source\.cu\(3\): error.*"mispelt"', failure(job, "compile_error"))
     assert "x[0] = mispelt;" in job["log"] and "warpq" not in job["log"]
     assert compiler.job(job["id"]) == job
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        (k("\u00a0*x = 1;"), "no-break space"),
+        (k("", "helper_cuda.h"), "goes in 'headers'"),
+        (k("__shared__ float s[20000]; s[threadIdx.x] = 1; *x = s[int(*x)];"), "'shared_bytes'"),
+        (k("k<<<1, 1>>>(x);"), "cannot launch another"),
+    ],
+)
+def test_an_error_that_names_no_way_out_is_given_one(compiler, source, said):
+    assert said in failure(compile_only(compiler, source, kernel="k"), "compile_error")
 
 
 def test_a_define_that_breaks_a_header_is_suspected(compiler):

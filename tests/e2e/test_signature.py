@@ -158,6 +158,10 @@ GREEDY = SCALE.replace(
 )
 
 
+def clustered(extents):
+    return SCALE.replace("scale", f"__cluster_dims__({extents}) scale")
+
+
 @pytest.mark.parametrize(
     ("source", "params", "said"),
     [
@@ -168,8 +172,39 @@ GREEDY = SCALE.replace(
         (GREEDY, {"block": [1024]}, "at most 640 threads fit"),
         (SCALE, {"shared_bytes": 232449}, "sm_90 has at most 232448"),
         (SCALE, {"shared_bytes": 102400, "arch": "sm_86"}, "may be up to 101376"),
+        (clustered("3, 1, 1"), {"block": [100]}, "a multiple of that fits, such as 12"),
+        (clustered("1, 2, 1"), {}, "1 blocks along y, where the kernel's clusters have 2"),
+        (clustered(""), {}, "leaves its cluster's size to the launch"),
     ],
 )
 def test_a_launch_that_cannot_fit_says_what_would(compiler, source, params, said):
     job = compiler.finish(scale(source, compile_only=True, **params))
     assert said in failure(job, "bad_launch")
+
+
+DOUBTFUL = """#include <cooperative_groups.h>
+    extern __shared__ float room[];
+    __device__ __noinline__ float later(int i);
+    __global__ void syncs(float *x) { cooperative_groups::this_grid().sync(); }
+    __global__ void counts(float *x) { *x = cooperative_groups::this_grid().thread_rank(); }
+    __global__ void shares(float *x) { *x = room[threadIdx.x]; }
+    __global__ void delegates(float *x) { *x = later(threadIdx.x); }
+    __global__ void owns(float *x) { __shared__ volatile float own[32]; *x = own[threadIdx.x]; }
+    __device__ float later(int i) { return room[i]; }"""
+
+
+@pytest.mark.parametrize(
+    ("kernel", "params", "said"),
+    [
+        ("syncs", {}, 'needs "cooperative": true'),
+        ("syncs", {"cooperative": True}, None),
+        ("counts", {}, None),
+        ("shares", {}, "'shared_bytes' gives that no room"),
+        ("shares", {"shared_bytes": 1024}, None),
+        ("delegates", {}, "'shared_bytes' gives that no room"),
+        ("owns", {}, None),
+    ],
+)
+def test_a_launch_that_lacks_what_its_kernel_uses_is_warned(compiler, kernel, params, said):
+    log = compiler.run(cuda(DOUBTFUL, kernel=kernel, grid=1, compile_only=True, **params))["log"]
+    assert said in log and log.count("warning") == 1 if said else "may fail" not in log

@@ -16,6 +16,12 @@ def writing(statement, **params):
     return scale(SCALE.replace("if (i < n) y[i] = a * x[i];", statement), **params)
 
 
+RECURSING = """__device__ __noinline__ float deep(int n) {
+    volatile float frame[16];
+    frame[n % 16] = n;
+    return n ? 3 * deep(n - 1) + frame[n % 16] : 0;
+}""" + SCALE.replace("a * x[i]", "deep(n)")
+
 FAULTS = {
     "illegal": (writing("y[1LL << 40] = 1;", iterations=500), "illegal memory access"),
     "misaligned": (writing("*(float *)((char *)y + n / 1000) = 1;"), "misaligned"),
@@ -28,6 +34,12 @@ FAULTS = {
     "one_byte": (writing("((char *)y)[4 * n] = 0;"), "y[1000], where 'y' has 1000 elements"),
     "before": (writing("y[-1] = 0;"), "y[-1]"),
     "past_an_input": (writing("((float *)x)[n + 5] = 0;"), "x[1005]"),
+    "trap": (writing("if (i == 7) __trap();"), "may have reached a __trap()"),
+    "no_shared_bytes": (
+        writing("extern __shared__ float s[]; s[threadIdx.x] = x[0]; *y = s[n % 7];"),
+        "'shared_bytes' gives that no room",
+    ),
+    "deep_recursion": (scale(RECURSING), "may have outgrown a thread's stack"),
     "far": (writing("y[n + 200000] = 0;"), "y[201000]"),
 }
 
@@ -43,6 +55,28 @@ def test_a_fault_fails_its_job_alone_and_with_its_cause(gpu, job, cause):
     assert built_in["outputs"]["out"]["values"] == 3 and after["log"] == ""
     assert [ended["attempts"] for ended in (before, bad, built_in, after)] == [1] * 4
     assert gpu.workers()[0]["executor_pid"] == executor
+
+
+def test_a_fault_is_not_blamed_on_what_the_launch_provides(gpu):
+    job = writing("extern __shared__ float s[]; y[1LL << 40] = s[0];", shared_bytes=4)
+    assert failure(gpu.finish(job), "kernel_fault").endswith("(cudaErrorIllegalAddress)")
+
+
+def test_a_grid_sync_in_a_plain_launch_is_named_as_the_cause(cuda_service):
+    """In a new guest: after a cooperative launch, the driver may let it pass."""
+    start_user_pool(cuda_service, 1)
+    job = writing("cooperative_groups::this_grid().sync();")
+    job["params"]["source"] = "#include <cooperative_groups.h>\n" + job["params"]["source"]
+    ended = cuda_service.finish({**job, "timeout_s": 20})
+    assert 'needs "cooperative": true' in failure(ended, "kernel_fault")
+
+
+def test_a_job_that_times_out_keeps_its_warnings(gpu):
+    job = endless()
+    job["params"]["source"] += "__device__ void f() { int unused; }"
+    ended = gpu.finish({**job, "timeout_s": 2})
+    assert failure(ended, "timeout") and '"unused"' in ended["log"]
+    assert gpu.run(scale())["log"] == ""
 
 
 def test_an_endless_kernel_times_out_or_is_cancelled(gpu):

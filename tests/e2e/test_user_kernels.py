@@ -183,6 +183,68 @@ def test_a_cooperative_launch_takes_all_that_fits_and_no_more(gpu):
     assert f"at most {blocks} fit" in failure(too_many, "bad_launch")
 
 
+CLUSTERED = """#include <cooperative_groups.h>
+    __global__ void DECLARED k(unsigned *count) {
+        __shared__ unsigned rank;
+        auto cluster = cooperative_groups::this_cluster();
+        rank = cluster.block_rank();
+        cluster.sync();
+        if (threadIdx.x == 0) {
+            atomicAdd(count, 1);
+            atomicAdd(count + 1, *cluster.map_shared_rank(&rank, cluster.num_blocks() - 1));
+        }
+        cluster.sync();
+        if (WHOLE) cooperative_groups::this_grid().sync();
+    }"""
+
+
+@pytest.fixture
+def clustered(gpu):
+    """Gives a function that runs CLUSTERED with the declaration and parameters given."""
+    if gpu.workers()[0]["gpu"]["arch"] != "sm_90":
+        pytest.skip("the sizes of clusters are Hopper's")
+
+    def finish(declared, **params):
+        defines = {"DECLARED": declared, "WHOLE": "cooperative" in params}
+        outputs = {"count": {"dtype": "uint32", "shape": [2]}}
+        job = cuda(CLUSTERED, args=["count"], outputs=outputs, defines=defines, **params)
+        return gpu.finish({**job, "timeout_s": 20})
+
+    return finish
+
+
+def test_clusters_run_up_to_the_cards_largest(clustered):
+    for size in (2, 16):
+        ended = clustered(f"__cluster_dims__({size}, 1, 1)", grid=[32])
+        assert values(ended, "count") == [32, 32 * (size - 1)], ended
+    message = failure(clustered("__cluster_dims__(32, 1, 1)", grid=[32]), "bad_launch")
+    assert "no room for a cluster of 32" in message
+
+
+def test_a_kernel_that_fixes_its_block_too_has_a_grid_of_clusters(clustered):
+    ended = clustered("__block_size__((64, 1, 1), (2, 1, 1))", grid=[3], block=[64])
+    if ended["error"] and ended["error"]["code"] == "compile_error":
+        pytest.skip("this toolkit has no __block_size__")
+    assert values(ended, "count") == [6, 6]
+
+
+def test_a_cooperative_launch_of_clusters_takes_all_that_fit(clustered):
+    declared = "__cluster_dims__(4, 2, 1)"
+    ended = clustered(declared, cooperative=True)
+    assert ended["error"] is None
+    wide, high, _ = user_row(ended)["grid"]
+    assert high == 2 and values(ended, "count") == [2 * wide, 14 * wide]
+    too_many = clustered(declared, cooperative=True, grid=[wide + 4, 2])
+    assert f"at most {2 * wide} fit" in failure(too_many, "bad_launch")
+
+
+def test_a_managed_variable_works_as_a_plain_one(gpu):
+    source = "__managed__ int n = 4; __global__ void k(int *y) { *y = ++n; }"
+    outputs = {"y": {"dtype": "int32", "shape": []}}
+    job = cuda(source, grid=1, block=1, args=["y"], outputs=outputs, iterations=2)
+    assert [values(gpu.run(job), "y") for _ in range(2)] == [6, 6]
+
+
 def test_code_for_another_card_is_refused(gpu):
     other = "sm_80" if gpu.workers()[0]["gpu"]["arch"] == "sm_75" else "sm_75"
     assert "leave 'arch' out" in failure(gpu.finish(scale(arch=other)), "bad_launch")

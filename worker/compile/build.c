@@ -9,6 +9,7 @@
 #include "worker/compile/messages.h"
 #include "worker/compile/probe.h"
 #include "worker/compile/ptx.h"
+#include "worker/compile/unmanage.h"
 
 enum { MAX_CODE_BYTES = 64 << 20 };
 
@@ -23,14 +24,6 @@ struct builder {
     json_t *program;
     bool final; /* Another compiler would say the same. */
 };
-
-static void translation_release(struct translation *translation)
-{
-    free(translation->log);
-    free(translation->ptx);
-    free(translation->cubin);
-    *translation = (struct translation){0};
-}
 
 static enum status translate(struct builder *builder, const char *kernel, const json_t *constants,
                              struct error *err)
@@ -212,8 +205,12 @@ json_t *build_program(const char *toolkit, const char *folder, json_t *request,
     enum status status = prepare(&builder, request, &err);
     if (status == WQ_OK)
         status = build(&builder, is_ptx, &err);
-    if (status == WQ_COMPILE_ERROR && *err.message == '/' &&
-        json_object_size(json_member(request, "defines")) > 0)
+    if (status == WQ_OK)
+        status = unmanage_variables(&builder.chain, result, &err);
+    if (status == WQ_COMPILE_ERROR && messages_remedy(err.message))
+        error_add(&err, messages_remedy(err.message));
+    else if (status == WQ_COMPILE_ERROR && *err.message == '/' &&
+             json_object_size(json_member(request, "defines")) > 0)
         error_add(&err, "that header may use a name that is among the job's 'defines'");
     if (status == WQ_OK && result->cubin_bytes > MAX_CODE_BYTES)
         status = FAIL(&err, WQ_COMPILE_ERROR,

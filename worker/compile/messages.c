@@ -113,3 +113,21 @@ char *messages_first_error(const char *log)
     }
     return first;
 }
+
+const char *messages_remedy(const char *error)
+{
+    static const struct {
+        const char *words, *remedy;
+    } known[] = {
+        {"character \u00a0", "that is a no-break space, as in text copied from a web page"},
+        {": No such file or directory", "a header that is not the toolkit's goes in 'headers'"},
+        {"uses too much shared data",
+         "beyond 48 KiB, declare it extern __shared__ and give its size as 'shared_bytes'"},
+        {"requires separate compilation",
+         "a kernel cannot launch another here; use 'steps' or 'iterations'"},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (strstr(error, known[i].words))
+            return known[i].remedy;
+    return NULL;
+}

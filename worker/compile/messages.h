@@ -13,4 +13,7 @@ char *messages_for_user(const char *log);
 /* The line of the first error, or NULL. The caller frees it. */
 char *messages_first_error(const char *log);
 
+/* What to do about an error whose own words point to nothing that a job can change; or NULL. */
+const char *messages_remedy(const char *error);
+
 #endif

@@ -6,75 +6,26 @@
 
 #include "proto/base.h"
 #include "proto/json.h"
+#include "worker/compile/ptx_scanner.h"
 
-/* A token is a word, a word after a dot, a string or one other character. It is empty at the end.
- */
-struct scanner {
-    const char *token;
-    size_t length;
-    bool uses_heap;
+/* What some code does, as far as its instructions tell. */
+struct traits {
+    uint64_t load_bytes, store_bytes;
+    unsigned uses; /* Bits of `enum kernel_use`. */
+    bool calls;
 };
-
-struct widths {
-    uint64_t load, store;
-};
-
-static bool is(const struct scanner *scanner, const char *text)
-{
-    return strlen(text) == scanner->length && memcmp(scanner->token, text, scanner->length) == 0;
-}
-
-static bool begins(const struct scanner *scanner, const char *text)
-{
-    return strncmp(scanner->token, text, strlen(text)) == 0;
-}
-
-static const char *skip_blanks(const char *at)
-{
-    for (;;) {
-        at += strspn(at, " \t\r\n");
-        const char *end = at[0] == '/' && at[1] == '*' ? strstr(at + 2, "*/") : NULL;
-        if (end)
-            at = end + 2;
-        else if (at[0] == '/' && at[1] == '/')
-            at = strchrnul(at, '\n');
-        else
-            return at;
-    }
-}
-
-static bool is_word_part(char c)
-{
-    return isalnum((unsigned char)c) || (c && strchr("_$%", c));
-}
-
-static void advance(struct scanner *scanner)
-{
-    const char *at = scanner->token = skip_blanks(scanner->token + scanner->length);
-    if (*at == '"') {
-        at = strchrnul(at + 1, '"');
-        at += *at != '\0';
-    } else if (*at == '.' || is_word_part(*at)) {
-        while (is_word_part(*++at) || (*at == ':' && *scanner->token == '.')) {
-        }
-    } else {
-        at += *at != '\0';
-    }
-    scanner->length = (size_t)(at - scanner->token);
-    scanner->uses_heap |= is(scanner, "malloc");
-}
 
 static uint64_t take_number(struct scanner *scanner)
 {
     uint64_t number = strtoull(scanner->token, NULL, 0);
-    advance(scanner);
+    scanner_advance(scanner);
     return min_u64(number, UINT32_MAX);
 }
 
 static json_t *take_word(struct scanner *scanner)
 {
     json_t *word = json_stringn(scanner->token, scanner->length);
-    advance(scanner);
+    scanner_advance(scanner);
     return word ? word : json_string("");
 }
 
@@ -90,7 +41,7 @@ static uint64_t type_bytes(const struct scanner *scanner)
 
 static uint64_t vector_lanes(const struct scanner *scanner)
 {
-    return scanner->length == 3 && begins(scanner, ".v") &&
+    return scanner->length == 3 && scanner_begins(scanner, ".v") &&
                    isdigit((unsigned char)scanner->token[2])
                ? (uint64_t)(scanner->token[2] - '0')
                : 1;
@@ -102,18 +53,18 @@ static json_t *take_declaration(struct scanner *scanner)
     uint64_t bytes = 1;
     char kind[] = "b";
     while (*scanner->token == '.') {
-        bool aligns = is(scanner, ".align");
+        bool aligns = scanner_is(scanner, ".align");
         if (type_bytes(scanner))
             kind[0] = scanner->token[1];
         bytes *= max_u64(type_bytes(scanner), vector_lanes(scanner));
-        advance(scanner);
+        scanner_advance(scanner);
         if (aligns)
-            advance(scanner);
+            scanner_advance(scanner);
     }
     json_t *symbol = take_word(scanner);
-    for (; is(scanner, "["); advance(scanner)) {
-        advance(scanner);
-        bytes *= is(scanner, "]") ? 0 : take_number(scanner);
+    for (; scanner_is(scanner, "["); scanner_advance(scanner)) {
+        scanner_advance(scanner);
+        bytes *= scanner_is(scanner, "]") ? 0 : take_number(scanner);
         kind[0] = 'a';
     }
     return json_pack("{s:o, s:I, s:s}", "symbol", symbol, "bytes", (json_int_t)bytes, "kind", kind);
@@ -123,77 +74,152 @@ static json_t *take_declaration(struct scanner *scanner)
 static uint64_t take_access(struct scanner *scanner)
 {
     uint64_t bytes = 1;
-    for (advance(scanner); *scanner->token == '.'; advance(scanner)) {
+    for (scanner_advance(scanner); *scanner->token == '.'; scanner_advance(scanner)) {
         bytes *= max_u64(type_bytes(scanner), vector_lanes(scanner));
-        if (begins(scanner, ".param") || begins(scanner, ".shared") || is(scanner, ".local") ||
-            is(scanner, ".const"))
+        if (scanner_begins(scanner, ".param") || scanner_begins(scanner, ".shared") ||
+            scanner_is(scanner, ".local") || scanner_is(scanner, ".const"))
             bytes = 0;
     }
     return bytes;
 }
 
-static void take_body(struct scanner *scanner, struct widths *widths)
+/* A grid's barrier lies at the address in two registers that only a cooperative launch sets. */
+static void note_word(const struct scanner *scanner, const json_t *dynamic_arrays,
+                      const char *function, struct traits *traits)
+{
+    if (scanner_is(scanner, "%envreg1"))
+        traits->uses |= USES_GRID_SYNC;
+    if (scanner_is(scanner, "trap"))
+        traits->uses |= USES_TRAP;
+    for (size_t i = 0; i < json_array_size(dynamic_arrays); i++)
+        if (scanner_is(scanner, json_string_value(json_array_get(dynamic_arrays, i))))
+            traits->uses |= USES_DYNAMIC_SHARED;
+    if (function && scanner_is(scanner, function))
+        traits->uses |= USES_RECURSION;
+    traits->calls |= scanner_is(scanner, "call");
+    /* Asynchronous copies and matrix fragments move up to 16 bytes a thread. */
+    if (scanner_is(scanner, "cp") || scanner_is(scanner, "wmma")) {
+        traits->load_bytes = max_u64(traits->load_bytes, 16);
+        traits->store_bytes = max_u64(traits->store_bytes, 16);
+    }
+}
+
+/* `function` is its name, if it may call itself. */
+static void take_body(struct scanner *scanner, const json_t *dynamic_arrays, const char *function,
+                      struct traits *traits)
 {
     int depth = 0;
     do {
-        depth += is(scanner, "{") - is(scanner, "}");
-        if (is(scanner, "ld") || is(scanner, "st")) {
-            uint64_t *width = is(scanner, "ld") ? &widths->load : &widths->store;
+        depth += scanner_is(scanner, "{") - scanner_is(scanner, "}");
+        if (scanner_is(scanner, "ld") || scanner_is(scanner, "st")) {
+            uint64_t *width =
+                scanner_is(scanner, "ld") ? &traits->load_bytes : &traits->store_bytes;
             *width = max_u64(*width, take_access(scanner));
             continue;
         }
-        /* Asynchronous copies and matrix fragments move up to 16 bytes a thread. */
-        if (is(scanner, "cp") || is(scanner, "wmma"))
-            *widths = (struct widths){max_u64(widths->load, 16), max_u64(widths->store, 16)};
-        advance(scanner);
+        note_word(scanner, dynamic_arrays, function, traits);
+        scanner_advance(scanner);
     } while (depth > 0 && scanner->length > 0);
 }
 
-static void take_block_limit(struct scanner *scanner, json_t *kernel)
+/* From a directive to the end of its one to three numbers. */
+static json_t *take_extents(struct scanner *scanner)
 {
-    bool exact = is(scanner, ".reqntid");
     json_int_t extents[3] = {1, 1, 1};
-    for (int d = 0; d < 3 && (d == 0 || is(scanner, ",")); d++) {
-        advance(scanner);
-        extents[d] = (json_int_t)min_u64(take_number(scanner), 1 << 10);
+    for (int d = 0; d < 3 && (d == 0 || scanner_is(scanner, ",")); d++) {
+        scanner_advance(scanner);
+        extents[d] = (json_int_t)max_u64(1, min_u64(take_number(scanner), 1 << 10));
     }
-    if (exact)
-        json_object_set_new(kernel, "required_block",
-                            json_pack("[III]", extents[0], extents[1], extents[2]));
-    else
-        json_object_set_new(kernel, "max_threads",
-                            json_integer(extents[0] * extents[1] * extents[2]));
+    return json_pack("[III]", extents[0], extents[1], extents[2]);
 }
 
-/* `widths` starts as those of the functions that it may call. NULL for a mere declaration. */
-static json_t *take_entry(struct scanner *scanner, struct widths widths)
+static void take_directive(struct scanner *scanner, json_t *kernel)
 {
-    advance(scanner);
-    json_t *params = json_array();
-    json_t *kernel = json_pack("{s:o, s:o}", "symbol", take_word(scanner), "params", params);
-    while (scanner->length > 0 && !is(scanner, "{") && !is(scanner, ";")) {
-        if (is(scanner, ".param")) {
-            json_t *param = take_declaration(scanner);
-            json_object_del(param, "symbol");
-            json_array_append_new(params, param);
-        } else if (is(scanner, ".maxntid") || is(scanner, ".reqntid")) {
-            take_block_limit(scanner, kernel);
-        } else if (is(scanner, ".pragma")) {
-            while (scanner->length > 0 && !is(scanner, ";"))
-                advance(scanner);
-            advance(scanner);
-        } else {
-            advance(scanner);
-        }
+    if (scanner_is(scanner, ".param")) {
+        json_t *param = take_declaration(scanner);
+        json_object_del(param, "symbol");
+        json_array_append_new(json_member(kernel, "params"), param);
+    } else if (scanner_is(scanner, ".maxntid")) {
+        json_object_set_new(kernel, "max_block", take_extents(scanner));
+    } else if (scanner_is(scanner, ".reqntid")) {
+        json_object_set_new(kernel, "required_block", take_extents(scanner));
+    } else if (scanner_is(scanner, ".reqnctapercluster")) {
+        json_object_set_new(kernel, "cluster", take_extents(scanner));
+    } else {
+        if (scanner_is(scanner, ".explicitcluster"))
+            json_object_set_new(kernel, "needs_cluster", json_true());
+        if (scanner_is(scanner, ".blocksareclusters"))
+            json_object_set_new(kernel, "grid_counts_clusters", json_true());
+        if (scanner_is(scanner, ".pragma"))
+            while (scanner->length > 0 && !scanner_is(scanner, ";"))
+                scanner_advance(scanner);
+        scanner_advance(scanner);
     }
-    if (!is(scanner, "{")) {
-        json_decref(kernel);
-        return NULL;
+}
+
+/* From ".entry" or ".func" to the body, or to the end of a mere declaration. */
+static json_t *take_heading(struct scanner *scanner)
+{
+    scanner_advance(scanner);
+    if (scanner_is(scanner, "(")) { /* What a function returns. */
+        while (scanner->length > 0 && !scanner_is(scanner, ")"))
+            scanner_advance(scanner);
+        scanner_advance(scanner);
     }
-    take_body(scanner, &widths);
-    json_object_set_new(kernel, "load_bytes", json_integer((json_int_t)widths.load));
-    json_object_set_new(kernel, "store_bytes", json_integer((json_int_t)widths.store));
-    return kernel;
+    json_t *heading = json_pack("{s:o, s:[]}", "symbol", take_word(scanner), "params");
+    while (scanner->length > 0 && !scanner_is(scanner, "{") && !scanner_is(scanner, ";"))
+        take_directive(scanner, heading);
+    return heading;
+}
+
+struct module {
+    json_t *kernels, *dynamic_arrays;
+    struct traits *own; /* Of each kernel. */
+    size_t kernel_count;
+    struct traits functions; /* Of them all. */
+    bool uses_heap;
+};
+
+static void take_function(struct scanner *scanner, struct module *module)
+{
+    json_t *heading = take_heading(scanner);
+    const char *symbol = json_text_at(heading, "symbol");
+    module->uses_heap |= strcmp(symbol, "malloc") == 0;
+    if (scanner_is(scanner, "{"))
+        take_body(scanner, module->dynamic_arrays, symbol, &module->functions);
+    json_decref(heading);
+}
+
+static void take_entry(struct scanner *scanner, struct module *module)
+{
+    json_t *kernel = take_heading(scanner);
+    if (scanner_is(scanner, "{")) {
+        struct traits own = {0};
+        take_body(scanner, module->dynamic_arrays, NULL, &own);
+        *APPEND(module->own, module->kernel_count) = own;
+        json_array_append(module->kernels, kernel);
+    }
+    json_decref(kernel);
+}
+
+/* A kernel that calls any function is credited with them all. */
+static void give_traits(json_t *kernel, struct traits own, struct traits functions)
+{
+    struct traits called = own.calls ? functions : (struct traits){0};
+    json_object_update_new(
+        kernel, json_pack("{s:I, s:I, s:i}", "load_bytes",
+                          (json_int_t)max_u64(own.load_bytes, called.load_bytes), "store_bytes",
+                          (json_int_t)max_u64(own.store_bytes, called.store_bytes), "uses",
+                          (int)(own.uses | called.uses)));
+}
+
+/* A dynamic array has no extent. */
+static void take_shared(struct scanner *scanner, struct module *module)
+{
+    json_t *variable = take_declaration(scanner);
+    if (json_integer_at(variable, "bytes") == 0)
+        json_array_append(module->dynamic_arrays, json_member(variable, "symbol"));
+    json_decref(variable);
 }
 
 /* Any variable but the strings of printf and assert. */
@@ -208,23 +234,30 @@ static bool take_global_is_state(struct scanner *scanner)
 
 json_t *ptx_describe(const char *ptx)
 {
-    json_t *kernels = json_array();
+    struct module module = {.kernels = json_array(), .dynamic_arrays = json_array()};
     json_t *constants = json_array();
     struct scanner scanner = {.token = ptx};
-    struct widths of_functions = {0};
     bool has_state = false;
-    for (advance(&scanner); scanner.length > 0;) {
-        if (is(&scanner, ".entry"))
-            json_array_append_new(kernels, take_entry(&scanner, of_functions));
-        else if (is(&scanner, ".const"))
+    for (scanner_advance(&scanner); scanner.length > 0;) {
+        if (scanner_is(&scanner, ".entry"))
+            take_entry(&scanner, &module);
+        else if (scanner_is(&scanner, ".func"))
+            take_function(&scanner, &module);
+        else if (scanner_is(&scanner, ".const"))
             json_array_append_new(constants, take_declaration(&scanner));
-        else if (is(&scanner, ".global"))
+        else if (scanner_is(&scanner, ".shared"))
+            take_shared(&scanner, &module);
+        else if (scanner_is(&scanner, ".global"))
             has_state |= take_global_is_state(&scanner);
-        else if (is(&scanner, "{"))
-            take_body(&scanner, &of_functions);
+        else if (scanner_is(&scanner, "{"))
+            take_body(&scanner, module.dynamic_arrays, NULL, &module.functions);
         else
-            advance(&scanner);
+            scanner_advance(&scanner);
     }
-    return json_pack("{s:o, s:o, s:b, s:b}", "kernels", kernels, "constants", constants,
-                     "has_state", has_state, "uses_heap", scanner.uses_heap);
+    for (size_t i = 0; i < module.kernel_count; i++)
+        give_traits(json_array_get(module.kernels, i), module.own[i], module.functions);
+    free(module.own);
+    json_decref(module.dynamic_arrays);
+    return json_pack("{s:o, s:o, s:b, s:b}", "kernels", module.kernels, "constants", constants,
+                     "has_state", has_state, "uses_heap", module.uses_heap);
 }

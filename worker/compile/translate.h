@@ -3,6 +3,8 @@
 #ifndef WARPQ_WORKER_COMPILE_TRANSLATE_H
 #define WARPQ_WORKER_COMPILE_TRANSLATE_H
 
+#include <stdlib.h>
+
 #include "kernels/ops/cuda/user_kernel.h"
 #include "worker/compile/workspace.h"
 
@@ -20,6 +22,14 @@ struct translation {
     char *cubin;
     size_t cubin_bytes;
 };
+
+static inline void translation_release(struct translation *translation)
+{
+    free(translation->log);
+    free(translation->ptx);
+    free(translation->cubin);
+    *translation = (struct translation){0};
+}
 
 typedef enum status translate_fn(const struct toolchain *chain, const char *text,
                                  struct translation *result, struct error *err);

@@ -143,6 +143,19 @@ static enum status find_memory(struct executor *executor, struct task *task,
     return task_place(task, arena, err);
 }
 
+/* The rank answers for a task that times out, and can say only what it was told. */
+static enum status lodge_log(const struct task *task, struct error *err)
+{
+    json_t *log = console_text(&task->console);
+    if (json_string_length(log) == 0) {
+        json_decref(log);
+        return WQ_OK;
+    }
+    json_t *message = message_head("log", task->gang.attempt);
+    json_object_set_new(message, "log", log);
+    return rank_link_send(message, NULL, 0, err);
+}
+
 static enum status run_plain_pass(struct executor *executor, struct task *task,
                                   const struct message *message, struct error *err)
 {
@@ -154,6 +167,7 @@ static enum status run_plain_pass(struct executor *executor, struct task *task,
     }
     if (task->spec.plan.compile_only)
         return WQ_OK;
+    TRY(lodge_log(task, err));
     TRY(find_memory(executor, task, message, err));
     TRY(task_open_files(task, json_text_at(message->head, "folder"), err));
     if (task->gang.members > 1)

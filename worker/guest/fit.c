@@ -1,6 +1,7 @@
 #include "worker/guest/fit.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "proto/base.h"
 #include "proto/json.h"
@@ -19,20 +20,40 @@ static enum status check_extents(const char *what, const uint64_t extents[3],
 static enum status check_declared_bounds(const json_t *kernel, const struct user_kernel *user,
                                          uint64_t threads, struct error *err)
 {
-    const uint64_t *block = user->block;
-    int64_t bound = json_integer_at(kernel, "max_threads");
-    if (bound > 0 && threads > (uint64_t)bound)
+    uint64_t block[3];
+    uint64_t bound = program_extents(kernel, "max_block", block);
+    if (bound > 0 && threads > bound)
         return FAIL(err, WQ_BAD_LAUNCH,
                     "the %sblock has %" PRIu64
-                    " threads, and the kernel's __launch_bounds__ allow at most %" PRId64,
+                    " threads, and the kernel's __launch_bounds__ allow at most %" PRIu64,
                     user->given.block ? "" : "default ", threads, bound);
-    json_int_t x = 0;
-    json_int_t y = 0;
-    json_int_t z = 0;
-    if (json_unpack(json_member(kernel, "required_block"), "[III]", &x, &y, &z) == 0 &&
-        ((uint64_t)x != block[0] || (uint64_t)y != block[1] || (uint64_t)z != block[2]))
-        return FAIL(err, WQ_BAD_LAUNCH, "the kernel requires a block of exactly [%lld, %lld, %lld]",
-                    x, y, z);
+    if (program_extents(kernel, "required_block", block) > 0 &&
+        memcmp(block, user->block, sizeof block) != 0)
+        return FAIL(err, WQ_BAD_LAUNCH,
+                    "the kernel requires a block of exactly [%" PRIu64 ", %" PRIu64 ", %" PRIu64
+                    "]",
+                    block[0], block[1], block[2]);
+    return WQ_OK;
+}
+
+static enum status check_clusters(const json_t *kernel, const struct user_kernel *user,
+                                  struct error *err)
+{
+    uint64_t cluster[3];
+    if (program_extents(kernel, "cluster", cluster) == 0)
+        return json_member(kernel, "needs_cluster")
+                   ? FAIL(err, WQ_BAD_LAUNCH,
+                          "the kernel leaves its cluster's size to the launch, which has no "
+                          "parameter for it; write it as in __cluster_dims__(2, 1, 1)")
+                   : WQ_OK;
+    for (int d = 0; d < 3 && !json_member(kernel, "grid_counts_clusters"); d++)
+        if (user->grid[d] % cluster[d] != 0)
+            return FAIL(err, WQ_BAD_LAUNCH,
+                        "the grid has %" PRIu64
+                        " blocks along %c, where the kernel's clusters have "
+                        "%" PRIu64 " each; a multiple of that fits, such as %" PRIu64,
+                        user->grid[d], "xyz"[d], cluster[d],
+                        divide_up(user->grid[d], cluster[d]) * cluster[d]);
     return WQ_OK;
 }
 
@@ -71,6 +92,7 @@ enum status fit_check(const struct program *program, const struct user_kernel *u
     TRY(check_extents("block", user->block, (const uint64_t[]){1024, 1024, 64}, "threads", err));
     TRY(check_extents("grid", user->grid, (const uint64_t[]){INT32_MAX, 65535, 65535}, "blocks",
                       err));
+    TRY(check_clusters(program->kernel, user, err));
     if (!program->arch)
         return WQ_OK;
     return check_resources(program->arch, program_demand(program->kernel, user, threads),

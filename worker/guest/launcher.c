@@ -1,16 +1,13 @@
 #include "worker/guest/launcher.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "kernels/device/cuda/device.h"
 #include "proto/base.h"
 #include "proto/json.h"
+#include "worker/guest/grid.h"
 
-enum { DEFAULT_STACK_BYTES = 1024 };
-
-/* Short of a fault or of memory, what the driver refuses here is the job's doing. */
-static enum status from_launch(CUresult result, const char *what, struct error *err)
+enum status from_launch(CUresult result, const char *what, struct error *err)
 {
     enum status status = from_driver(result, what, err);
     return status == WQ_INTERNAL ? (err->status = WQ_BAD_LAUNCH) : status;
@@ -64,35 +61,12 @@ static enum status load(struct launcher *launcher, struct error *err)
                             launcher->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                             (int)launcher->user->shared_bytes),
                         "give the kernel its shared memory", err));
+    if (program_extents(program->kernel, "cluster", (uint64_t[3]){0}) > PORTABLE_CLUSTER_BLOCKS)
+        TRY(from_launch(
+            cuda_driver.cuFuncSetAttribute(launcher->function,
+                                           CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1),
+            "allow the kernel its large clusters", err));
     return fill_constants(launcher, err);
-}
-
-static enum status choose_grid(struct launcher *launcher, struct error *err)
-{
-    const struct user_kernel *user = launcher->user;
-    uint64_t *grid = memcpy(launcher->grid, user->grid, sizeof launcher->grid);
-    if (!user->cooperative)
-        return WQ_OK;
-    int per_sm = 0;
-    int multiprocessors = launcher->device->gpu.multiprocessors;
-    TRY(from_launch(cuda_driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                        &per_sm, launcher->function,
-                        (int)(user->block[0] * user->block[1] * user->block[2]),
-                        (size_t)user->shared_bytes),
-                    "size a cooperative launch", err));
-    uint64_t most = (uint64_t)per_sm * (uint64_t)multiprocessors;
-    if (!user->has_grid) {
-        grid[0] = max_u64(most, 1);
-        grid[1] = grid[2] = 1;
-    }
-    if (grid[0] * grid[1] * grid[2] > most)
-        return FAIL(err, WQ_BAD_LAUNCH,
-                    "a cooperative grid must be on the card all at once: it has %" PRIu64
-                    " blocks, and at most %" PRIu64
-                    " fit (%d on each of %d multiprocessors); without 'grid' or 'threads' it takes "
-                    "that many",
-                    grid[0] * grid[1] * grid[2], most, per_sm, multiprocessors);
-    return WQ_OK;
 }
 
 static struct cudaChannelFormatDesc texel_format(const struct shape *shape)
@@ -140,7 +114,7 @@ enum status launcher_open(struct launcher *launcher, struct error *err)
     for (size_t v = 0; v < user->value_count; v++)
         if (user->values[v].kind == VALUE_TEXTURE)
             TRY(make_texture(launcher, &user->values[v], &launcher->textures[v], err));
-    return choose_grid(launcher, err);
+    return grid_choose(launcher, err);
 }
 
 static void swap_outputs(struct launcher *launcher)

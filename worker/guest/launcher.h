@@ -6,6 +6,8 @@
 #include "kernels/device/cuda/driver.h"
 #include "worker/guest/signature.h"
 
+enum { DEFAULT_STACK_BYTES = 1024, PORTABLE_CLUSTER_BLOCKS = 8 };
+
 struct launcher {
     /* Set these, then open it. */
     struct device *device;
@@ -32,6 +34,9 @@ enum status launcher_rewind(struct launcher *launcher, struct error *err);
 
 /* Queues a launch, and swaps the outputs for the next. The grid is not empty. */
 enum status launcher_launch(struct launcher *launcher, struct error *err);
+
+/* Short of a fault or of memory, what the driver refuses of a launch is the job's doing. */
+enum status from_launch(CUresult result, const char *what, struct error *err);
 
 /* Takes one that never opened. */
 void launcher_close(struct launcher *launcher);

@@ -101,6 +101,13 @@ enum status program_fetch(struct program *program, const struct user_kernel *use
     return WQ_OK;
 }
 
+uint64_t program_extents(const json_t *kernel, const char *key, uint64_t extents[3])
+{
+    for (size_t d = 0; d < 3; d++)
+        extents[d] = (uint64_t)json_integer_value(json_array_get(json_member(kernel, key), d));
+    return extents[0] * extents[1] * extents[2];
+}
+
 struct compiled_facts program_facts(const json_t *kernel)
 {
     return (struct compiled_facts){.name = json_text_at(kernel, "name"),
@@ -122,8 +129,9 @@ static json_t *describe_kernel(const struct program *program, const json_t *kern
                                const struct user_kernel *user)
 {
     uint64_t threads = user->block[0] * user->block[1] * user->block[2];
-    if (!user->given.block && json_member(kernel, "max_threads"))
-        threads = min_u64(threads, (uint64_t)json_integer_at(kernel, "max_threads"));
+    uint64_t bound = program_extents(kernel, "max_block", (uint64_t[3]){0});
+    if (!user->given.block && bound > 0)
+        threads = min_u64(threads, bound);
     struct compiled_facts facts = program_facts(kernel);
     struct kernel_figures figures = {.arch = program->arch,
                                      .demand = program_demand(kernel, user, max_u64(threads, 1)),

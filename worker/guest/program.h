@@ -19,6 +19,9 @@ enum status program_fetch(struct program *program, const struct user_kernel *use
                           const struct device *device, const char *attempt, json_t *info,
                           struct error *err);
 
+/* The product of the three extents that the kernel declares under `key`, or 0 if it does not. */
+uint64_t program_extents(const json_t *kernel, const char *key, uint64_t extents[3]);
+
 struct compiled_facts program_facts(const json_t *kernel);
 
 /* What a block of this kernel takes. `threads` and `user` give the launch. */

@@ -9,6 +9,7 @@
 #include "worker/guest/expect.h"
 #include "worker/guest/fit.h"
 #include "worker/guest/guards.h"
+#include "worker/guest/suspects.h"
 
 struct user_step {
     struct task *task;
@@ -55,6 +56,8 @@ static enum status compile(struct task *task, size_t index, struct device *devic
     step->facts = program_facts(program->kernel);
     if (user->given.args || !user->compile_only)
         TRY(signature_bind(program->kernel, user, &launcher->arguments, err));
+    if (is_launch)
+        suspects_warn(program->kernel, user, stdout);
     return is_launch || user->given.block ? fit_check(program, user, err) : WQ_OK;
 }
 
@@ -98,7 +101,7 @@ static enum status launch_all(struct user_step *step, struct meter *meter, struc
     return WQ_OK;
 }
 
-/* The driver's word for a fault, or the line that a failed assert printed. */
+/* The driver's word for a fault with its likely cause, or the line that a failed assert printed. */
 static enum status await_kernel(const struct user_step *step, struct error *err)
 {
     cudaError_t result = cudaStreamSynchronize(cuda_stream(step->launcher.device));
@@ -110,11 +113,12 @@ static enum status await_kernel(const struct user_step *step, struct error *err)
     while (line && line > text && line[-1] != '\n')
         line--;
 
+    const char *suspect = suspects_explain(step->program.kernel, step->launcher.user, result);
     if (line)
         error_set(err, WQ_KERNEL_FAULT, "a failed assert, at %.*s", (int)strcspn(line, "\n"), line);
     else
-        error_set(err, WQ_KERNEL_FAULT, "%s (%s)", cudaGetErrorString(result),
-                  cudaGetErrorName(result));
+        error_set(err, WQ_KERNEL_FAULT, "%s (%s)%s%s", cudaGetErrorString(result),
+                  cudaGetErrorName(result), suspect ? "; " : "", suspect ? suspect : "");
     json_decref(log);
     return WQ_KERNEL_FAULT;
 }

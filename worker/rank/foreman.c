@@ -15,6 +15,7 @@ enum { CANCEL_GRACE_MS = 100 };
 struct waiting_task {
     struct waiting_task *next;
     struct message message;
+    json_t *log; /* As it stood before the first kernel, if there was any. */
 };
 
 /* The link that points to the attempt's task, or the empty one at the end. */
@@ -31,6 +32,7 @@ static void forget(struct waiting_task **link)
     struct waiting_task *task = *link;
     *link = task->next;
     message_release(&task->message);
+    json_decref(task->log);
     free(task);
 }
 
@@ -40,7 +42,10 @@ static void fail(struct foreman *foreman, struct waiting_task **link, const stru
     const struct message *task = &(*link)->message;
     if (failure->status != WQ_CANCELLED)
         log_warning("job %s: %s", json_text_at(task->head, "job"), failure->message);
-    uplink_send(foreman->uplink, message_failure(message_attempt(task), failure), NULL, 0);
+    json_t *done = message_failure(message_attempt(task), failure);
+    if ((*link)->log)
+        json_object_set(done, "log", (*link)->log);
+    uplink_send(foreman->uplink, done, NULL, 0);
     forget(link);
 }
 
@@ -173,6 +178,11 @@ void foreman_from_child(struct foreman *foreman, struct child *child, const stru
     }
     if (message_is(message, "compile")) {
         compile_desk_ask(&foreman->desk, message);
+        return;
+    }
+    if (message_is(message, "log")) {
+        json_decref(foreman->first->log);
+        foreman->first->log = json_incref(json_member(message->head, "log"));
         return;
     }
     if (json_is_true(json_member(message->head, "spent")))

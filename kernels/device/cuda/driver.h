@@ -15,6 +15,7 @@
     X(cuModuleGetGlobal)                                                                           \
     X(cuFuncSetAttribute)                                                                          \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor)                                                 \
+    X(cuOccupancyMaxActiveClusters)                                                                \
     X(cuLaunchKernel)                                                                              \
     X(cuLaunchCooperativeKernel)
 
