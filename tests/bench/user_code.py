@@ -17,6 +17,7 @@ from streaming import wall_seconds
 from user_jobs import SCALE, endless, example, example_names, failure, faulting, scale
 
 COUNT = 1 << 20
+GROUPS = "#include <cooperative_groups.h>\n"
 MAIN = f"""
 #include <vector>
 int main() {{
@@ -73,6 +74,8 @@ def turnaround(service):
         yield f"the worker's first job   {spread([run(known, cached=False)])}"
         new = [run(scale(next(sources), COUNT), cached=False) for _ in range(card.RUNS)]
         yield f"new source               {spread(new)}"
+        grouped = [run(scale(GROUPS + next(sources), COUNT), cached=False) for _ in range(5)]
+        yield f"with cooperative groups  {spread(grouped)}"
         yield f"known source             {spread([run(known) for _ in range(201)])}"
         profiled = {**known, "profile": True}
         yield f"its first profile        {spread([run(profiled)])}"

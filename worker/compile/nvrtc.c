@@ -1,6 +1,7 @@
 #include <cuda.h>
 #include <nvrtc.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "proto/base.h"
@@ -39,7 +40,7 @@ static nvrtcResult create(const char *text, nvrtcProgram *program)
     return nvrtcCreateProgram(program, text, USER_SOURCE_FILE, count, texts, names);
 }
 
-static nvrtcResult compile(const struct toolchain *chain, nvrtcProgram program)
+static nvrtcResult compile(const struct toolchain *chain, nvrtcProgram program, const char *more)
 {
     char *made[] = {text_format("--gpu-architecture=%s", chain->arch),
                     text_format("-I%s/" WARPQ_TOOLKIT_INCLUDE, chain->toolkit),
@@ -51,7 +52,8 @@ static nvrtcResult compile(const struct toolchain *chain, nvrtcProgram program)
                                                 NO_CACHE "--ptxas-options=-v",
                                                 ("--pre-include=" STAND_IN_PRELUDE),
                                                 ("--pre-include=" WORKSPACE_DEFINES),
-                                                "--pre-include=assert.h"};
+                                                "--pre-include=assert.h",
+                                                more};
     int count = 0;
     while (flags[count])
         count++;
@@ -74,13 +76,14 @@ static char *fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, s
     return bytes;
 }
 
-enum status nvrtc_translate(const struct toolchain *chain, const char *text,
-                            struct translation *result, struct error *err)
+/* `more` is one more flag, or NULL. */
+static nvrtcResult translate(const struct toolchain *chain, const char *text, const char *more,
+                             struct translation *result)
 {
     nvrtcProgram program = NULL;
     nvrtcResult outcome = create(text, &program);
     if (outcome == NVRTC_SUCCESS)
-        outcome = compile(chain, program);
+        outcome = compile(chain, program, more);
     size_t size = 0;
     result->log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog, &size);
     if (outcome == NVRTC_SUCCESS) {
@@ -88,6 +91,19 @@ enum status nvrtc_translate(const struct toolchain *chain, const char *text,
         result->cubin = fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN, &result->cubin_bytes);
     }
     nvrtcDestroyProgram(&program);
+    return outcome;
+}
+
+/* Cooperative groups' header spends a second on libcu++, which it can be told to do without. Code
+ * that turns out to need that is compiled again. Check with `tests/bench/run turnaround`. */
+enum status nvrtc_translate(const struct toolchain *chain, const char *text,
+                            struct translation *result, struct error *err)
+{
+    if (strstr(text, "cooperative_groups") && !strstr(text, "cuda::") &&
+        translate(chain, text, "-D_CG_LIMIT_INCLUDED_DEPENDENCIES", result) == NVRTC_SUCCESS)
+        return WQ_OK;
+    translation_release(result);
+    nvrtcResult outcome = translate(chain, text, NULL, result);
     return outcome == NVRTC_SUCCESS
                ? WQ_OK
                : FAIL(err, WQ_COMPILE_ERROR, "NVRTC failed with %s", nvrtcGetErrorString(outcome));
