@@ -158,7 +158,7 @@ template <class T, reduce_how HOW> static cudaError_t launch(const op_call *call
     void *of_block = call->scratch;
     void *total = call->output;
     void *args[] = {&x, &count, &head, &of_block, &total};
-    return cudaLaunchCooperativeKernel(reduce<T, HOW>, blocks, THREADS, args, 0,
+    return cudaLaunchCooperativeKernel((const void *)reduce<T, HOW>, blocks, THREADS, args, 0,
                                        cuda_stream(call->device));
 }
 
