@@ -50,6 +50,10 @@ enable_language(CUDA)
 set(CMAKE_CUDA_FLAGS_RELEASE "-O3 -lineinfo")
 set(WARPQ_HAS_CUDA 1)
 
+# CMake takes the toolkit's libraries for the system's, but the loader may never have heard of them.
+list(APPEND CMAKE_BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
+list(APPEND CMAKE_INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
+
 warpq_import(warpq_nccl nccl.h nccl $ENV{NCCL_ROOT} $ENV{NCCL_HOME})
 if(NOT TARGET warpq_nccl)
   message(NOTICE "warpq: NCCL was not found (set NCCL_ROOT), so each job can use only one GPU")
