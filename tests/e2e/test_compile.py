@@ -49,19 +49,11 @@ PASTED = {
         "*x = cg::reduce(cg::tiled_partition<32>(cg::this_thread_block()), *x, cg::plus<float>());",
         "stdint.h cooperative_groups.h cooperative_groups/reduce.h",
     ),
-    "libcu++_by_way_of_groups": k(
-        "using namespace cuda; *x = atomic_ref<float>(*x).load();", "cooperative_groups.h"
-    ),
     "managed": "__managed__ int n = 4; __device__ __managed__ float t[8];" + k("*x = t[++n];"),
     "mma": k(
         "using namespace nvcuda::wmma; fragment<accumulator, 16, 16, 16, float> c;"
         "fill_fragment(c, 0); store_matrix_sync(x, c, 16, mem_row_major);",
         "mma.h",
-    ),
-    "libcu++": k("*x = cuda::std::fmax(*x, -INFINITY) + INT_MAX;", "cuda/std/cmath"),
-    "cub": k(
-        "using R = cub::BlockReduce<float, 256>; __shared__ R::TempStorage t; *x = R(t).Sum(*x);",
-        "cub/cub.cuh",
     ),
     "saved_on_windows": "\ufeff// Grüße\r\n#define A \\\r\n 1\r\n"
     + k("*x = A;")
@@ -74,6 +66,26 @@ def test_pasted_kernels_compile_without_nvcc(compiler, source):
     job = compiled(compiler, source, kernel="k")
     assert kernels_of(job)["k"]["params"] == ["float*"]
     assert job["log"] == ""
+
+
+LIBRARIES = {
+    "libcu++_by_way_of_groups": k(
+        "using namespace cuda; *x = atomic_ref<float>(*x).load();", "cooperative_groups.h"
+    ),
+    "libcu++": k("*x = cuda::std::sqrt(*x - INFINITY) + INT_MAX;", "cuda/std/cmath"),
+    "cub": k(
+        "using R = cub::BlockReduce<float, 256>; __shared__ R::TempStorage t; *x = R(t).Sum(*x);",
+        "cub/cub.cuh",
+    ),
+}
+
+
+@pytest.mark.parametrize("source", LIBRARIES.values(), ids=LIBRARIES)
+def test_nvidias_libraries_compile_and_from_cuda_13_without_nvcc(compiler, source):
+    job = compiler.run(cuda(source, kernel="k", compile_only=True))
+    assert kernels_of(job)["k"]["params"] == ["float*"] and job["log"] == ""
+    is_older = "release 12." in subprocess.check_output(["nvcc", "--version"], text=True)
+    assert is_older or job["info"]["compile"]["compiler"] == "nvrtc"
 
 
 def test_a_librarys_own_kernels_do_not_count(compiler):
@@ -154,7 +166,7 @@ def test_errors_have_the_users_own_line_numbers(compiler, host_code):
     [
         (k("\u00a0*x = 1;"), "no-break space"),
         (k("", "helper_cuda.h"), "goes in 'headers'"),
-        (k("__shared__ float s[20000]; s[threadIdx.x] = 1; *x = s[int(*x)];"), "'shared_bytes'"),
+        (k("__shared__ float s[70000]; s[threadIdx.x] = 1; *x = s[int(*x)];"), "'shared_bytes'"),
         (k("k<<<1, 1>>>(x);"), "cannot launch another"),
     ],
 )

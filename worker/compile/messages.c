@@ -103,7 +103,7 @@ static char *take_error(const char **log)
 char *messages_first_error(const char *log)
 {
     char *first = take_error(&log);
-    if (!first || !strstr(first, "incomplete type \"void\""))
+    if (!first || !strstr(first, "incomplete type"))
         return first;
     for (char *line = NULL; (line = take_error(&log)); free(line)) {
         if (strstr(line, "is undefined")) {
