@@ -48,9 +48,11 @@ struct device_ops {
     enum status (*lane_wait)(struct device *, int lane, struct error *);
 
     enum status (*queue_zero)(struct device *, void *memory, uint64_t bytes, struct error *);
-    /* A GPU's alone. `memory` has its `flush_bytes`. */
-    enum status (*queue_flush_cache)(struct device *, void *memory, struct error *);
     enum status (*queue_wait)(struct device *, struct error *);
+
+    /* A GPU's alone. `memory` has its `flush_bytes`. The second launches an empty kernel. */
+    enum status (*queue_flush_cache)(struct device *, void *memory, struct error *);
+    enum status (*queue_nothing)(struct device *, struct error *);
 };
 
 /* A device lasts as long as its process: the cure for a broken one is a new process. */

@@ -98,7 +98,7 @@ static size_t deliver_one(struct channel *channel, size_t at)
     if (channel->used - at - sizeof prefix < size)
         return 0;
 
-    struct message message = {0};
+    struct message message = {.frame = channel->buffer + at, .frame_bytes = sizeof prefix + size};
     struct error err;
     if (message_decode(prefix, channel->buffer + at + sizeof prefix, &message, &err) != WQ_OK)
         channel_close(channel, err.message);
@@ -149,21 +149,33 @@ static void on_written(uv_write_t *write, int result)
     free(write);
 }
 
-void channel_send(struct channel *channel, json_t *head, const void *blob, size_t blob_bytes)
+/* Takes over `frame`. */
+static void send_frame(struct channel *channel, char *frame, size_t size)
 {
     if (channel->closing || !channel->started) {
-        json_decref(head);
+        free(frame);
         return;
     }
-    size_t size = 0;
     uv_write_t *write = NEW(uv_write_t);
-    write->data = message_encode(head, blob, blob_bytes, &size);
-    uv_buf_t buffer = uv_buf_init(write->data, (unsigned)size);
+    write->data = frame;
+    uv_buf_t buffer = uv_buf_init(frame, (unsigned)size);
     int result = uv_write(write, &channel->socket.stream, &buffer, 1, on_written);
     if (result < 0) {
         on_written(write, result);
         channel_close(channel, uv_strerror(result));
     }
+}
+
+void channel_send(struct channel *channel, json_t *head, const void *blob, size_t blob_bytes)
+{
+    size_t size = 0;
+    char *frame = message_encode(head, blob, blob_bytes, &size);
+    send_frame(channel, frame, size);
+}
+
+void channel_forward(struct channel *channel, const struct message *message)
+{
+    send_frame(channel, alloc_copy(message->frame, message->frame_bytes), message->frame_bytes);
 }
 
 void channel_beat(struct channel *channel)

@@ -29,6 +29,9 @@ void channel_set_limit(struct channel *channel, size_t bytes);
 /* Takes over `head`. Does nothing once the channel is closing. */
 void channel_send(struct channel *channel, json_t *head, const void *blob, size_t blob_bytes);
 
+/* Sends a message that another channel has lent, without the cost of writing its head again. */
+void channel_forward(struct channel *channel, const struct message *message);
+
 /* Call every HEARTBEAT_MS. Sends a beat, or closes a channel that has been silent too long.
  * The beats that arrive are not passed on. */
 void channel_beat(struct channel *channel);

@@ -58,7 +58,7 @@ enum status message_decode(struct message_prefix prefix, const char *body, struc
 struct message message_copy(const struct message *message)
 {
     char *blob = alloc_copy(message->blob, message->blob_bytes);
-    return (struct message){json_incref(message->head), blob, message->blob_bytes, blob};
+    return (struct message){json_incref(message->head), blob, message->blob_bytes, .storage = blob};
 }
 
 void message_release(struct message *message)

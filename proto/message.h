@@ -28,6 +28,9 @@ struct message {
     const char *blob;
     size_t blob_bytes;
     void *storage; /* Set if the message owns its blob. */
+
+    const char *frame; /* Only of one that a channel lends: all its bytes, as they came. */
+    size_t frame_bytes;
 };
 
 bool message_is(const struct message *message, const char *type);

@@ -178,9 +178,10 @@ static void hear_done(struct worker *worker, int index, const struct message *me
     if (error)
         error_from_json(error, &failure);
     worker->duties[index].attempt->dones[worker->duties[index].member] = message_copy(message);
+    finish_duty(worker, index, error ? &failure : NULL);
+    /* Last, so that the store is at work on the job's end meanwhile. */
     metrics_count_report(&worker->service->metrics, worker->source,
                          json_member(message->head, "report"));
-    finish_duty(worker, index, error ? &failure : NULL);
 }
 
 /* No collective begins until every member has its memory. */

@@ -188,7 +188,6 @@ static enum status run_task(struct executor *executor, struct task *task,
         meter_collect(&executor->meter);
     if (status == WQ_OK && task->replay_count > 0)
         status = replay_task(task, &executor->meter, executor->device, &executor->card_lock, err);
-    card_lock_leave(&executor->card_lock);
     return status;
 }
 
@@ -199,6 +198,15 @@ static bool is_spent(struct executor *executor, const struct task *task, enum st
     struct error err;
     return task->spoils_executor || executor->gang_under_way || outcome == WQ_KERNEL_FAULT ||
            (outcome != WQ_OK && device->ops->queue_wait(device, &err) != WQ_OK);
+}
+
+/* CUPTI spends 0.2 ms in the first launch after its records were collected. That is better spent
+ * while the reply is on its way. Should this fail, the next task's first call will say why. */
+static void ready_tracer(struct device *device)
+{
+    struct error ignored;
+    if (device->ops->queue_nothing(device, &ignored) == WQ_OK)
+        device->ops->queue_wait(device, &ignored);
 }
 
 static enum status serve_task(struct executor *executor, const struct message *message,
@@ -219,8 +227,11 @@ static enum status serve_task(struct executor *executor, const struct message *m
                                          task.gang.members > 1 ? executor->comm->transport : NULL));
     enum status status = rank_link_send(done, task.small_outputs,
                                         outcome == WQ_OK ? task.small_output_bytes : 0, err);
-    meter_clear(&executor->meter);
     task_release(&task);
+    if (executor->meter.launch_count > 0 && !spent)
+        ready_tracer(executor->device);
+    card_lock_leave(&executor->card_lock);
+    meter_clear(&executor->meter);
     return spent ? FAIL(err, WQ_WORKER_LOST, "the executor is spent") : status;
 }
 

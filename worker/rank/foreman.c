@@ -187,7 +187,7 @@ void foreman_from_child(struct foreman *foreman, struct child *child, const stru
     }
     if (json_is_true(json_member(message->head, "spent")))
         replace_running(foreman);
-    uplink_send(foreman->uplink, json_incref(message->head), message->blob, message->blob_bytes);
+    uplink_forward(foreman->uplink, message);
     if (message_is(message, "done")) {
         stop_serving(foreman);
         forget(&foreman->first);

@@ -137,3 +137,9 @@ void uplink_send(struct uplink *uplink, json_t *head, const void *blob, size_t b
     else
         json_decref(head);
 }
+
+void uplink_forward(struct uplink *uplink, const struct message *message)
+{
+    if (uplink->up)
+        channel_forward(uplink->channel, message);
+}

@@ -31,5 +31,6 @@ void uplink_part(struct uplink *uplink);
 
 /* Takes over `head`. Does nothing while the link is down. */
 void uplink_send(struct uplink *uplink, json_t *head, const void *blob, size_t blob_bytes);
+void uplink_forward(struct uplink *uplink, const struct message *message);
 
 #endif

@@ -188,6 +188,7 @@ enum status cuda_device_open(int local_rank, int lanes, struct device **device, 
         .lane_wait = cuda_lane_wait,
         .queue_zero = cuda_zero,
         .queue_flush_cache = cuda_flush_cache,
+        .queue_nothing = cuda_launch_nothing,
         .queue_wait = cuda_queue_wait,
     };
     static struct cuda_device cuda = {.base = {.ops = &ops, .backend = BACKEND_CUDA}};
