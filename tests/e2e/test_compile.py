@@ -174,6 +174,13 @@ def test_an_error_that_names_no_way_out_is_given_one(compiler, source, said):
     assert said in failure(compile_only(compiler, source, kernel="k"), "compile_error")
 
 
+def test_a_type_that_is_truly_incomplete_is_the_first_error(compiler):
+    if "release 12." in subprocess.check_output(["nvcc", "--version"], text=True):
+        pytest.skip("older compilers do not say which type it is")
+    job = compile_only(compiler, "struct S;\n" + k("S s;\n*x = mispelt;"))
+    assert 'incomplete type "S"' in failure(job, "compile_error")
+
+
 def test_a_define_that_breaks_a_header_is_suspected(compiler):
     job = compile_only(compiler, k("", "cuda_fp16.h"), defines={"val": 4})
     assert "'defines'" in failure(job, "compile_error")

@@ -99,11 +99,13 @@ static char *take_error(const char **log)
     return NULL;
 }
 
-/* A parameter of an unknown type first makes its function look like a variable of type void. */
+/* A parameter of an unknown type first makes its function look like a variable of type void.
+ * CUDA 12.4 does not name the type. */
 char *messages_first_error(const char *log)
 {
     char *first = take_error(&log);
-    if (!first || !strstr(first, "incomplete type"))
+    if (!first ||
+        !(strstr(first, "incomplete type \"void\"") || strstr(first, "incomplete type is")))
         return first;
     for (char *line = NULL; (line = take_error(&log)); free(line)) {
         if (strstr(line, "is undefined")) {
