@@ -72,7 +72,7 @@ LIBRARIES = {
     "libcu++_by_way_of_groups": k(
         "using namespace cuda; *x = atomic_ref<float>(*x).load();", "cooperative_groups.h"
     ),
-    "libcu++": k("*x = cuda::std::sqrt(*x - INFINITY) + INT_MAX;", "cuda/std/cmath"),
+    "libcu++": k("*x = cuda::std::fmax(*x, -INFINITY) + INT_MAX;", "cuda/std/cmath"),
     "cub": k(
         "using R = cub::BlockReduce<float, 256>; __shared__ R::TempStorage t; *x = R(t).Sum(*x);",
         "cub/cub.cuh",

@@ -124,7 +124,8 @@ def test_a_job_runs_again_when_a_child_is_killed_under_it(daemon, victim):
     (worker,) = start_user_pool(daemon, 1)
     daemon.run(compile_only(SCALE))
     before = process_tree(worker["pid"])
-    job_id = daemon.submit(compile_only("#include <cooperative_groups.h>\n" + SCALE))
+    # The header takes a second or so, which leaves time for the kill.
+    job_id = daemon.submit(compile_only("#include <cuda/atomic>\n" + SCALE))
     until(lambda: set(process_tree(worker["pid"])) - set(before), "the compiler")
     (pid,) = (p for p in before if Path(f"/proc/{p}/comm").read_text().strip() == victim)
     os.kill(pid, signal.SIGKILL)
