@@ -191,6 +191,15 @@ static enum status prepare(struct builder *builder, json_t *request, struct erro
     return workspace_enter(chain->folder, request, err);
 }
 
+static void add_remedy(const json_t *request, struct error *err)
+{
+    const char *remedy = messages_remedy(err->message);
+    if (remedy)
+        error_add(err, remedy);
+    else if (*err->message == '/' && json_object_size(json_member(request, "defines")) > 0)
+        error_add(err, "that header may use a name that is among the job's 'defines'");
+}
+
 json_t *build_program(const char *toolkit, const char *folder, json_t *request,
                       struct translation *result)
 {
@@ -207,11 +216,8 @@ json_t *build_program(const char *toolkit, const char *folder, json_t *request,
         status = build(&builder, is_ptx, &err);
     if (status == WQ_OK)
         status = unmanage_variables(&builder.chain, result, &err);
-    if (status == WQ_COMPILE_ERROR && messages_remedy(err.message))
-        error_add(&err, messages_remedy(err.message));
-    else if (status == WQ_COMPILE_ERROR && *err.message == '/' &&
-             json_object_size(json_member(request, "defines")) > 0)
-        error_add(&err, "that header may use a name that is among the job's 'defines'");
+    if (status == WQ_COMPILE_ERROR)
+        add_remedy(request, &err);
     if (status == WQ_OK && result->cubin_bytes > MAX_CODE_BYTES)
         status = FAIL(&err, WQ_COMPILE_ERROR,
                       "the compiled code has %zu bytes, and at most %d are allowed; pass large "

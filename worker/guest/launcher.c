@@ -7,6 +7,8 @@
 #include "proto/json.h"
 #include "worker/guest/grid.h"
 
+enum { DEFAULT_STACK_BYTES = 1024 };
+
 enum status from_launch(CUresult result, const char *what, struct error *err)
 {
     enum status status = from_driver(result, what, err);

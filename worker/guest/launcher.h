@@ -6,7 +6,7 @@
 #include "kernels/device/cuda/driver.h"
 #include "worker/guest/signature.h"
 
-enum { DEFAULT_STACK_BYTES = 1024, PORTABLE_CLUSTER_BLOCKS = 8 };
+enum { PORTABLE_CLUSTER_BLOCKS = 8 };
 
 struct launcher {
     /* Set these, then open it. */
