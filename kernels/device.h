@@ -1,8 +1,10 @@
 /* A back end: memory, copies, and one ordered queue of kernels and collectives. Copies run in
- * lanes, beside the queue and each other. Nothing orders a lane against the queue but waiting. */
+ * lanes, beside the queue and each other. Nothing orders a lane against the queue but waiting for a
+ * mark. */
 #ifndef WARPQ_KERNELS_DEVICE_H
 #define WARPQ_KERNELS_DEVICE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -34,7 +36,8 @@ struct device {
 
 enum copy_direction { COPY_IN, COPY_OUT };
 
-/* The lane calls may come from any thread, one thread a lane; the others from the opener's. */
+/* The lane calls may come from any thread, one thread a lane, and so may `queue_reached` and
+ * `queue_check`. The others come from the opener's. */
 struct device_ops {
     uint64_t (*free_bytes)(struct device *);
     enum status (*alloc)(struct device *, uint64_t bytes, void **memory, struct error *);
@@ -48,11 +51,18 @@ struct device_ops {
     enum status (*lane_wait)(struct device *, int lane, struct error *);
 
     enum status (*queue_zero)(struct device *, void *memory, uint64_t bytes, struct error *);
+    enum status (*queue_copy)(struct device *, enum copy_direction, void *to, const void *from,
+                              uint64_t bytes, struct error *);
     enum status (*queue_wait)(struct device *, struct error *);
 
-    /* A GPU's alone. `memory` has its `flush_bytes`. The second launches an empty kernel. */
+    /* A mark is reached once all that was queued before it has run; 0 always is. Asking costs one
+     * read of memory. A broken device reaches no more, and only the check tells that it is. */
+    enum status (*queue_mark)(struct device *, uint64_t *mark, struct error *);
+    bool (*queue_reached)(struct device *, uint64_t mark);
+    enum status (*queue_check)(struct device *, struct error *);
+
+    /* A GPU's alone. `memory` has its `flush_bytes`. */
     enum status (*queue_flush_cache)(struct device *, void *memory, struct error *);
-    enum status (*queue_nothing)(struct device *, struct error *);
 };
 
 /* A device lasts as long as its process: the cure for a broken one is a new process. */

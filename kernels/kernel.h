@@ -13,6 +13,12 @@
 #define BOTH_BACK_ENDS static inline
 #endif
 
+/* Part of a product. Its inputs and its output are packed, as if they were all there is. */
+struct op_tile {
+    uint64_t inner, columns;
+    bool adds; /* To what the output holds. */
+};
+
 struct op_call {
     struct device *device;
     const void *params;
@@ -25,8 +31,9 @@ struct op_call {
     void *output;
     void *scratch;
 
-    uint64_t first; /* The run's place in the whole array. */
-    uint64_t count; /* Never zero. */
+    uint64_t first;      /* The run's place in the whole array. */
+    uint64_t count;      /* Never zero. */
+    struct op_tile tile; /* It has no columns unless the call is for one. */
 };
 
 struct op_kernels {

@@ -56,6 +56,10 @@ char *text_format(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 /* Cuts `text` short if need be; the copy always ends in NUL. */
 void text_copy(char *to, size_t size, const char *text);
 
+/* FNV-1a, which tells things apart and keeps no secrets. Stored jobs hold such hashes. */
+uint64_t hash_bytes(const void *bytes, size_t size);
+uint64_t hash_text(const char *text);
+
 /* Past the byte-order mark that editors on Windows put first. */
 const char *text_skip_mark(const char *text);
 

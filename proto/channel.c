@@ -18,6 +18,8 @@ struct channel {
     void *owner;
     char *buffer;
     size_t used, capacity, limit;
+    int writes;         /* That have not called back. */
+    struct text outbox; /* Open while frames wait for those. */
     int beats_missed;
     bool started, closing;
     char reason[256];
@@ -58,12 +60,15 @@ static void on_closed(uv_handle_t *handle)
     free(channel);
 }
 
+static void write_outbox(struct channel *channel);
+
 void channel_close(struct channel *channel, const char *reason)
 {
     if (channel->closing)
         return;
     channel->closing = true;
     text_copy(channel->reason, sizeof channel->reason, reason);
+    write_outbox(channel);
     uv_close(&channel->socket.handle, on_closed);
 }
 
@@ -145,24 +150,50 @@ static void on_written(uv_write_t *write, int result)
     /* A failed write is no reason to stop reading: what the peer last said is still to come, and
      * then the end of the stream. */
     (void)result;
+    struct channel *channel = write->handle->data;
     free(write->data);
     free(write);
+    channel->writes--;
+    write_outbox(channel);
 }
 
-/* Takes over `frame`. */
+/* Takes over `frames`. */
+static void write_frames(struct channel *channel, char *frames, size_t size)
+{
+    uv_write_t *write = NEW(uv_write_t);
+    write->data = frames;
+    uv_buf_t buffer = uv_buf_init(frames, (unsigned)size);
+    int result = uv_write(write, &channel->socket.stream, &buffer, 1, on_written);
+    channel->writes += result == 0;
+    if (result < 0) {
+        free(frames);
+        free(write);
+        channel_close(channel, uv_strerror(result));
+    }
+}
+
+static void write_outbox(struct channel *channel)
+{
+    if (!channel->outbox.file)
+        return;
+    char *frames = text_take(&channel->outbox);
+    channel->outbox.file = NULL;
+    write_frames(channel, frames, channel->outbox.length);
+}
+
+/* Takes over `frame`. One goes at once. Those that follow it in the same turn of the loop share a
+ * write, which is most of a small message's cost. */
 static void send_frame(struct channel *channel, char *frame, size_t size)
 {
     if (channel->closing || !channel->started) {
         free(frame);
-        return;
-    }
-    uv_write_t *write = NEW(uv_write_t);
-    write->data = frame;
-    uv_buf_t buffer = uv_buf_init(frame, (unsigned)size);
-    int result = uv_write(write, &channel->socket.stream, &buffer, 1, on_written);
-    if (result < 0) {
-        on_written(write, result);
-        channel_close(channel, uv_strerror(result));
+    } else if (channel->writes == 0 || size > READ_BYTES) {
+        write_outbox(channel);
+        write_frames(channel, frame, size);
+    } else {
+        fwrite(frame, 1, size,
+               channel->outbox.file ? channel->outbox.file : text_open(&channel->outbox));
+        free(frame);
     }
 }
 

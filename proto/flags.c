@@ -10,7 +10,7 @@
 
 enum { MAX_FLAGS = 32, MAX_COUNT = 4096, FIRST_FLAG = 256 };
 
-static enum status parse_size(const char *text, uint64_t *size, struct error *err)
+static enum status parse_size(const char *text, double least, uint64_t *size, struct error *err)
 {
     static const char suffixes[] = "KMGT";
     char *end = NULL;
@@ -20,7 +20,7 @@ static enum status parse_size(const char *text, uint64_t *size, struct error *er
         value *= (double)(KIB(1) << (10 * (suffix - suffixes)));
         end++;
     }
-    if (*end || !(value >= 1 && value < 0x1p62))
+    if (*end || end == text || !(value >= least && value < 0x1p62))
         return FAIL(err, WQ_INVALID, "'%s' is not a size such as 512M or 8G", text);
     *size = (uint64_t)value;
     return WQ_OK;
@@ -39,7 +39,7 @@ static enum status parse_count(const char *text, int *count, struct error *err)
 static enum status flag_set(const struct flag *flag, const char *value, struct error *err)
 {
     if (flag->size)
-        return parse_size(value, flag->size, err);
+        return parse_size(value, !flag->takes_zero, flag->size, err);
     if (flag->count)
         return parse_count(value, flag->count, err);
     if (flag->choice)

@@ -12,8 +12,9 @@ struct flag {
     const char *help;
     bool *on;
     const char **text;
-    int *count;     /* 1 to 4096 */
-    uint64_t *size; /* Bytes, or with a suffix: 512M, 8G */
+    int *count;      /* 1 to 4096 */
+    uint64_t *size;  /* Bytes, or with a suffix: 512M, 8G */
+    bool takes_zero; /* As a size. */
     int *choice;
     const char *const *choices;
 };

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "proto/base.h"
 
@@ -65,6 +66,41 @@ json_t *json_lossy_string(const char *text)
     string = json_string(ascii);
     free(ascii);
     return string;
+}
+
+void json_print(FILE *out, const char *before, json_t *value)
+{
+    char *text = json_take_text(value);
+    fputs(before, out);
+    fputs(text, out);
+    free(text);
+}
+
+void json_print_measured(FILE *out, const char *before, double value)
+{
+    char text[32] = "null";
+    if (isfinite(value))
+        strfromd(text, sizeof text, "%.9g", value);
+    fputs(before, out);
+    fputs(text, out);
+    if (isfinite(value) && !strpbrk(text, ".e"))
+        fputs(".0", out);
+}
+
+void json_print_measured_count(FILE *out, const char *before, double value)
+{
+    if (fabs(value) < 0x1p63)
+        fprintf(out, "%s%lld", before, (long long)value);
+    else
+        json_print_measured(out, before, NAN);
+}
+
+void json_print_lossy_string(FILE *out, const char *before, const char *text)
+{
+    if (text)
+        json_print(out, before, json_lossy_string(text));
+    else
+        json_print_measured(out, before, NAN);
 }
 
 json_t *error_to_json(const struct error *err)

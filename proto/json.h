@@ -26,6 +26,15 @@ json_t *json_measured_count(double value);
  * measurements; the elements of arrays never pass through here. */
 char *json_take_text(json_t *value);
 
+/* For text that is printed for every job, where building a tree would cost more than the job. Each
+ * prints `before`, then what `json_take_text` makes of the like-named function above or below. */
+void json_print_measured(FILE *out, const char *before, double value);
+void json_print_measured_count(FILE *out, const char *before, double value);
+void json_print_lossy_string(FILE *out, const char *before, const char *text); /* Null for NULL. */
+
+/* Takes over `value`. */
+void json_print(FILE *out, const char *before, json_t *value);
+
 /* {"code", "message"}, and back. */
 json_t *error_to_json(const struct error *err);
 void error_from_json(const json_t *value, struct error *err);

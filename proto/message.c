@@ -81,12 +81,17 @@ static enum status transfer_all(int fd, char *bytes, size_t size, bool sending, 
     return WQ_OK;
 }
 
+enum status message_send_frames(int fd, char *frames, size_t size, struct error *err)
+{
+    return transfer_all(fd, frames, size, true, err);
+}
+
 enum status message_send(int fd, json_t *head, const void *blob, size_t blob_bytes,
                          struct error *err)
 {
     size_t size = 0;
     char *frame = message_encode(head, blob, blob_bytes, &size);
-    enum status status = transfer_all(fd, frame, size, true, err);
+    enum status status = message_send_frames(fd, frame, size, err);
     free(frame);
     return status;
 }

@@ -9,7 +9,7 @@
 
 #include "proto/error.h"
 
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 /* Each end of a link speaks at least this often, and gives the other up after this many beats of
  * silence. Counting beats, not seconds, means that our own stall never condemns the peer. */
@@ -56,6 +56,7 @@ void message_release(struct message *message);
 /* On a blocking socket. A peer that has gone is WQ_WORKER_LOST. Sending takes over `head`. */
 enum status message_send(int fd, json_t *head, const void *blob, size_t blob_bytes,
                          struct error *err);
+enum status message_send_frames(int fd, char *frames, size_t size, struct error *err);
 enum status message_receive(int fd, struct message *message, struct error *err);
 
 #endif

@@ -38,6 +38,9 @@ struct op_layout {
     size_t partial_bytes;
     size_t scratch_bytes; /* Device memory for the kernels' own use. */
 
+    /* The output is the matrix product of the two inputs, so it can be made in tiles. */
+    bool product;
+
     bool compile_only; /* No step of the job runs. */
     bool benchmark;    /* The step runs again, to be timed. */
 };

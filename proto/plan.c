@@ -1,6 +1,9 @@
 #include "proto/plan.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+#include "proto/base.h"
 
 struct range plan_step_units(const struct plan *plan, const struct plan_step *step, int member,
                              int members)
@@ -46,10 +49,42 @@ struct cost plan_step_cost(const struct plan *plan, const struct plan_step *step
     return (struct cost){(double)bytes, (double)units * step->layout.flops_per_unit};
 }
 
+double plan_weigh_reading(const struct plan_array *array)
+{
+    return array->origin == ARRAY_COMPUTED ? 0 : (double)shape_bytes(&array->shape) / 1e10;
+}
+
+/* The rates are an H100's and its host's. A user's kernel may take any time. */
+struct weight plan_weigh(const struct plan *plan)
+{
+    struct weight weight = {.launches_s = 25e-6 * (double)plan->step_count};
+    for (const struct plan_step *step = plan->steps; step < plan->steps + plan->step_count;
+         step++) {
+        struct cost cost = plan_step_cost(plan, step, plan_step_units(plan, step, 0, 1).count);
+        weight.kernels_s += step->op->user_code ? 1 : fmax(cost.bytes / 3e12, cost.flops / 5e13);
+    }
+    for (size_t a = 0; a < plan->array_count; a++)
+        weight.files_s += plan_weigh_reading(&plan->arrays[a]);
+    for (size_t o = 0; o < plan->output_count; o++) {
+        const struct shape *shape = &plan->arrays[plan->outputs[o].array].shape;
+        if (!shape_is_small(shape))
+            weight.files_s += 5e-4 + (double)shape_bytes(shape) / 1.5e9;
+    }
+    return weight;
+}
+
+uint64_t plan_array_name(const struct plan_array *array)
+{
+    return hash_text(array->origin == ARRAY_FILE ? array->file.path : array->id);
+}
+
 void plan_release(struct plan *plan)
 {
-    for (size_t i = 0; i < plan->array_count; i++)
+    for (size_t i = 0; i < plan->array_count; i++) {
         free(plan->arrays[i].bytes);
+        free(plan->arrays[i].reference);
+        free(plan->arrays[i].file.path);
+    }
     for (size_t i = 0; i < plan->step_count; i++)
         free(plan->steps[i].params);
     free(plan->arrays);

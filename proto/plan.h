@@ -10,13 +10,27 @@
 #define PLAN_MAX_STEPS 256
 #define OUTPUT_NAME_SIZE 128 /* "step.output" */
 
-enum array_origin { ARRAY_VALUES, ARRAY_STORED, ARRAY_COMPUTED };
+enum array_origin {
+    ARRAY_VALUES,
+    ARRAY_STORED,
+    ARRAY_FILE,     /* A user's, read where it lies. */
+    ARRAY_PROMISED, /* By a job that has not ended. No such plan reaches a worker. */
+    ARRAY_COMPUTED
+};
+
+struct array_file {
+    char *path;           /* With no link in it. */
+    uint64_t offset;      /* Of the first element. */
+    uint64_t header_hash; /* Of the bytes before that, as they were when the job was planned. */
+};
 
 struct plan_array {
     struct shape shape;
     enum array_origin origin;
-    char id[ID_SIZE]; /* Of a stored array. */
+    char *reference;  /* What the request named it by, if it lies outside the request. */
+    char id[ID_SIZE]; /* Of a stored array, or of the job that promises it. */
     void *bytes;      /* Of values, and of a stored array that is small. */
+    struct array_file file;
 };
 
 struct plan_step {
@@ -51,6 +65,20 @@ struct cost {
     double bytes;
     double flops;
 };
+
+/* A guess at a plan's time on one GPU, good enough to keep a line of jobs short. It is never
+ * reported. */
+struct weight {
+    double launches_s, kernels_s, files_s;
+};
+
+struct weight plan_weigh(const struct plan *plan);
+
+/* An input's share of `files_s`. */
+double plan_weigh_reading(const struct plan_array *array);
+
+/* What the daemon and the workers call a stored array or a file by, when they speak of caches. */
+uint64_t plan_array_name(const struct plan_array *array);
 
 /* The units of a step that fall to one member of a gang. */
 struct range plan_step_units(const struct plan *plan, const struct plan_step *step, int member,

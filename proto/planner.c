@@ -175,19 +175,34 @@ static enum status input_from_values(struct planner *planner, json_t *input, siz
     return error_under(reshape(&planner->plan->arrays[*array].shape, dims, err), err, "shape");
 }
 
-static enum status input_from_data(struct planner *planner, json_t *input, size_t *index,
+static enum status add_reference(struct planner *planner, const json_t *input,
+                                 enum reference_kind kind, size_t *index, struct error *err)
+{
+    static const char *const keys[] = {"data", "job", "path"};
+    struct reference reference = {.kind = kind};
+    TRY(text_of(input, keys[kind], &reference.name, err));
+    if (json_member(input, "output"))
+        TRY(text_of(input, "output", &reference.output, err));
+    char *text = text_format("%s %zu %s %s", keys[kind], strlen(reference.name), reference.name,
+                             reference.output ? reference.output : "");
+    struct plan *plan = planner->plan;
+    for (*index = 0; *index < plan->array_count; ++*index) {
+        if (plan->arrays[*index].reference && strcmp(plan->arrays[*index].reference, text) == 0) {
+            free(text);
+            return WQ_OK;
+        }
+    }
+    struct plan_array *array = add_array(plan, ARRAY_STORED, index);
+    array->reference = text;
+    enum status status =
+        planner->catalogue->find(planner->catalogue->context, reference, array, err);
+    return status != WQ_OK && *err->field ? status : error_under(status, err, keys[kind]);
+}
+
+static enum status input_from_data(struct planner *planner, json_t *input, size_t *array,
                                    struct error *err)
 {
-    const char *id = NULL;
-    TRY(text_of(input, "data", &id, err));
-    struct plan *plan = planner->plan;
-    for (*index = 0; *index < plan->array_count; ++*index)
-        if (plan->arrays[*index].origin == ARRAY_STORED && strcmp(plan->arrays[*index].id, id) == 0)
-            return WQ_OK;
-    struct plan_array *array = add_array(plan, ARRAY_STORED, index);
-    text_copy(array->id, sizeof array->id, id);
-    const struct catalogue *catalogue = planner->catalogue;
-    return error_under(catalogue->find(catalogue->context, id, array, err), err, "data");
+    return add_reference(planner, input, REFERENCE_DATA, array, err);
 }
 
 static const struct plan_step *user_step(const struct planner *planner, int index)

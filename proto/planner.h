@@ -6,12 +6,19 @@
 
 #include "proto/plan.h"
 
+/* An input that lies outside the request. */
+struct reference {
+    enum reference_kind { REFERENCE_DATA, REFERENCE_JOB, REFERENCE_PATH } kind;
+    const char *name;   /* The id or the path. */
+    const char *output; /* Of a job; NULL if the request leaves it out. */
+};
+
 /* What a request may refer to. */
 struct catalogue {
     const struct op *const *ops; /* Ends with NULL; holds `fill` and `cast`. */
 
-    /* Fills in the shape of the stored array `id`, and its bytes if it is small. */
-    enum status (*find)(void *context, const char *id, struct plan_array *array, struct error *err);
+    /* `array` has its `reference`, and is taken to be stored. This fills in the rest. */
+    enum status (*find)(void *context, struct reference, struct plan_array *array, struct error *);
     void *context;
 };
 

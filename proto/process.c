@@ -1,5 +1,7 @@
 #include "proto/process.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -23,6 +25,16 @@ int process_cores(void)
 {
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+enum status process_start_thread(void *(*serve)(void *), void *argument, struct error *err)
+{
+    pthread_t thread = 0;
+    errno = pthread_create(&thread, NULL, serve, argument);
+    if (errno)
+        return FAIL_ERRNO(err, "start a thread");
+    pthread_detach(thread);
+    return WQ_OK;
 }
 
 char *process_describe_end(int wait_status)

@@ -2,6 +2,8 @@
 #ifndef WARPQ_PROTO_PROCESS_H
 #define WARPQ_PROTO_PROCESS_H
 
+#include "proto/error.h"
+
 /* Makes a closed peer or a file-size limit an error, not a signal, and allows as many open files
  * as the system does. Returns that number. */
 unsigned process_prepare(void);
@@ -11,5 +13,8 @@ int process_cores(void);
 
 /* "exit code 1" or "signal 9 (Killed)", from what `waitpid` gave. The caller frees it. */
 char *process_describe_end(int wait_status);
+
+/* It lasts as long as the process. */
+enum status process_start_thread(void *(*serve)(void *), void *argument, struct error *err);
 
 #endif

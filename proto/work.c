@@ -7,35 +7,58 @@
 #include "proto/json.h"
 #include "proto/values.h"
 
+json_t *binding_to_json(const struct plan_array *array)
+{
+    json_t *binding = json_pack("{s:s, s:s, s:s}", "dtype", dtype_names[array->shape.dtype], "dims",
+                                shape_format(&array->shape).text, "id", array->id);
+    if (array->origin == ARRAY_FILE)
+        json_object_update_new(binding, json_pack("{s:s, s:I, s:I}", "path", array->file.path,
+                                                  "offset", (json_int_t)array->file.offset,
+                                                  "header", (json_int_t)array->file.header_hash));
+    return binding;
+}
+
+enum status binding_from_json(const json_t *binding, struct plan_array *array, struct error *err)
+{
+    text_copy(array->id, sizeof array->id, json_text_at(binding, "id"));
+    if (json_member(binding, "path")) {
+        array->origin = ARRAY_FILE;
+        array->file = (struct array_file){text_duplicate(json_text_at(binding, "path")),
+                                          (uint64_t)json_integer_at(binding, "offset"),
+                                          (uint64_t)json_integer_at(binding, "header")};
+    }
+    return shape_from_text(json_text_at(binding, "dtype"), json_text_at(binding, "dims"),
+                           &array->shape, err);
+}
+
+static size_t small_bytes_of(const struct plan_array *array)
+{
+    return array->reference && array->bytes ? shape_bytes(&array->shape) : 0;
+}
+
 char *work_pack(const char *request, size_t request_bytes, const struct plan *plan, size_t *size)
 {
-    json_t *stored = json_object();
-    struct text small;
-    text_open(&small);
-    for (size_t i = 0; i < plan->array_count; i++) {
-        const struct plan_array *array = &plan->arrays[i];
-        if (array->origin != ARRAY_STORED)
+    json_t *bindings = NULL;
+    size_t small_bytes = 0;
+    for (const struct plan_array *array = plan->arrays; array < plan->arrays + plan->array_count;
+         array++) {
+        if (!array->reference)
             continue;
-        json_object_set_new(stored, array->id,
-                            json_pack("{s:s, s:s, s:I}", "dtype", dtype_names[array->shape.dtype],
-                                      "dims", shape_format(&array->shape).text, "at",
-                                      (json_int_t)ftell(small.file)));
-        if (array->bytes)
-            fwrite(array->bytes, 1, shape_bytes(&array->shape), small.file);
+        json_t *binding = binding_to_json(array);
+        json_object_set_new(binding, "at", json_integer((json_int_t)small_bytes));
+        bindings = bindings ? bindings : json_object();
+        json_object_set_new(bindings, array->reference, binding);
+        small_bytes += small_bytes_of(array);
     }
-    char *list = json_take_text(stored);
-    char *bytes = text_take(&small);
-
-    struct text work;
-    FILE *out = text_open(&work);
-    fwrite(request, 1, request_bytes, out);
-    fprintf(out, "%c%s%c", 0, list, 0);
-    fwrite(bytes, 1, small.length, out);
+    char *list = bindings ? json_take_text(bindings) : text_duplicate("");
+    *size = request_bytes + strlen(list) + 2 + small_bytes;
+    char *work = alloc_zeroed(1, *size);
+    char *next = stpcpy((char *)mempcpy(work, request, request_bytes) + 1, list) + 1;
+    for (size_t i = 0; i < plan->array_count; i++)
+        if (small_bytes_of(&plan->arrays[i]) > 0)
+            next = mempcpy(next, plan->arrays[i].bytes, small_bytes_of(&plan->arrays[i]));
     free(list);
-    free(bytes);
-    char *packed = text_take(&work);
-    *size = work.length;
-    return packed;
+    return work;
 }
 
 struct packed_arrays {
@@ -44,20 +67,19 @@ struct packed_arrays {
     size_t size;
 };
 
-static enum status find_packed(void *context, const char *id, struct plan_array *array,
+static enum status find_packed(void *context, struct reference reference, struct plan_array *array,
                                struct error *err)
 {
     const struct packed_arrays *packed = context;
-    const json_t *entry = json_member(packed->list, id);
+    const json_t *entry = json_member(packed->list, array->reference);
     if (!entry)
-        return FAIL(err, WQ_INTERNAL, "the task does not describe the array %s", id);
-    TRY(shape_from_text(json_text_at(entry, "dtype"), json_text_at(entry, "dims"), &array->shape,
-                        err));
-    if (!shape_is_small(&array->shape))
+        return FAIL(err, WQ_INTERNAL, "the task does not describe %.300s", reference.name);
+    TRY(binding_from_json(entry, array, err));
+    if (array->origin == ARRAY_FILE || !shape_is_small(&array->shape))
         return WQ_OK;
     size_t at = (size_t)json_integer_at(entry, "at");
     if (at > packed->size || shape_bytes(&array->shape) > packed->size - at)
-        return FAIL(err, WQ_INTERNAL, "the task lacks the bytes of the array %s", id);
+        return FAIL(err, WQ_INTERNAL, "the task lacks the bytes of the array %s", array->id);
     array->bytes = alloc_copy(packed->bytes + at, shape_bytes(&array->shape));
     return WQ_OK;
 }
@@ -72,8 +94,9 @@ enum status work_unpack(const char *work, size_t size, const struct op *const *o
     if (bytes_at > size)
         return FAIL(err, WQ_INTERNAL, "the task is cut off");
 
-    struct packed_arrays packed = {json_loadb(work + list_at, list_bytes, 0, NULL), work + bytes_at,
-                                   size - bytes_at};
+    struct packed_arrays packed = {list_bytes ? json_loadb(work + list_at, list_bytes, 0, NULL)
+                                              : NULL,
+                                   work + bytes_at, size - bytes_at};
     struct catalogue catalogue = {.ops = ops, .find = find_packed, .context = &packed};
     enum status status = spec_parse(work, request_bytes, &catalogue, spec, err);
     json_decref(packed.list);

@@ -41,6 +41,7 @@ int main(int argc, char **argv)
     /* A chunk's launch and wait cost some 15 us, which is 1% of the time its bytes take to arrive.
      */
     struct worker_options options = {.device_memory_bytes = UINT64_MAX,
+                                     .cache_memory_bytes = UINT64_MAX,
                                      .chunk_bytes = MIB(64),
                                      .toolkit = WARPQ_TOOLKIT,
                                      .compile_memory_bytes = MIB(4096),
@@ -55,8 +56,10 @@ int main(int argc, char **argv)
         {"access", "FILE", "a copy of the daemon's worker.json", .text = &options.access},
         {"backend", "auto|cuda|cpu", "where kernels run [auto]", .choice = (int *)&options.backend,
          .choices = backend_names},
-        {"device-memory", "SIZE", "the most that one job's arrays may take [all]",
+        {"device-memory", "SIZE", "the most that jobs and cached arrays may take [all]",
          .size = &options.device_memory_bytes},
+        {"cache-memory", "SIZE", "of that, for cached arrays [all that is given, else half]",
+         .size = &options.cache_memory_bytes, .takes_zero = true},
         {"share-gpu", NULL, "let several ranks use one card", .on = &options.share_gpu},
         {"chunk-size", "SIZE", "streamed input for each kernel launch [64M]",
          .size = &options.chunk_bytes},

@@ -5,15 +5,6 @@
 
 #include "proto/base.h"
 
-const char *const seat_state_names[SEAT_STATE_COUNT] = {"idle", "busy", "starting"};
-
-enum seat_state seat_state(const struct seat *seat)
-{
-    if (!seat->ready)
-        return SEAT_STARTING;
-    return seat->tasks > 0 ? SEAT_BUSY : SEAT_IDLE;
-}
-
 static int compare_groups(const struct seat *a, const struct seat *b)
 {
     return a->backend != b->backend ? (int)a->backend - (int)b->backend : strcmp(a->pool, b->pool);

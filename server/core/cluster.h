@@ -1,37 +1,14 @@
-/* The connected workers as the scheduler sees them. */
+/* The connected workers in the groups that can form gangs. */
 #ifndef WARPQ_SERVER_CORE_CLUSTER_H
 #define WARPQ_SERVER_CORE_CLUSTER_H
 
-#include <stddef.h>
-
-#include "proto/backend.h"
-#include "proto/id.h"
-
-/* The most tasks in flight to one worker. */
-#define SEAT_MAX_TASKS 8
-
-/* The caller owns it, and keeps it in place while it is in the cluster. */
-struct seat {
-    char pool[ID_SIZE];
-    int rank;
-    enum backend backend;
-    bool user_code; /* It can compile it, and may. */
-    bool ready;     /* It has an executor. */
-    int tasks;
-    bool heavy;    /* Its task is not light, and so is its only one. */
-    bool reserved; /* The scheduler's own. */
-};
-
-enum seat_state { SEAT_IDLE, SEAT_BUSY, SEAT_STARTING, SEAT_STATE_COUNT };
-
-extern const char *const seat_state_names[SEAT_STATE_COUNT];
-
-enum seat_state seat_state(const struct seat *seat);
+#include "server/core/seat.h"
 
 /* Seats that can form a gang, those of one pool and back end, lie side by side in rank order. */
 struct cluster {
     struct seat **seats;
     size_t count;
+    uint64_t placements;
 };
 
 void cluster_add(struct cluster *cluster, struct seat *seat);

@@ -4,7 +4,7 @@
 
 #include "proto/base.h"
 
-static bool goes_before(const struct ticket *a, const struct ticket *b)
+bool ticket_goes_before(const struct ticket *a, const struct ticket *b)
 {
     return a->priority != b->priority ? a->priority > b->priority : a->seq < b->seq;
 }
@@ -24,11 +24,13 @@ static void put(struct line *line, size_t slot, struct ticket *ticket)
 /* Moves `ticket` up or down from the vacant `slot` to where it belongs. */
 static void settle(struct line *line, size_t slot, struct ticket *ticket)
 {
-    for (; slot > 0 && goes_before(ticket, line->heap[(slot - 1) / 2]); slot = (slot - 1) / 2)
+    for (; slot > 0 && ticket_goes_before(ticket, line->heap[(slot - 1) / 2]);
+         slot = (slot - 1) / 2)
         put(line, slot, line->heap[(slot - 1) / 2]);
     for (size_t child = 2 * slot + 1; child < line->count; child = 2 * slot + 1) {
-        child += child + 1 < line->count && goes_before(line->heap[child + 1], line->heap[child]);
-        if (!goes_before(line->heap[child], ticket))
+        child +=
+            child + 1 < line->count && ticket_goes_before(line->heap[child + 1], line->heap[child]);
+        if (!ticket_goes_before(line->heap[child], ticket))
             break;
         put(line, slot, line->heap[child]);
         slot = child;
@@ -39,6 +41,7 @@ static void settle(struct line *line, size_t slot, struct ticket *ticket)
 void queue_push(struct queue *queue, struct ticket *ticket)
 {
     struct line *line = line_of(queue, ticket);
+    queue->end = max_u64(queue->end, (size_t)(line - queue->lines) + 1);
     line->heap = alloc_grow(line->heap, line->count++, sizeof(struct ticket *));
     settle(line, line->count - 1, ticket);
 }
@@ -58,12 +61,12 @@ void queue_remove(struct queue *queue, struct ticket *ticket)
 size_t queue_heads(const struct queue *queue, struct ticket *heads[QUEUE_MAX_LINES])
 {
     size_t count = 0;
-    for (size_t i = 0; i < QUEUE_MAX_LINES; i++) {
+    for (size_t i = 0; i < queue->end; i++) {
         if (queue->lines[i].count == 0)
             continue;
         struct ticket *head = queue->lines[i].heap[0];
         size_t at = count++;
-        for (; at > 0 && goes_before(head, heads[at - 1]); at--)
+        for (; at > 0 && ticket_goes_before(head, heads[at - 1]); at--)
             heads[at] = heads[at - 1];
         heads[at] = head;
     }

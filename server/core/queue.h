@@ -11,13 +11,23 @@
 
 #define QUEUE_MAX_LINES ((size_t)2 * BACKEND_COUNT * GANG_MAX_MEMBERS)
 
+#define TICKET_MAX_INPUTS 4
+
 /* The caller owns it, and keeps it in place while it is queued. */
 struct ticket {
     int64_t priority, seq;
     int gpus;
     enum backend backend;
     bool user_code;
-    bool light;  /* One GPU, and so little work that waiting behind it costs next to nothing. */
+    bool alone; /* Its workers have no other task meanwhile. True of every gang. */
+
+    /* See `plan_weigh`. The largest inputs that a worker might hold, largest first. */
+    double host_s, kernels_s;
+    struct ticket_input {
+        uint64_t name;
+        double reading_s;
+    } inputs[TICKET_MAX_INPUTS];
+
     size_t slot; /* The queue's. */
 };
 
@@ -28,7 +38,10 @@ struct line {
 
 struct queue {
     struct line lines[QUEUE_MAX_LINES];
+    size_t end; /* No line from here on has been used. */
 };
+
+bool ticket_goes_before(const struct ticket *a, const struct ticket *b);
 
 void queue_push(struct queue *queue, struct ticket *ticket);
 void queue_remove(struct queue *queue, struct ticket *ticket);

@@ -6,6 +6,7 @@
 #include "proto/names.h"
 #include "proto/state.h"
 #include "server/service/render.h"
+#include "server/service/worker.h"
 #include "server/store/folder.h"
 
 struct inquiry {
@@ -110,12 +111,19 @@ static enum status forget(struct database *database, struct store_call *call, st
     return data_table_delete(database, row->id, err);
 }
 
+void data_discard(struct service *service, const struct data_row *row)
+{
+    if (!shape_is_small(&row->shape))
+        folder_discard(service->loop, state_array_path(service->folder, row->id));
+    workers_forget(service, row->id);
+}
+
 static void forgotten(struct store_call *call, const struct error *failure)
 {
     struct inquiry *inquiry = inquiry_of(call);
     struct service *service = inquiry->asker->service;
-    if (!failure && !inquiry->row.bytes)
-        folder_discard(service->loop, state_array_path(service->folder, inquiry->row.id));
+    if (!failure)
+        data_discard(service, &inquiry->row);
     inquiry_answer(inquiry, failure, failure ? NULL : render_deleted(inquiry->row.id));
 }
 

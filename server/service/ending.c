@@ -116,15 +116,16 @@ void ending_cancel(struct job *job)
 
 static void record_account(struct job_record *record, struct account account)
 {
-    record->info = account.info ? json_take_text(account.info) : NULL;
-    record->log = account.log ? json_take_text(account.log) : NULL;
+    record->info = account.info;
+    record->log = account.log;
+    free(account.trace);
     if (!account.metrics)
         return;
-    json_t *times = json_pack("{s:f, s:f}", "queue_s",
-                              1e-6 * (double)(record->started_us - record->submitted_us), "run_s",
-                              1e-6 * (double)(record->finished_us - record->started_us));
-    json_object_update_new(times, account.metrics);
-    record->metrics = json_take_text(times);
+    record->metrics =
+        text_format("{\"queue_s\":%.6f,\"run_s\":%.6f,%s",
+                    1e-6 * (double)(record->started_us - record->submitted_us),
+                    1e-6 * (double)(record->finished_us - record->started_us), account.metrics + 1);
+    free(account.metrics);
 }
 
 void ending_fail(struct job *job, const struct error *failure, struct account account)
@@ -143,7 +144,6 @@ void ending_succeed(struct job *job, const char *attempt_id, struct data_rows ou
     text_copy(ending->attempt_id, sizeof ending->attempt_id, attempt_id);
     ending->outputs = outputs;
     for (size_t o = 0; o < outputs.count; o++) {
-        id_generate(outputs.items[o].id);
         text_copy(outputs.items[o].job_id, ID_SIZE, record->id);
         outputs.items[o].created_us = record->finished_us;
     }

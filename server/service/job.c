@@ -6,31 +6,41 @@
 #include <string.h>
 
 #include "proto/base.h"
+#include "proto/clock.h"
 #include "proto/log.h"
 #include "proto/work.h"
 #include "server/service/render.h"
 #include "server/store/job_table.h"
 
-/* Either takes a worker about as long as a round trip to the daemon does. */
-#define LIGHT_MAX_BYTES 0x1p20
-#define LIGHT_MAX_FLOPS 0x1p22
-
-/* What a launch and its wait cost, in bytes that could have moved meanwhile. */
-#define STEP_BYTES 0x1p16
-
-static bool is_light(const struct job_spec *spec)
+static void note_input(struct ticket *ticket, const struct plan_array *array)
 {
-    if (spec->plan.user_code || spec->profile)
-        return false;
-    struct cost total = {0};
-    for (size_t s = 0; s < spec->plan.step_count; s++) {
-        const struct plan_step *step = &spec->plan.steps[s];
-        struct cost cost =
-            plan_step_cost(&spec->plan, step, plan_step_units(&spec->plan, step, 0, 1).count);
-        total.bytes += cost.bytes + STEP_BYTES;
-        total.flops += isnan(cost.flops) ? 0 : cost.flops;
+    struct ticket_input input = {plan_array_name(array), plan_weigh_reading(array)};
+    for (struct ticket_input *slot = ticket->inputs; slot < ticket->inputs + TICKET_MAX_INPUTS;
+         slot++) {
+        struct ticket_input other = *slot;
+        if (input.reading_s > other.reading_s) {
+            *slot = input;
+            input = other;
+        }
     }
-    return spec->gpus == 1 && total.bytes <= LIGHT_MAX_BYTES && total.flops <= LIGHT_MAX_FLOPS;
+}
+
+static struct ticket ticket_for(const struct job_spec *spec, int64_t seq)
+{
+    const struct plan *plan = &spec->plan;
+    struct weight weight = plan_weigh(plan);
+    struct ticket ticket = {.priority = spec->priority,
+                            .seq = seq,
+                            .gpus = (int)spec->gpus,
+                            .backend = spec->backend,
+                            .user_code = plan->user_code,
+                            .alone = spec->gpus > 1 || spec->profile || plan->benchmark,
+                            .host_s = weight.launches_s + weight.files_s,
+                            .kernels_s = weight.kernels_s};
+    for (size_t a = 0; a < plan->array_count; a++)
+        if (plan->arrays[a].reference)
+            note_input(&ticket, &plan->arrays[a]);
+    return ticket;
 }
 
 struct job *job_new(struct service *service, struct job_record *record, const char *request,
@@ -41,12 +51,7 @@ struct job *job_new(struct service *service, struct job_record *record, const ch
     job->record = *record;
     *record = (struct job_record){0};
     job->service = service;
-    job->ticket = (struct ticket){.priority = spec->priority,
-                                  .seq = job->record.seq,
-                                  .gpus = (int)spec->gpus,
-                                  .backend = spec->backend,
-                                  .user_code = plan->user_code,
-                                  .light = is_light(spec)};
+    job->ticket = ticket_for(spec, job->record.seq);
     job->timeout_s = spec->timeout_s;
     job->work = work_pack(request, request_bytes, plan, &job->work_bytes);
     job->output_count = plan->output_count;
@@ -107,8 +112,15 @@ static void saved(struct store_call *call, const struct error *failure)
     free(saving);
 }
 
+void job_apply(struct job *job, enum job_event event)
+{
+    record_apply(&job->record, event, clock_wall_us());
+    job->unsaved = true;
+}
+
 void job_save(struct job *job)
 {
+    job->unsaved = false;
     struct saving *saving = NEW(struct saving);
     *saving = (struct saving){.call = {.run = save, .done = saved, .lazy = true},
                               .record = record_copy(&job->record)};

@@ -23,6 +23,7 @@ struct job {
     size_t output_count;
 
     struct attempt *attempt; /* While workers have it. */
+    bool unsaved;            /* Its state has changed since it was last stored. */
     bool ending;
     struct waiter *waiters;
 };
@@ -36,6 +37,8 @@ void job_free(struct job *job);
 /* Makes a stored job live, and queues it. */
 void job_admit(struct job *job);
 struct job *job_find(const struct service *service, const char *owner, const char *id);
+
+void job_apply(struct job *job, enum job_event event);
 
 /* Stores the record as it is now. Nothing waits for that: a restart queues the job in any case. */
 void job_save(struct job *job);

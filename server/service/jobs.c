@@ -4,10 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "proto/state.h"
+#include "server/service/attempt.h"
+#include "server/service/data.h"
 #include "server/service/dispatch.h"
 #include "server/service/render.h"
-#include "server/store/folder.h"
 
 /* About one job. */
 struct inquiry {
@@ -61,6 +61,7 @@ void jobs_cancel(struct asker *asker, const char *id)
     struct job *job = job_find(asker->service, asker->owner, id);
     if (job)
         dispatch_cancel(job);
+    dispatch_jobs(asker->service);
     jobs_get(asker, id, INFINITY);
 }
 
@@ -83,9 +84,7 @@ static void forgotten(struct store_call *call, const struct error *failure)
     struct inquiry *inquiry = CONTAINER_OF(call, struct inquiry, call);
     struct service *service = inquiry->asker->service;
     for (size_t o = 0; !failure && o < inquiry->outputs.count; o++)
-        if (!shape_is_small(&inquiry->outputs.items[o].shape))
-            folder_discard(service->loop,
-                           state_array_path(service->folder, inquiry->outputs.items[o].id));
+        data_discard(service, &inquiry->outputs.items[o]);
     inquiry_answer(inquiry, failure, failure ? NULL : render_deleted(inquiry->record.id));
 }
 
@@ -156,5 +155,6 @@ void jobs_list(struct asker *asker, const struct job_filter *filter, struct page
     *listing = (struct listing){
         .call = {.run = list, .done = listed}, .asker = asker, .filter = *filter, .page = page};
     listing->filter.owner = asker->owner;
+    attempt_store_starts(asker->service);
     store_submit(&asker->service->store, &listing->call);
 }

@@ -1,10 +1,11 @@
 #include "server/service/metrics.h"
 
+#include <math.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "proto/base.h"
-#include "proto/json.h"
 
 enum type { COUNTER, GAUGE, HISTOGRAM };
 
@@ -29,6 +30,9 @@ enum type { COUNTER, GAUGE, HISTOGRAM };
     X(TRANSFER_TIME, "transfer_seconds_total", COUNTER, "Time in those transfers.")                \
     X(WORKERS, "workers", GAUGE, "Connected workers.")                                             \
     X(BUSY_TIME, "worker_busy_seconds_total", COUNTER, "Time in which a worker had a task.")       \
+    X(MEMORY, "gpu_memory_used_bytes", GAUGE, "Device memory that workers hold for arrays.")       \
+    X(CACHE_HITS, "cache_hits_total", COUNTER, "Inputs that were already on the device.")          \
+    X(CACHE_MISSES, "cache_misses_total", COUNTER, "Inputs that had to be copied in.")             \
     X(RESTARTS, "executor_restarts_total", COUNTER, "Executors that died or were replaced.")
 
 enum family {
@@ -50,165 +54,181 @@ static const struct {
 static const double bucket_bounds_s[] = {0.001, 0.005, 0.025, 0.1,  0.5, 2.5,
                                          10,    60,    300,   1800, 7200};
 
-/* A histogram's series is a list: a count for each bound, then the count of all, then their sum. */
-enum { BOUNDS = COUNT_OF(bucket_bounds_s), COUNT_SLOT = BOUNDS, SUM_SLOT, SLOTS };
+enum { BOUNDS = COUNT_OF(bucket_bounds_s), FAMILY_COUNT = COUNT_OF(families) };
+
+/* All families' series that have the same labels, so that a job finds few. */
+struct series {
+    struct series *next; /* In the order that they were made. */
+    char *labels;
+    double values[FAMILY_COUNT];   /* NaN where there is no series. A histogram's is its sum. */
+    double *buckets[FAMILY_COUNT]; /* A count for each bound, then the count of all. */
+};
 
 /* Names and values in turn. */
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define SOURCE_LABELS(source) "host", (source).host, "gpu", (source).gpu
 
-static char *format_labels(const char *const *labels)
+enum { MAX_VALUE_BYTES = 255, MAX_LABELS_BYTES = 5 * (2 * MAX_VALUE_BYTES + 32) };
+
+static void format_labels(const char *const *labels, char text[MAX_LABELS_BYTES])
 {
-    struct text text;
-    FILE *out = text_open(&text);
     for (size_t i = 0; labels && labels[i]; i += 2) {
-        fprintf(out, "%s%s=\"", i ? "," : "", labels[i]);
-        for (const char *at = labels[i + 1]; *at; at++) {
+        text = stpcpy(stpcpy(stpcpy(text, i ? "," : ""), labels[i]), "=\"");
+        for (const char *at = labels[i + 1]; *at && at < labels[i + 1] + MAX_VALUE_BYTES; at++) {
             if (*at == '"' || *at == '\\' || *at == '\n')
-                fputc('\\', out);
-            fputc(*at == '\n' ? 'n' : *at, out);
+                *text++ = '\\';
+            *text++ = (char)(*at == '\n' ? 'n' : *at);
         }
-        fputc('"', out);
+        *text++ = '"';
     }
-    return text_take(&text);
+    *text = '\0';
 }
 
-/* The member `key`, which is added as `initial()` if it is absent. */
-static json_t *member_or(json_t *object, const char *key, json_t *(*initial)(void))
+static int compare_series(const void *a, const void *b)
 {
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, initial());
-    return json_object_get(object, key);
+    return strcmp(((const struct series *)a)->labels, ((const struct series *)b)->labels);
 }
 
-static json_t *zero(void)
+static struct series *series_with(struct metrics *metrics, const char *const *labels)
 {
-    return json_real(0);
+    char text[MAX_LABELS_BYTES];
+    format_labels(labels, text);
+    struct series wanted;
+    wanted.labels = text;
+    struct series **found = tfind(&wanted, &metrics->tree, compare_series);
+    if (found)
+        return *found;
+    struct series *series = NEW(struct series);
+    series->labels = text_duplicate(text);
+    for (size_t f = 0; f < FAMILY_COUNT; f++)
+        series->values[f] = NAN;
+    if (!tsearch(series, &metrics->tree, compare_series))
+        abort();
+    *(metrics->first ? &metrics->last->next : &metrics->first) = series;
+    return metrics->last = series;
 }
 
-static json_t *empty_histogram(void)
+/* Adds to a counter, sets a gauge, or observes into a histogram. A figure that was not measured
+ * makes no series. */
+static void note(struct series *series, enum family family, double value)
 {
-    json_t *slots = json_array();
-    for (int i = 0; i < SLOTS; i++)
-        json_array_append_new(slots, zero());
-    return slots;
-}
-
-static void increase(json_t *value, double by)
-{
-    json_real_set(value, json_real_value(value) + by);
-}
-
-/* Adds to a counter, sets a gauge, or observes into a histogram. */
-static void note(struct metrics *metrics, enum family family, const char *const *labels,
-                 double value)
-{
-    if (!metrics->families)
-        metrics->families = json_object();
     enum type type = families[family].type;
-    char *key = format_labels(labels);
-    json_t *series = member_or(member_or(metrics->families, families[family].name, json_object),
-                               key, type == HISTOGRAM ? empty_histogram : zero);
-    free(key);
-    if (type != HISTOGRAM) {
-        json_real_set(series, type == COUNTER ? json_real_value(series) + value : value);
+    double *total = &series->values[family];
+    if (!isfinite(value))
         return;
-    }
+    *total = value + (type == GAUGE || isnan(*total) ? 0 : *total);
+    if (type != HISTOGRAM)
+        return;
+    if (!series->buckets[family])
+        series->buckets[family] = alloc_zeroed(BOUNDS + 1, sizeof(double));
     for (size_t i = 0; i <= BOUNDS; i++)
-        increase(json_array_get(series, i), i == COUNT_SLOT || value <= bucket_bounds_s[i]);
-    increase(json_array_get(series, SUM_SLOT), value);
-}
-
-/* A figure that was not measured makes no series. */
-static void note_figure(struct metrics *metrics, enum family family, const char *const *labels,
-                        const json_t *object, const char *key)
-{
-    if (json_member(object, key))
-        note(metrics, family, labels, json_number_at(object, key));
+        series->buckets[family][i] += i == BOUNDS || value <= bucket_bounds_s[i];
 }
 
 void metrics_count_job(struct metrics *metrics, const struct job_record *ended, enum status code)
 {
     const char *op = ended->op ? ended->op : "steps";
-    note(metrics, FINISHED,
-         LABELS("state", job_state_names[ended->state], "op", op, "code", status_code(code)), 1);
+    note(series_with(metrics, LABELS("state", job_state_names[ended->state], "op", op, "code",
+                                     status_code(code))),
+         FINISHED, 1);
     if (!ended->started_us)
         return;
-    note(metrics, QUEUE_TIME, LABELS("op", op),
-         1e-6 * (double)(ended->started_us - ended->submitted_us));
-    note(metrics, RUN_TIME, LABELS("op", op),
-         1e-6 * (double)(ended->finished_us - ended->started_us));
+    struct series *series = series_with(metrics, LABELS("op", op));
+    note(series, QUEUE_TIME, 1e-6 * (double)(ended->started_us - ended->submitted_us));
+    note(series, RUN_TIME, 1e-6 * (double)(ended->finished_us - ended->started_us));
 }
 
-static void count_kernel(struct metrics *metrics, struct metric_source source, const json_t *kernel)
+static void count_kernel(struct metrics *metrics, struct metric_source source,
+                         const struct kernel_tally *kernel)
 {
-    const char *op = json_text_at(kernel, "op");
-    const char *name = strcmp(op, "cuda") == 0 ? "user" : json_text_at(kernel, "name");
-    const char *const *labels = LABELS(SOURCE_LABELS(source), "op", op, "kernel", name);
-    note_figure(metrics, LAUNCHES, labels, kernel, "launches");
-    note_figure(metrics, KERNEL_TIME, labels, kernel, "seconds");
-    note_figure(metrics, KERNEL_BYTES, labels, kernel, "bytes");
-    note_figure(metrics, KERNEL_FLOPS, labels, kernel, "flops");
-    note_figure(metrics, BANDWIDTH, labels, kernel, "bytes_per_s");
+    char op[NAME_SIZE];
+    char name[KERNEL_NAME_SIZE];
+    text_copy(op, sizeof op, kernel->op);
+    text_copy(name, sizeof name, kernel->name);
+    struct series *series =
+        series_with(metrics, LABELS(SOURCE_LABELS(source), "op", op, "kernel", name));
+    note(series, LAUNCHES, kernel->launches);
+    note(series, KERNEL_TIME, kernel->seconds);
+    note(series, KERNEL_BYTES, kernel->bytes);
+    note(series, KERNEL_FLOPS, kernel->flops);
+    note(series, BANDWIDTH, kernel->bytes / kernel->seconds);
     static const char *const kinds[] = {"theoretical", "achieved"};
+    const double occupancies[] = {kernel->theoretical, kernel->achieved};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        note_figure(metrics, OCCUPANCY,
-                    LABELS(SOURCE_LABELS(source), "op", op, "kernel", name, "kind", kinds[i]),
-                    json_member(kernel, "occupancy"), kinds[i]);
+        if (!isnan(occupancies[i]))
+            note(series_with(metrics, LABELS(SOURCE_LABELS(source), "op", op, "kernel", name,
+                                             "kind", kinds[i])),
+                 OCCUPANCY, occupancies[i]);
 }
 
-void metrics_count_report(struct metrics *metrics, struct metric_source source,
-                          const json_t *report)
+void metrics_count_figures(struct metrics *metrics, struct metric_source source,
+                           struct figures figures)
 {
-    const json_t *kernels = json_member(report, "kernels");
-    for (size_t i = 0; i < json_array_size(kernels); i++)
-        count_kernel(metrics, source, json_array_get(kernels, i));
-    const char *direction = NULL;
-    json_t *transfer = NULL;
-    json_object_foreach (json_member(json_member(report, "sums"), "transfers"), direction,
-                         transfer) {
-        const char *const *labels = LABELS(SOURCE_LABELS(source), "direction", direction);
-        note_figure(metrics, TRANSFER_BYTES, labels, transfer, "bytes");
-        note_figure(metrics, TRANSFER_TIME, labels, transfer, "seconds");
+    const struct tally *tally = figures.tally;
+    if (!tally)
+        return;
+    for (size_t i = 0; i < tally->kernel_count; i++)
+        count_kernel(metrics, source, &figures.kernels[i]);
+    for (int t = 0; t < TRANSFER_COUNT; t++) {
+        struct series *series =
+            series_with(metrics, LABELS(SOURCE_LABELS(source), "direction", transfer_names[t]));
+        note(series, TRANSFER_BYTES, tally->transfer_bytes[t]);
+        note(series, TRANSFER_TIME, tally->transfer_seconds[t]);
     }
+    struct series *series = series_with(metrics, LABELS(SOURCE_LABELS(source)));
+    note(series, CACHE_HITS, tally->cache_hits);
+    note(series, CACHE_MISSES, tally->cache_misses);
 }
 
 void metrics_count_busy(struct metrics *metrics, struct metric_source source, double seconds)
 {
-    note(metrics, BUSY_TIME, LABELS(SOURCE_LABELS(source)), seconds);
+    note(series_with(metrics, LABELS(SOURCE_LABELS(source))), BUSY_TIME, seconds);
 }
 
 void metrics_count_restart(struct metrics *metrics, struct metric_source source)
 {
-    note(metrics, RESTARTS, LABELS(SOURCE_LABELS(source)), 1);
+    note(series_with(metrics, LABELS(SOURCE_LABELS(source))), RESTARTS, 1);
+}
+
+void metrics_change_memory(struct metrics *metrics, struct metric_source source, double by_bytes)
+{
+    struct series *series = series_with(metrics, LABELS(SOURCE_LABELS(source)));
+    note(series, MEMORY, by_bytes + (isnan(series->values[MEMORY]) ? 0 : series->values[MEMORY]));
 }
 
 static void set_gauges(struct metrics *metrics, const struct metric_gauges *gauges)
 {
     for (int state = 0; state < JOB_STATE_COUNT; state++)
-        note(metrics, JOBS, LABELS("state", job_state_names[state]), (double)gauges->jobs[state]);
-    note(metrics, OLDEST, NULL, gauges->oldest_queued_s);
+        note(series_with(metrics, LABELS("state", job_state_names[state])), JOBS,
+             (double)gauges->jobs[state]);
+    note(series_with(metrics, NULL), OLDEST, gauges->oldest_queued_s);
 
     double workers[BACKEND_COUNT][SEAT_STATE_COUNT] = {0};
     for (size_t i = 0; i < gauges->cluster->count; i++)
         workers[gauges->cluster->seats[i]->backend][seat_state(gauges->cluster->seats[i])]++;
     for (int backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         for (int state = 0; state < SEAT_STATE_COUNT; state++)
-            note(metrics, WORKERS,
-                 LABELS("state", seat_state_names[state], "backend", backend_names[backend]),
-                 workers[backend][state]);
+            note(series_with(metrics, LABELS("state", seat_state_names[state], "backend",
+                                             backend_names[backend])),
+                 WORKERS, workers[backend][state]);
 }
 
-static void print_histogram(FILE *out, const char *name, const char *labels, const json_t *slots)
+static void print_series(FILE *out, const struct series *series, size_t family)
 {
+    const char *name = families[family].name;
+    const char *labels = series->labels;
+    const double *buckets = series->buckets[family];
+    if (!buckets) {
+        fprintf(out, *labels ? "%s{%s} %.15g\n" : "%s%s %.15g\n", name, labels,
+                series->values[family]);
+        return;
+    }
     for (size_t i = 0; i < BOUNDS; i++)
         fprintf(out, "%s_bucket{%s,le=\"%g\"} %.0f\n", name, labels, bucket_bounds_s[i],
-                json_real_value(json_array_get(slots, i)));
-    double count = json_real_value(json_array_get(slots, COUNT_SLOT));
-    fprintf(out, "%s_bucket{%s,le=\"+Inf\"} %.0f\n", name, labels, count);
-    fprintf(out, "%s_sum{%s} %.15g\n", name, labels,
-            json_real_value(json_array_get(slots, SUM_SLOT)));
-    fprintf(out, "%s_count{%s} %.0f\n", name, labels, count);
+                buckets[i]);
+    fprintf(out, "%s_bucket{%s,le=\"+Inf\"} %.0f\n", name, labels, buckets[BOUNDS]);
+    fprintf(out, "%s_sum{%s} %.15g\n", name, labels, series->values[family]);
+    fprintf(out, "%s_count{%s} %.0f\n", name, labels, buckets[BOUNDS]);
 }
 
 char *metrics_render(struct metrics *metrics, const struct metric_gauges *gauges)
@@ -221,15 +241,9 @@ char *metrics_render(struct metrics *metrics, const struct metric_gauges *gauges
         const char *name = families[f].name;
         fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, families[f].help, name,
                 type_names[families[f].type]);
-        const char *labels = NULL;
-        json_t *series = NULL;
-        json_object_foreach (json_member(metrics->families, name), labels, series) {
-            if (families[f].type == HISTOGRAM)
-                print_histogram(out, name, labels, series);
-            else
-                fprintf(out, *labels ? "%s{%s} %.15g\n" : "%s%s %.15g\n", name, labels,
-                        json_real_value(series));
-        }
+        for (const struct series *series = metrics->first; series; series = series->next)
+            if (!isnan(series->values[f]))
+                print_series(out, series, f);
     }
     return text_take(&text);
 }

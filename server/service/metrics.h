@@ -2,14 +2,13 @@
 #ifndef WARPQ_SERVER_SERVICE_METRICS_H
 #define WARPQ_SERVER_SERVICE_METRICS_H
 
-#include <jansson.h>
-
-#include "proto/error.h"
+#include "proto/figures.h"
 #include "server/core/cluster.h"
 #include "server/core/record.h"
 
 struct metrics {
-    json_t *families; /* By name; each maps a series' labels, as text, to its value. */
+    void *tree; /* For `tsearch`, by labels. */
+    struct series *first, *last;
 };
 
 /* The labels that say which device did the work. */
@@ -25,10 +24,13 @@ struct metric_gauges {
 };
 
 void metrics_count_job(struct metrics *metrics, const struct job_record *ended, enum status code);
-void metrics_count_report(struct metrics *metrics, struct metric_source source,
-                          const json_t *report);
+void metrics_count_figures(struct metrics *metrics, struct metric_source source,
+                           struct figures figures);
 void metrics_count_busy(struct metrics *metrics, struct metric_source source, double seconds);
 void metrics_count_restart(struct metrics *metrics, struct metric_source source);
+
+/* A change, since several ranks may share a card. */
+void metrics_change_memory(struct metrics *metrics, struct metric_source source, double by_bytes);
 
 /* Prometheus's text format. The caller frees it. */
 char *metrics_render(struct metrics *metrics, const struct metric_gauges *gauges);

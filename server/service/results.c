@@ -1,42 +1,51 @@
 #include "server/service/results.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "proto/base.h"
+#include "proto/figures.h"
 #include "proto/json.h"
 
 static enum status take_rows(const struct message *done, int member, int members,
                              struct data_rows *outputs, struct error *err)
 {
+    struct figures figures = figures_of(done);
     size_t at = 0;
     for (size_t o = 0; o < outputs->count; o++) {
         struct data_row *row = &outputs->items[o];
         struct range share = shape_share_bytes(&row->shape, member, members);
-        if (!row->bytes)
+        if (!row->bytes || share.count == 0)
             continue;
-        if (share.count > done->blob_bytes - at)
+        if (share.count > figures.output_bytes - at)
             return FAIL(err, WQ_INTERNAL, "member %d did not send its rows of '%s'", member,
                         row->name);
-        memcpy((char *)row->bytes + share.first, done->blob + at, share.count);
+        memcpy((char *)row->bytes + share.first, figures.outputs + at, share.count);
         at += share.count;
     }
     return WQ_OK;
 }
 
-enum status results_outputs(const struct job *job, const struct message *dones,
-                            struct data_rows *outputs, struct error *err)
+struct data_rows results_prepare(const struct job *job)
 {
-    *outputs = (struct data_rows){alloc_zeroed(job->output_count, sizeof *outputs->items),
-                                  job->output_count};
+    struct data_rows outputs = {alloc_zeroed(job->output_count, sizeof *outputs.items),
+                                job->output_count};
     for (size_t o = 0; o < job->output_count; o++) {
-        struct data_row *row = &outputs->items[o];
+        struct data_row *row = &outputs.items[o];
+        id_generate(row->id);
         text_copy(row->name, sizeof row->name, job->outputs[o].name);
         row->shape = job->outputs[o].shape;
         if (shape_is_small(&row->shape))
             row->bytes = alloc_zeroed(1, shape_bytes(&row->shape));
     }
-    for (int m = 0; m < job->ticket.gpus; m++)
-        TRY(take_rows(&dones[m], m, job->ticket.gpus, outputs, err));
+    return outputs;
+}
+
+enum status results_take_rows(const struct message *dones, int members, struct data_rows *outputs,
+                              struct error *err)
+{
+    for (int m = 0; m < members; m++)
+        TRY(take_rows(&dones[m], m, members, outputs, err));
     return WQ_OK;
 }
 
@@ -58,46 +67,61 @@ static void add_figures(json_t *total, const json_t *part)
     }
 }
 
-static json_t *overlap_of(const json_t *sums)
+static void add_member(json_t *total, json_t *part)
 {
-    double summed_s = json_number_at(sums, "summed_s");
-    if (!json_member(sums, "summed_s"))
-        return json_null();
-    return json_real(summed_s > 0 ? json_number_at(sums, "hidden_s") / summed_s : 0);
+    static const char *const summed[] = {"stages", "transfers", "cache"};
+    static const char *const reasons[] = {"unmeasured", "unprofiled"};
+    for (size_t i = 0; i < COUNT_OF(summed); i++)
+        add_figures(json_member(total, summed[i]), json_member(part, summed[i]));
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (!json_member(total, reasons[i]) && json_member(part, reasons[i]))
+            json_object_set(total, reasons[i], json_member(part, reasons[i]));
+    json_array_extend(json_member(total, "kernels"), json_member(part, "kernels"));
+    json_decref(part);
 }
 
-static json_t *join_reports(const struct message *dones, int members)
+static char *join_metrics(const struct message *dones, int members)
 {
-    const json_t *first = json_member(dones[0].head, "report");
-    json_t *sums = json_deep_copy(json_member(first, "sums"));
-    json_t *kernels = json_array();
-    json_t *unmeasured = NULL;
-    json_t *unprofiled = NULL;
-    for (int m = 0; m < members; m++) {
-        const json_t *report = json_member(dones[m].head, "report");
-        json_array_extend(kernels, json_member(report, "kernels"));
-        if (m > 0)
-            add_figures(sums, json_member(report, "sums"));
-        if (!unmeasured)
-            unmeasured = json_member(report, "unmeasured");
-        if (!unprofiled)
-            unprofiled = json_member(report, "unprofiled");
+    struct figures first = figures_of(&dones[0]);
+    if (members == 1)
+        return text_duplicate(first.metrics);
+    json_t *total = json_loads(first.metrics, 0, NULL);
+    double summed_s = first.tally->summed_s;
+    double hidden_s = first.tally->hidden_s;
+    for (int m = 1; m < members; m++) {
+        struct figures figures = figures_of(&dones[m]);
+        add_member(total, json_loads(figures.metrics, 0, NULL));
+        summed_s += figures.tally->summed_s;
+        hidden_s += figures.tally->hidden_s;
     }
-    json_t *metrics =
-        json_pack("{s:o, s:O?, s:O?, s:O?, s:O?, s:O?, s:o}", "overlap", overlap_of(sums),
-                  "transport", json_member(first, "transport"), "unmeasured", unmeasured,
-                  "unprofiled", unprofiled, "stages", json_member(sums, "stages"), "transfers",
-                  json_member(sums, "transfers"), "kernels", kernels);
-    json_decref(sums);
-    return metrics;
+    json_object_set_new(total, "overlap", json_measured(tally_overlap(summed_s, hidden_s)));
+    return json_take_text(total);
+}
+
+static char *join_traces(const struct message *dones, int members)
+{
+    struct text text;
+    FILE *out = text_open(&text);
+    for (int m = 0; m < members; m++) {
+        fputc(m ? ',' : '[', out);
+        fputs(figures_of(&dones[m]).trace, out);
+    }
+    fputc(']', out);
+    return text_take(&text);
+}
+
+static char *text_at(const json_t *head, const char *key)
+{
+    return json_member(head, key) ? json_take_text(json_incref(json_member(head, key))) : NULL;
 }
 
 struct account results_account(const struct message *dones, int members)
 {
     bool all_reported = true;
     for (int m = 0; m < members; m++)
-        all_reported &= json_member(dones[m].head, "report") != NULL;
-    return (struct account){.info = json_incref(json_member(dones[0].head, "info")),
-                            .log = json_incref(json_member(dones[0].head, "log")),
-                            .metrics = all_reported ? join_reports(dones, members) : NULL};
+        all_reported &= figures_of(&dones[m]).tally != NULL;
+    return (struct account){.info = text_at(dones[0].head, "info"),
+                            .log = text_at(dones[0].head, "log"),
+                            .trace = all_reported ? join_traces(dones, members) : NULL,
+                            .metrics = all_reported ? join_metrics(dones, members) : NULL};
 }

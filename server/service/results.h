@@ -5,15 +5,17 @@
 #include "server/service/job.h"
 #include "server/store/data_table.h"
 
-/* Gives each output its name and shape, and a small one its bytes. The caller releases `outputs`,
- * after an error too. */
-enum status results_outputs(const struct job *job, const struct message *dones,
-                            struct data_rows *outputs, struct error *err);
+/* Each output with its name, its shape and a new id; a small one has room for its bytes. */
+struct data_rows results_prepare(const struct job *job);
 
-/* What a job has to tell, whether or not it succeeded. Any of it may be NULL. */
+/* Fills in the small outputs. */
+enum status results_take_rows(const struct message *dones, int members, struct data_rows *outputs,
+                              struct error *err);
+
+/* What a job has to tell, whether or not it succeeded, as JSON. Any of it may be NULL. */
 struct account {
-    json_t *info, *log;
-    json_t *metrics; /* But for its times. */
+    char *info, *log, *trace;
+    char *metrics; /* But for its times. */
 };
 
 struct account results_account(const struct message *dones, int members);

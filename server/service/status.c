@@ -6,6 +6,7 @@
 #include "proto/base.h"
 #include "proto/clock.h"
 #include "proto/json.h"
+#include "server/service/attempt.h"
 #include "server/store/job_table.h"
 
 struct scrape {
@@ -38,6 +39,7 @@ void status_scrape(struct asker *asker)
     *scrape = (struct scrape){.call = {.run = count_jobs, .done = counted},
                               .asker = asker,
                               .gauges = {.cluster = &asker->service->cluster}};
+    attempt_store_starts(asker->service);
     store_submit(&asker->service->store, &scrape->call);
 }
 

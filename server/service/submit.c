@@ -15,9 +15,11 @@ struct owners_data {
     const char *owner;
 };
 
-static enum status find_data(void *context, const char *id, struct plan_array *array,
+static enum status find_data(void *context, struct reference reference, struct plan_array *array,
                              struct error *err)
 {
+    const char *id = reference.name;
+    text_copy(array->id, sizeof array->id, id);
     const struct owners_data *data = context;
     struct data_row row = {0};
     enum status status = data_table_get(data->database, data->owner, id, &row, err);
@@ -97,6 +99,7 @@ static void submission_synced(struct store_call *call, const struct error *failu
     struct submission *submission = CONTAINER_OF(call, struct submission, call);
     if (failure) {
         dispatch_cancel(submission->job);
+        dispatch_jobs(submission->asker->service);
         submission->asker->answer(submission->asker, failure, NULL);
     } else {
         job_await(submission->job, submission->asker, submission->wait_s);

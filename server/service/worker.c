@@ -6,6 +6,7 @@
 #include "proto/json.h"
 #include "proto/log.h"
 #include "proto/names.h"
+#include "server/service/attempt.h"
 #include "server/service/dispatch.h"
 
 /* A worker that dials again has given up its old link, though we may not have noticed. */
@@ -42,6 +43,7 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
         .service = service,
         .channel = channel,
         .identity = json_incref(identity),
+        .id_text = json_take_text(json_string(json_text_at(identity, "id"))),
         .source = {json_text_at(identity, "host"), gpu ? json_text_at(gpu, "uuid") : "cpu"}};
     cluster_add(&service->cluster, &worker->seat);
     log_info("worker %s joined from %s, with the %s back end", json_text_at(identity, "id"),
@@ -50,12 +52,55 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
     return WQ_OK;
 }
 
+static void note_memory(struct worker *worker, bool guest, int64_t bytes)
+{
+    if (worker->seat.backend == BACKEND_CUDA)
+        metrics_change_memory(&worker->service->metrics, worker->source,
+                              (double)(bytes - worker->held_bytes[guest]));
+    worker->held_bytes[guest] = bytes;
+}
+
+static void note_holdings(struct worker *worker, const json_t *holds)
+{
+    bool guest = json_is_true(json_member(holds, "guest"));
+    const json_t *news = json_member(holds, "news");
+    for (size_t i = 0; i < json_array_size(news); i++) {
+        const json_t *item = json_array_get(news, i);
+        seat_note_holding(&worker->seat, guest,
+                          (uint64_t)json_integer_value(json_array_get(item, 0)),
+                          json_integer_value(json_array_get(item, 1)) > 0);
+    }
+    note_memory(worker, guest, json_integer_at(holds, "bytes"));
+}
+
+static void note_child_gone(struct worker *worker, bool guest)
+{
+    seat_clear_holdings(&worker->seat, guest);
+    note_memory(worker, guest, 0);
+}
+
+void workers_forget(const struct service *service, const char *data_id)
+{
+    uint64_t name = hash_text(data_id);
+    for (size_t i = 0; i < service->cluster.count; i++) {
+        struct seat *seat = service->cluster.seats[i];
+        if (seat_holds(seat, false, name) || seat_holds(seat, true, name))
+            channel_send(worker_of(seat)->channel,
+                         json_pack("{s:s, s:I}", "type", "forget", "name", (json_int_t)name), NULL,
+                         0);
+    }
+}
+
 static void note_status(struct worker *worker, const json_t *status)
 {
     bool ready = json_is_true(json_member(status, "ready"));
     int64_t guest_pid = json_integer_at(status, "guest_pid");
     if ((worker->seat.ready && !ready) || (worker->guest_pid && !guest_pid))
         metrics_count_restart(&worker->service->metrics, worker->source);
+    if (!ready)
+        note_child_gone(worker, false);
+    if (!guest_pid)
+        note_child_gone(worker, true);
     worker->seat.ready = ready;
     worker->executor_pid = json_integer_at(status, "executor_pid");
     worker->guest_pid = guest_pid;
@@ -72,8 +117,10 @@ static void on_message(void *joined, const struct message *message)
     }
     if (message_is(message, "status"))
         note_status(worker, message->head);
+    else if (message_is(message, "holds"))
+        note_holdings(worker, message->head);
     else
-        dispatch_hear(worker, message);
+        attempt_hear(worker, message);
     dispatch_jobs(worker->service);
 }
 
@@ -83,7 +130,10 @@ static void on_leave(void *joined, const char *reason)
     struct service *service = worker->service;
     log_info("worker %s left: %s", json_text_at(worker->identity, "id"), reason);
     cluster_remove(&service->cluster, &worker->seat);
-    dispatch_lose(worker, reason);
+    attempt_lose_all(worker, reason);
+    note_child_gone(worker, false);
+    note_child_gone(worker, true);
+    free(worker->id_text);
     json_decref(worker->identity);
     free(worker);
     dispatch_jobs(service);

@@ -5,20 +5,16 @@
 #include "proto/base.h"
 #include "server/service/service.h"
 
-/* A worker's part in an attempt. */
-struct duty {
-    struct attempt *attempt;
-    int member;
-};
-
 struct worker {
     struct seat seat;
     struct service *service;
     struct channel *channel;
     json_t *identity; /* As /v1/workers shows it, but for its state. */
+    char *id_text;    /* As JSON. */
     struct metric_source source;
     int64_t executor_pid, guest_pid;
-    struct duty duties[SEAT_MAX_TASKS]; /* `seat.tasks` of them, in the order that they run. */
+    int64_t held_bytes[2]; /* By its executor, and by its guest. */
+    int64_t last_start_us;
     uint64_t busy_since_ns;
     bool leaving;
 };
@@ -30,6 +26,9 @@ static inline struct worker *worker_of(struct seat *seat)
 
 /* Sets up the service's link, which the caller then starts. */
 void workers_attach(struct service *service);
+
+/* Tells those that hold a stored array that it is gone. */
+void workers_forget(const struct service *service, const char *data_id);
 
 /* The caller frees the text. */
 char *workers_describe(const struct service *service);

@@ -15,7 +15,7 @@ import pytest
 from harness import is_alive, until
 from reference import fill
 
-# Too much work to be sent to a worker that is busy, and an output that needs a file.
+# Its output needs a file.
 COUNT = 1 << 20
 HEAVY = {
     "op": "saxpy",
@@ -129,7 +129,7 @@ def test_a_job_past_its_time_limit_fails_alone_and_queue_time_does_not_count(ser
     (worker,) = service.start_pool(1)
     freeze(worker)
     stuck = start(service, {**LIGHT, "timeout_s": 2})
-    behind = start(service, {**LIGHT, "timeout_s": 1.9})
+    behind = service.submit({**LIGHT, "timeout_s": 1.9})
     job = service.wait(stuck)
     assert (job["state"], job["error"]["code"], job["attempts"]) == ("failed", "timeout", 1)
     assert "timeout_s of 2" in job["error"]["message"]
@@ -159,31 +159,27 @@ def test_a_gang_stopped_amid_its_collectives_leaves_the_next_one_right(service, 
     assert_no_scratch_files(service)
 
 
-def test_a_job_too_large_for_its_worker_fails_with_the_bytes_and_fits_a_gang(service):
-    workers = service.start_pool(2, "--device-memory", "8M")
-    error = service.finish(HEAVY)["error"]
-    assert error["code"] == "out_of_memory"
-    assert str(12 << 20) in error["message"] and str(8 << 20) in error["message"]
-    assert_heavy_succeeds(service, service.submit({**HEAVY, "gpus": 2}))
-
-    # Only the first member holds this one row. The other is let go before any collective.
-    lopsided = {"op": "reduce", "gpus": 2, "inputs": {"x": fill([1, 4 * COUNT])}}
-    assert service.finish(lopsided)["error"]["code"] == "out_of_memory"
+def test_a_member_that_cannot_start_frees_the_others_before_any_collective(service):
+    workers = service.start_pool(2)
+    x = service.upload(np.ones(COUNT, "float32"))
+    freeze(workers[1])
+    job_id = start(service, {"op": "saxpy", "gpus": 2, "inputs": {"x": x, "y": x}})
+    until(lambda: any((service.state / "incoming").iterdir()), "the first member to be ready")
+    (service.state / "arrays" / f"{x['data']}.npy").unlink()
+    thaw(workers[1])
+    assert "No such file" in service.wait(job_id)["error"]["message"]
     assert_gang_succeeds(service, service.submit(GANG))
     assert service.workers()[0]["executor_pid"] == workers[0]["executor_pid"]
 
 
-def test_a_job_larger_than_any_memory_fails_cleanly(cluster):
+def test_a_job_larger_than_any_disk_fails_before_it_writes(cluster):
     job = cluster.finish({"op": "fill", "params": {"shape": [1 << 45]}})
-    assert job["error"]["code"] == "out_of_memory" and str(1 << 47) in job["error"]["message"]
+    assert job["error"]["code"] == "disk_full" and str(1 << 47) in job["error"]["message"]
 
 
 def test_cpu_ranks_share_the_hosts_memory_and_do_not_each_claim_it(daemon):
-    daemon.start_pool(2)
-    elements = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") * 3 // 2
-    params = {"shape": [elements], "dtype": "uint8"}
-    job = daemon.finish({"op": "fill", "params": params, "gpus": 2, "keep": [], "timeout_s": 1})
-    assert job["error"]["code"] == "out_of_memory"
+    claimed = sum(worker["memory_bytes"] for worker in daemon.start_pool(2))
+    assert 0 < claimed <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
 
 
 def test_a_job_runs_again_when_its_executor_is_killed(service):
@@ -206,7 +202,7 @@ def test_a_gang_runs_again_when_one_members_executor_is_killed(service):
 def test_a_killed_rank_charges_only_the_job_that_it_was_running(service):
     (worker,) = service.start_pool(1)
     freeze(worker)
-    ids = [start(service, LIGHT) for _ in range(3)]
+    ids = [service.submit(LIGHT) for _ in range(3)]
     os.kill(worker["pid"], signal.SIGKILL)
     until(lambda: not is_alive(worker["executor_pid"]), "the executor to follow its rank")
     service.start_pool(1)

@@ -1,4 +1,4 @@
-/* A child's socket to its rank. Only the main thread uses it. */
+/* A child's socket to its rank. Any thread may send, and one receives. */
 #ifndef WARPQ_WORKER_COMM_RANK_LINK_H
 #define WARPQ_WORKER_COMM_RANK_LINK_H
 
@@ -6,12 +6,18 @@
 
 /* Takes over `head`. */
 enum status rank_link_send(json_t *head, const void *blob, size_t blob_bytes, struct error *err);
+enum status rank_link_send_frames(char *frames, size_t size, struct error *err);
+
 enum status rank_link_receive(struct message *message, struct error *err);
 
-/* Whether nothing arrives within that time. */
-bool rank_link_stays_quiet(int milliseconds);
+/* Polls for a moment, or until there is something to receive. */
+void rank_link_linger(void);
 
-/* The next message about `attempt`, or WQ_CANCELLED if that is a cancellation. */
+/* The thread that receives leaves a message, which it owns, for the one that awaits it. */
+void rank_link_post(struct message message);
+
+/* The next that is posted about `attempt`, or WQ_CANCELLED if that is a cancellation. Those about
+ * others are late words, and are dropped. */
 enum status rank_link_await(const char *attempt, struct message *message, struct error *err);
 
 #endif

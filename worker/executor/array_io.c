@@ -23,16 +23,9 @@ static enum status memory_write(const struct array_io *io, struct range range, c
     return WQ_OK;
 }
 
-static enum status memory_commit(const struct array_io *io, struct error *err)
-{
-    (void)io, (void)err;
-    return WQ_OK;
-}
-
 void array_io_wrap(struct array_io *io, void *bytes, uint64_t offset)
 {
-    static const struct array_io_ops ops = {
-        .read = memory_read, .write = memory_write, .commit = memory_commit};
+    static const struct array_io_ops ops = {.read = memory_read, .write = memory_write};
     *io = (struct array_io){.ops = &ops, .bytes = bytes, .origin = offset};
 }
 
@@ -58,15 +51,20 @@ static void disk_close(struct array_io *io)
     close(io->fd);
 }
 
-static enum status disk_open(struct array_io *io, const char *path, int flags, uint64_t origin,
-                             struct error *err)
+void array_io_adopt(struct array_io *io, int fd, uint64_t origin)
 {
     static const struct array_io_ops ops = {
         .read = disk_read, .write = disk_write, .commit = disk_commit, .close = disk_close};
+    *io = (struct array_io){.ops = &ops, .fd = fd, .origin = origin};
+}
+
+static enum status disk_open(struct array_io *io, const char *path, int flags, uint64_t origin,
+                             struct error *err)
+{
     int fd = open(path, flags | O_CLOEXEC, 0600);
     if (fd < 0)
         return FAIL_ERRNO(err, "open %s on the worker, which must see the daemon's folder", path);
-    *io = (struct array_io){.ops = &ops, .fd = fd, .origin = origin};
+    array_io_adopt(io, fd, origin);
     return WQ_OK;
 }
 
@@ -80,7 +78,7 @@ enum status array_io_create(struct array_io *io, const char *path, const struct 
                             bool write_header, struct error *err)
 {
     struct npy_header header = npy_header_for(shape);
-    TRY(disk_open(io, path, O_WRONLY | O_CREAT, header.size, err));
+    TRY(disk_open(io, path, O_RDWR | O_CREAT, header.size, err));
     return write_header ? file_write_at(io->fd, header.bytes, header.size, 0, err) : WQ_OK;
 }
 

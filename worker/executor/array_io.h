@@ -7,25 +7,30 @@
 
 struct array_io {
     const struct array_io_ops *ops; /* NULL until it is open. */
-    char *bytes;
+    char *bytes;                    /* NULL for a file. */
     int fd;
-    uint64_t origin; /* Memory: the offset of `bytes`. A file: where the first element lies. */
+    uint64_t origin;     /* Memory: the offset of `bytes`. A file: where the first element lies. */
+    int64_t modified_ns; /* Of a user's file, when it was opened. */
 };
 
 struct array_io_ops {
     enum status (*read)(const struct array_io *, struct range, void *to, struct error *);
     enum status (*write)(const struct array_io *, struct range, const void *from, struct error *);
-    enum status (*commit)(const struct array_io *, struct error *); /* Makes the writes durable. */
+    enum status (*commit)(const struct array_io *, struct error *); /* Makes a file durable. */
     void (*close)(struct array_io *);
 };
 
 /* `bytes` holds the array from `offset` on, and is borrowed. */
 void array_io_wrap(struct array_io *io, void *bytes, uint64_t offset);
 
+/* Takes over `fd`. */
+void array_io_adopt(struct array_io *io, int fd, uint64_t origin);
+
 enum status array_io_open(struct array_io *io, const char *path, const struct shape *shape,
                           struct error *err);
 
-/* Every member of a gang creates the same file, and one of them writes its header. */
+/* Every member of a gang creates the same file, and one of them writes its header. It can be read
+ * back. */
 enum status array_io_create(struct array_io *io, const char *path, const struct shape *shape,
                             bool write_header, struct error *err);
 

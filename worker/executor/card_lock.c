@@ -16,7 +16,7 @@ enum { GATE_CLOSED_MS = 250, PATIENCE_MS = 5000 };
 enum status card_lock_open(struct card_lock *lock, const struct device *device, bool shared,
                            struct error *err)
 {
-    lock->fd = -1;
+    *lock = (struct card_lock){.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (!shared || device->backend != BACKEND_CUDA)
         return WQ_OK;
     char *path = text_format(P_tmpdir "/warpq-%u-%s.lock", getuid(), device->gpu.uuid);
@@ -33,10 +33,13 @@ static void set(const struct card_lock *lock, off_t byte, short type)
     }
 }
 
-void card_lock_share(const struct card_lock *lock, bool in_gang)
+void card_lock_share(struct card_lock *lock, bool in_gang)
 {
     if (!in_gang)
         set(lock, GATE, F_WRLCK);
+    pthread_mutex_lock(&lock->lock);
+    lock->tasks++;
+    pthread_mutex_unlock(&lock->lock);
     set(lock, CARD, F_RDLCK);
     set(lock, GATE, F_UNLCK);
 }
@@ -52,7 +55,7 @@ static bool try_alone(const struct card_lock *lock, int milliseconds)
 
 enum status card_lock_take_alone(const struct card_lock *lock, struct error *err)
 {
-    card_lock_leave(lock);
+    set(lock, CARD, F_UNLCK);
     set(lock, GATE, F_WRLCK);
     bool alone = try_alone(lock, GATE_CLOSED_MS);
     set(lock, GATE, F_UNLCK);
@@ -62,7 +65,10 @@ enum status card_lock_take_alone(const struct card_lock *lock, struct error *err
                 PATIENCE_MS / 1000);
 }
 
-void card_lock_leave(const struct card_lock *lock)
+void card_lock_leave(struct card_lock *lock)
 {
-    set(lock, CARD, F_UNLCK);
+    pthread_mutex_lock(&lock->lock);
+    if (--lock->tasks == 0)
+        set(lock, CARD, F_UNLCK);
+    pthread_mutex_unlock(&lock->lock);
 }

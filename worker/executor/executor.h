@@ -1,4 +1,4 @@
-/* The child that holds the device and runs tasks, one at a time. It may be killed at any moment. */
+/* The child that holds the device and runs tasks. It may be killed at any moment. */
 #ifndef WARPQ_WORKER_EXECUTOR_EXECUTOR_H
 #define WARPQ_WORKER_EXECUTOR_EXECUTOR_H
 

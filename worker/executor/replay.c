@@ -44,12 +44,12 @@ static enum status repeat_call(void *context, struct error *err)
     return player->device->ops->queue_wait(player->device, err);
 }
 
-static enum status repeat_traced(struct player *player, struct error *err)
+static enum status repeat_traced(struct player *player, struct trace *trace, struct error *err)
 {
     set_counting(player, false);
     for (int64_t i = 0; i < player->replay->timed_launches; i++) {
         TRY(rewind_call(player, err));
-        player->tracer->begin(0);
+        player->tracer->begin(trace, 0);
         enum status status = repeat_call(player, err);
         player->tracer->end();
         TRY(status);
@@ -92,17 +92,23 @@ static enum status time_call(struct player *player, const struct meter *meter,
 {
     size_t count = 0;
     struct trace_record *records = NULL;
+    enum status status = WQ_OK;
     if (obstacle->status == WQ_OK) {
-        TRY(repeat_traced(player, err));
-        records = meter->tracer->collect(&count);
+        struct trace *trace = player->tracer->open();
+        status = repeat_traced(player, trace, err);
+        if (status == WQ_OK)
+            player->tracer->flush();
+        records = player->tracer->close(trace, &count);
     }
     json_t *timing =
         timing_to_json(records, count, meter->calls[player->replay->metered_call].cost);
     json_object_set_new(timing, "unmeasured",
                         obstacle->status == WQ_OK ? json_null() : json_string(obstacle->message));
-    json_object_set_new(player->replay->info, "timing", timing);
+    if (status == WQ_OK)
+        json_object_set(player->replay->info, "timing", timing);
+    json_decref(timing);
     free(records);
-    return WQ_OK;
+    return status;
 }
 
 static enum status count_call(struct player *player, struct meter *meter, struct error *err)
@@ -112,7 +118,7 @@ static enum status count_call(struct player *player, struct meter *meter, struct
     if (count == 0)
         return WQ_OK;
     set_counting(player, true);
-    enum status status = counters_begin(meter->device, err);
+    enum status status = counters_begin(player->device, err);
     if (status == WQ_OK)
         status = counters_measure(&(struct repeatable){rewind_call, repeat_call, player}, launches,
                                   count, err);
@@ -122,10 +128,11 @@ static enum status count_call(struct player *player, struct meter *meter, struct
     return WQ_OK;
 }
 
-enum status replay_task(struct task *task, struct meter *meter, struct device *device,
-                        const struct card_lock *lock, struct error *err)
+enum status replay_task(struct task *task, struct device *device, const struct card_lock *lock,
+                        struct error *err)
 {
-    struct error obstacle = meter->refusal;
+    struct meter *meter = &task->meter;
+    struct error obstacle = meter->instruments->refusal;
     if (device->backend != BACKEND_CUDA)
         error_set(&obstacle, WQ_UNAVAILABLE, "the CPU back end has no GPU counters");
     else if (obstacle.status == WQ_OK)
@@ -133,7 +140,7 @@ enum status replay_task(struct task *task, struct meter *meter, struct device *d
     if (task->spec.profile)
         meter->unprofiled = obstacle;
 
-    struct player player = {.task = task, .device = device, .tracer = meter->tracer};
+    struct player player = {.task = task, .device = device, .tracer = meter->instruments->tracer};
     enum status status = WQ_OK;
     for (size_t r = task->replay_count; r-- > 0 && status == WQ_OK;) {
         player.replay = &task->replays[r];

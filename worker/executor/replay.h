@@ -6,11 +6,10 @@
 
 #include "worker/executor/card_lock.h"
 #include "worker/executor/task.h"
-#include "worker/measure/meter.h"
 
 /* After `meter_collect`. It leaves `lock` held. Figures that cannot be had are no failure: they are
  * null, with the reason. */
-enum status replay_task(struct task *task, struct meter *meter, struct device *device,
-                        const struct card_lock *lock, struct error *err);
+enum status replay_task(struct task *task, struct device *device, const struct card_lock *lock,
+                        struct error *err);
 
 #endif

@@ -5,70 +5,41 @@
 #include "kernels/ops.h"
 #include "proto/base.h"
 #include "proto/json.h"
-#include "proto/state.h"
 #include "proto/work.h"
 #include "worker/comm/gang.h"
 #include "worker/guest/user_step.h"
 
-static enum status open_sources(struct task *task, const char *folder, struct error *err)
+static enum status unpack(struct task *task, struct error *err)
 {
+    TRY(gang_from_task(&task->order, &task->gang, err));
+    TRY(work_unpack(task->order.blob, task->order.blob_bytes, op_table, &task->spec, err));
     const struct plan *plan = &task->spec.plan;
-    for (size_t a = 0; a < plan->array_count; a++) {
-        const struct plan_array *array = &plan->arrays[a];
-        if (array->bytes) {
-            array_io_wrap(&task->shards[a].source, array->bytes, 0);
-        } else if (array->origin == ARRAY_STORED) {
-            char *path = state_array_path(folder, array->id);
-            enum status status = array_io_open(&task->shards[a].source, path, &array->shape, err);
-            free(path);
-            TRY(status);
-        }
-    }
-    return WQ_OK;
-}
-
-static enum status open_sinks(struct task *task, const char *folder, struct error *err)
-{
-    const struct plan *plan = &task->spec.plan;
-    for (size_t o = 0; o < plan->output_count; o++)
-        if (shape_is_small(&plan->arrays[plan->outputs[o].array].shape))
-            task->small_output_bytes += task->shards[plan->outputs[o].array].own.count;
-    char *next = task->small_outputs = alloc_zeroed(1, task->small_output_bytes);
-
-    for (size_t o = 0; o < plan->output_count; o++) {
-        const struct shape *shape = &plan->arrays[plan->outputs[o].array].shape;
-        struct range own = task->shards[plan->outputs[o].array].own;
-        if (shape_is_small(shape)) {
-            array_io_wrap(&task->sinks[o], next, own.first);
-            next += own.count;
-            continue;
-        }
-        char *path = state_incoming_path(folder, task->gang.attempt, o);
-        enum status status =
-            array_io_create(&task->sinks[o], path, shape, task->gang.member == 0, err);
-        free(path);
-        TRY(status);
-    }
-    return WQ_OK;
-}
-
-enum status task_unpack(struct task *task, const struct message *message, struct error *err)
-{
-    TRY(gang_from_task(message, &task->gang, err));
-    TRY(work_unpack(message->blob, message->blob_bytes, op_table, &task->spec, err));
-    const struct plan *plan = &task->spec.plan;
+    struct weight weight = plan_weigh(plan);
+    task->weight_s = weight.launches_s + weight.kernels_s;
     task->shards = alloc_zeroed(plan->array_count, sizeof *task->shards);
     task->steps = alloc_zeroed(plan->step_count, sizeof *task->steps);
     task->sinks = alloc_zeroed(plan->output_count, sizeof *task->sinks);
+    for (size_t a = 0; a < plan->array_count; a++)
+        task->shards[a].own =
+            shape_share_bytes(&plan->arrays[a].shape, task->gang.member, task->gang.members);
+    for (size_t o = 0; o < plan->output_count; o++)
+        task->shards[plan->outputs[o].array].kept = true;
     for (size_t s = 0; s < plan->step_count; s++)
         task->steps[s].info = json_object();
     return WQ_OK;
 }
 
-enum status task_open_files(struct task *task, const char *folder, struct error *err)
+struct task *task_new(struct message order, const struct instruments *instruments)
 {
-    TRY(open_sources(task, folder, err));
-    return open_sinks(task, folder, err);
+    struct task *task = NEW(struct task);
+    task->order = order;
+    task->sender.meter = &task->meter;
+    task->sender.fate = &task->fate;
+    meter_open(&task->meter, instruments);
+    struct error err;
+    if (unpack(task, &err) != WQ_OK)
+        fate_stop(&task->fate, &err);
+    return task;
 }
 
 bool task_replays(const struct task *task)
@@ -98,24 +69,34 @@ json_t *task_info(const struct task *task)
     return info;
 }
 
-void task_release(struct task *task)
+void task_release_programs(struct task *task)
+{
+    for (size_t s = 0; task->steps && s < task->spec.plan.step_count; s++)
+        if (task->steps[s].user)
+            user_steps->release(task->steps[s].user);
+    console_close(&task->console);
+}
+
+void task_free(struct task *task)
 {
     const struct plan *plan = &task->spec.plan;
     for (size_t a = 0; task->shards && a < plan->array_count; a++)
         array_io_close(&task->shards[a].source);
     for (size_t o = 0; task->sinks && o < plan->output_count; o++)
         array_io_close(&task->sinks[o]);
-    for (size_t s = 0; task->steps && s < plan->step_count; s++) {
-        if (task->steps[s].user)
-            user_steps->release(task->steps[s].user);
+    for (size_t s = 0; task->steps && s < plan->step_count; s++)
         json_decref(task->steps[s].info);
-    }
-    console_close(&task->console);
+    meter_release(&task->meter);
+    itinerary_release(&task->itinerary);
+    json_decref(task->log);
     free(task->shards);
     free(task->steps);
     free(task->sinks);
     free(task->buffers);
+    free(task->tray.saves);
     free(task->replays);
     free(task->small_outputs);
     spec_release(&task->spec);
+    message_release(&task->order);
+    free(task);
 }

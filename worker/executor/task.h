@@ -1,26 +1,41 @@
-/* One member's part of one attempt at a job: the plan, with memory and files for all its arrays. */
+/* One member's part of one attempt at a job: the plan, with memory and files for all its arrays.
+ * It belongs to one thread at a time; see line.h. */
 #ifndef WARPQ_WORKER_EXECUTOR_TASK_H
 #define WARPQ_WORKER_EXECUTOR_TASK_H
 
-#include "kernels/kernel.h"
 #include "proto/message.h"
 #include "proto/spec.h"
 #include "worker/comm/comm.h"
 #include "worker/executor/arena.h"
-#include "worker/executor/array_io.h"
 #include "worker/executor/console.h"
+#include "worker/executor/depot.h"
+#include "worker/executor/itinerary.h"
+#include "worker/executor/mover.h"
 
 /* This member's part of one array. */
 struct shard {
     struct range own;  /* The bytes of its own rows. */
-    struct range held; /* The bytes that it has room for: its own, or all. */
-    char *memory;      /* Of the first byte held. */
-    enum { SHARD_EMPTY, SHARD_OWN_ROWS, SHARD_ALL_ROWS } contents;
+    struct range held; /* The bytes that it needs: its own, or all. */
+    bool kept;         /* As an output. */
+    bool spilled;      /* It is computed, and waits for later passes in a file. */
     struct array_io source;
+
+    /* If it lies on the device all at once, and not a chunk at a time. */
+    bool at_once;
+    char *memory; /* Of the first byte held. */
+    enum { SHARD_EMPTY, SHARD_OWN_ROWS, SHARD_ALL_ROWS } contents;
+
+    /* If it is to stay on the device after the task. */
+    struct cache_entry entry;
+    char version[CACHE_KEY_SIZE - 48]; /* The key, but for the range. Empty if it cannot stay. */
+    uint64_t block_bytes;              /* 0 if it does not. */
+    struct block *block;
+    bool in_cache; /* The block holds it already. */
 };
 
 /* What a step has beside its arrays. */
 struct step_state {
+    size_t place;   /* In the itinerary. */
     char *partials; /* One for each member. */
     char *scratch;
     char *copies[OP_MAX_INPUTS]; /* For a kernel to spoil, of inputs that are needed again. */
@@ -38,34 +53,67 @@ struct replay {
     json_t *info; /* Borrowed; it gets their times. */
 };
 
+/* Pinned memory for a task's small arrays. They are copied in the queue, and so wake no thread. */
+struct tray {
+    char *memory; /* Set once the task has begun. */
+    uint64_t used;
+    struct parcel *saves; /* Whose `memory` lies here. */
+    size_t save_count;
+};
+
 struct task {
+    struct task *next, *next_closing; /* The line's. */
+    struct message order;
     struct gang gang;
     struct job_spec spec;
+    double weight_s; /* Its launches and kernels; see `plan_weigh`. */
+
     struct shard *shards;     /* By array. */
     struct step_state *steps; /* By step. */
     struct array_io *sinks;   /* By kept output. */
     size_t last_step;         /* That was begun. */
+    struct itinerary itinerary;
 
-    struct arena *arena;
+    struct block *arena;    /* All its memory that is not the cache's. */
     struct buffer *buffers; /* All that it has there. */
     size_t buffer_count;
+    char *roll_call; /* A byte for each member, which they gather to wait for each other. */
+
+    struct fate fate;
+    struct meter meter;
+    struct sender sender;
+    byte_count completing; /* Of inputs that a step needs whole. */
+    struct tray tray;
+    bool reads_files; /* So its loads may run ahead of its turn. */
+    bool must_drain;  /* The next pass may touch what the writers are still at. */
+    uint64_t began_ns;
+    uint64_t mark; /* The last that it queued. */
 
     struct replay *replays; /* In the order of the plain pass. */
     size_t replay_count;
     char *flush_memory;
 
     struct console console;
+    json_t *log;
+    bool shares_card;
     bool spoils_executor;
 
-    /* Its own rows of each small output, in order: the blob of its `done` message. */
+    /* Its own rows of each small output, in order. */
     char *small_outputs;
     size_t small_output_bytes;
+
+    bool committed;      /* The closer's, */
+    uint64_t resting_ns; /* and since when all its work has been over. */
 };
 
-/* `task` starts zeroed. The caller releases it, after an error too. */
-enum status task_unpack(struct task *task, const struct message *message, struct error *err);
-enum status task_open_files(struct task *task, const char *folder, struct error *err);
-void task_release(struct task *task);
+/* One that cannot be understood comes back stopped. */
+struct task *task_new(struct message order, const struct instruments *instruments);
+
+/* Its memory has gone back to the depot. */
+void task_free(struct task *task);
+
+/* For the main thread: what a guest has loaded for it. */
+void task_release_programs(struct task *task);
 
 /* Whether its kernels will be launched again. */
 bool task_replays(const struct task *task);

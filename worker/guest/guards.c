@@ -30,9 +30,10 @@ enum status guards_raise(struct guards *guards, const struct task *task, size_t 
     struct buffer *buffers = alloc_copy(task->buffers, task->buffer_count * sizeof *buffers);
     qsort(buffers, task->buffer_count, sizeof *buffers, compare_offsets);
     char *base = task->arena->memory;
+    size_t place = task->steps[step].place;
     uint64_t end = 0;
     for (const struct buffer *buffer = buffers; buffer < buffers + task->buffer_count; buffer++) {
-        if (buffer->bytes == 0 || step < buffer->first_step || step > buffer->last_step)
+        if (buffer->bytes == 0 || place < buffer->first_step || place > buffer->last_step)
             continue;
         add_guard(guards, base + end, base + buffer->offset);
         end = buffer->offset + buffer->bytes;

@@ -6,6 +6,7 @@
 #include "kernels/device/cuda/device.h"
 #include "proto/base.h"
 #include "proto/json.h"
+#include "worker/guest/digest.h"
 #include "worker/guest/expect.h"
 #include "worker/guest/fit.h"
 #include "worker/guest/guards.h"
@@ -170,5 +171,10 @@ static void release(struct user_step *step)
     free(step);
 }
 
-const struct user_step_ops *const user_steps = &(const struct user_step_ops){
-    .compile = compile, .run = run, .rewind = rewind_step, .launch = launch, .release = release};
+const struct user_step_ops *const user_steps =
+    &(const struct user_step_ops){.compile = compile,
+                                  .run = run,
+                                  .rewind = rewind_step,
+                                  .launch = launch,
+                                  .release = release,
+                                  .copy_digested = digest_copy};

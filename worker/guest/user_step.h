@@ -19,6 +19,10 @@ struct user_step_ops {
     enum status (*launch)(struct user_step *step, struct error *err);
 
     void (*release)(struct user_step *step);
+
+    /* See digest.h. */
+    enum status (*copy_digested)(struct device *device, void *to, const void *from, uint64_t bytes,
+                                 uint64_t *digest, struct error *err);
 };
 
 /* NULL in a build without NVRTC, whose workers are given no such steps. */

@@ -5,6 +5,7 @@
 
 #include "proto/base.h"
 #include "proto/json.h"
+#include "worker/measure/spans.h"
 #include "worker/measure/table.h"
 
 /* The rule is stated in docs/metrics.md. */
@@ -24,23 +25,35 @@ static const char *bound_of(const struct row *row, double bandwidth_fraction,
     return row->cost.flops >= 4 * row->cost.bytes ? "compute" : "latency";
 }
 
-static json_t *shape_to_json(const struct row *row)
+static double achieved_of(const struct row *row)
+{
+    return row->counters ? row->counters[COUNTER_WARPS_ACTIVE_PERCENT] / 100 : NAN;
+}
+
+static void print_shape(FILE *out, const struct row *row)
 {
     const struct launch_shape *shape = row->shape;
-    if (!shape)
-        return json_pack("{s:n, s:n, s:n, s:n, s:n, s:n, s:{s:n, s:n, s:n, s:n}}", "grid", "block",
-                         "registers", "shared_bytes", "local_bytes", "cooperative", "occupancy",
-                         "theoretical", "limiter", "blocks_per_sm", "achieved");
+    if (!shape) {
+        fputs(",\"grid\":null,\"block\":null,\"registers\":null,\"shared_bytes\":null,"
+              "\"local_bytes\":null,\"cooperative\":null,\"occupancy\":{\"theoretical\":null,"
+              "\"limiter\":null,\"blocks_per_sm\":null,\"achieved\":null}",
+              out);
+        return;
+    }
     const struct compiled_facts *compiled = row->call->compiled;
-    return json_pack(
-        "{s:[iii], s:[iii], s:i, s:i, s:i, s:b, s:{s:o, s:s?, s:o, s:o}}", "grid", shape->grid[0],
-        shape->grid[1], shape->grid[2], "block", shape->block[0], shape->block[1], shape->block[2],
-        "registers", shape->registers, "shared_bytes", shape->shared_bytes, "local_bytes",
-        compiled ? compiled->local_bytes : shape->local_bytes, "cooperative", shape->cooperative,
-        "occupancy", "theoretical", json_measured(shape->occupancy), "limiter", shape->limiter,
-        "blocks_per_sm", shape->limiter ? json_integer(shape->blocks_per_sm) : json_null(),
-        "achieved",
-        json_measured(row->counters ? row->counters[COUNTER_WARPS_ACTIVE_PERCENT] / 100 : NAN));
+    fprintf(out,
+            ",\"grid\":[%d,%d,%d],\"block\":[%d,%d,%d],\"registers\":%d,\"shared_bytes\":%d,"
+            "\"local_bytes\":%d,\"cooperative\":%s",
+            shape->grid[0], shape->grid[1], shape->grid[2], shape->block[0], shape->block[1],
+            shape->block[2], shape->registers, shape->shared_bytes,
+            compiled ? compiled->local_bytes : shape->local_bytes,
+            shape->cooperative ? "true" : "false");
+    json_print_measured(out, ",\"occupancy\":{\"theoretical\":", shape->occupancy);
+    json_print_lossy_string(out, ",\"limiter\":", shape->limiter);
+    json_print_measured_count(
+        out, ",\"blocks_per_sm\":", shape->limiter ? (double)shape->blocks_per_sm : NAN);
+    json_print_measured(out, ",\"achieved\":", achieved_of(row));
+    fputc('}', out);
 }
 
 static json_t *counters_to_json(const double *c)
@@ -93,25 +106,45 @@ static json_t *advice_for_row(const struct row *row, double bandwidth_fraction,
                                  .counters = row->counters});
 }
 
-static json_t *row_to_json(const struct row *row, int member, const struct gpu_info *gpu)
+struct reporter {
+    FILE *out;
+    const struct meter *meter;
+    int member;
+    struct stage_times times;
+    struct table table;
+    struct tally tally;
+};
+
+static void print_row(const struct reporter *reporter, const struct row *row, bool is_longest)
 {
+    FILE *out = reporter->out;
+    const struct instruments *instruments = reporter->meter->instruments;
+    const struct gpu_info *gpu = &instruments->device->gpu;
     const struct plan_step *step = row->call->step;
     double rate = row->cost.bytes / row->seconds;
     double fraction = gpu->peak_bytes_per_s > 0 ? rate / gpu->peak_bytes_per_s : NAN;
-    json_t *json = json_pack(
-        "{s:o, s:s, s:s?, s:i, s:o, s:o}", "name", json_lossy_string(row->name), "op",
-        step->op->name, "step", *step->name ? step->name : NULL, "rank", member, "launches",
-        json_measured_count(row->launches), "seconds", json_measured(row->seconds));
-    json_object_update_new(json, shape_to_json(row));
-    json_object_update_new(
-        json, json_pack("{s:o, s:s?, s:o, s:o, s:o, s:s?, s:o, s:o}", "bytes",
-                        json_measured_count(row->cost.bytes), "bytes_from",
-                        isnan(row->cost.bytes) ? NULL : row->call->bytes_from, "flops",
-                        json_measured_count(row->cost.flops), "bytes_per_s", json_measured(rate),
-                        "bandwidth_fraction", json_measured(fraction), "bound",
-                        bound_of(row, fraction, gpu), "counters", counters_to_json(row->counters),
-                        "advice", advice_for_row(row, fraction, gpu)));
-    return json;
+    json_print_lossy_string(out, "{\"name\":", row->name);
+    json_print_lossy_string(out, ",\"op\":", step->op->name);
+    json_print_lossy_string(out, ",\"step\":", *step->name ? step->name : NULL);
+    json_print_measured_count(out, ",\"rank\":", reporter->member);
+    json_print_measured_count(out, ",\"launches\":", row->launches);
+    json_print_measured(out, ",\"seconds\":", row->seconds);
+    print_shape(out, row);
+    json_print_measured_count(out, ",\"bytes\":", row->cost.bytes);
+    json_print_lossy_string(
+        out, ",\"bytes_from\":", isnan(row->cost.bytes) ? NULL : row->call->bytes_from);
+    json_print_measured_count(out, ",\"flops\":", row->cost.flops);
+    json_print_measured(out, ",\"bytes_per_s\":", rate);
+    json_print_measured(out, ",\"bandwidth_fraction\":", fraction);
+    json_print_lossy_string(out, ",\"bound\":", bound_of(row, fraction, gpu));
+    json_print(out, ",\"counters\":", counters_to_json(row->counters));
+    json_t *advice = advice_for_row(row, fraction, gpu);
+    if (is_longest && instruments->tracer)
+        advice_add_transfers(advice, reporter->tally.transfer_bytes[TRANSFER_IN],
+                             reporter->tally.transfer_seconds[TRANSFER_IN],
+                             1e-9 * (double)reporter->times.busy_ns[STAGE_KERNEL]);
+    json_print(out, ",\"advice\":", advice);
+    fputc('}', out);
 }
 
 /* What is said of the whole job goes with the longest kernel that the job asked for. */
@@ -120,58 +153,100 @@ static double weight_of(const struct row *row)
     return row->call->stage == STAGE_KERNEL && !row->call->step->implied ? row->seconds : 0;
 }
 
-static json_t *kernels_to_json(const struct meter *meter, int member,
-                               const struct stage_times *times)
+static void print_kernels(const struct reporter *reporter)
 {
-    struct table table = table_of(meter);
-    json_t *kernels = json_array();
+    const struct table *table = &reporter->table;
     size_t longest = 0;
-    for (size_t i = 0; i < table.count; i++) {
-        json_array_append_new(kernels, row_to_json(&table.rows[i], member, &meter->device->gpu));
-        if (weight_of(&table.rows[i]) > weight_of(&table.rows[longest]))
+    for (size_t i = 0; i < table->count; i++)
+        if (weight_of(&table->rows[i]) > weight_of(&table->rows[longest]))
             longest = i;
+    fputs(",\"kernels\":[", reporter->out);
+    for (size_t i = 0; i < table->count; i++) {
+        fputs(i ? "," : "", reporter->out);
+        print_row(reporter, &table->rows[i], i == longest);
     }
-    if (meter->tracer)
-        advice_add_transfers(json_member(json_array_get(kernels, longest), "advice"),
-                             (double)meter->bytes[STAGE_COPY_IN],
-                             1e-9 * (double)times->busy_ns[STAGE_COPY_IN],
-                             1e-9 * (double)times->busy_ns[STAGE_KERNEL]);
-    free(table.rows);
-    return kernels;
+    fputc(']', reporter->out);
 }
 
-static json_t *seconds_if(bool measured, uint64_t ns)
+static double device_seconds(const struct meter *meter, uint64_t ns)
 {
-    return measured ? json_real(1e-9 * (double)ns) : json_null();
+    return meter_sees_device(meter) ? 1e-9 * (double)ns : NAN;
 }
 
-static json_t *transfer_to_json(const struct meter *meter, const struct stage_times *times,
-                                enum stage stage)
+static void print_metrics(const struct reporter *reporter, const char *transport)
 {
-    if (meter->device->backend == BACKEND_CPU && stage != STAGE_PEER)
-        return json_pack("{s:n, s:n}", "bytes", "seconds");
-    return json_pack("{s:I, s:o}", "bytes", (json_int_t)meter->bytes[stage], "seconds",
-                     seconds_if(meter_sees_device(meter), times->busy_ns[stage]));
+    FILE *out = reporter->out;
+    const struct meter *meter = reporter->meter;
+    const struct tally *tally = &reporter->tally;
+    const uint64_t *busy_ns = reporter->times.busy_ns;
+    json_print_measured(out, "{\"overlap\":", tally_overlap(tally->summed_s, tally->hidden_s));
+    json_print_lossy_string(out, ",\"transport\":", transport);
+    json_print_lossy_string(out, ",\"unmeasured\":",
+                            meter_sees_device(meter) ? NULL : meter->instruments->refusal.message);
+    json_print_lossy_string(out, ",\"unprofiled\":",
+                            meter->unprofiled.status == WQ_OK ? NULL : meter->unprofiled.message);
+    json_print_measured(out, ",\"stages\":{\"read_s\":", 1e-9 * (double)busy_ns[STAGE_READ]);
+    json_print_measured(out, ",\"copy_in_s\":", device_seconds(meter, busy_ns[STAGE_COPY_IN]));
+    json_print_measured(out, ",\"kernels_s\":", device_seconds(meter, busy_ns[STAGE_KERNEL]));
+    json_print_measured(out, ",\"copy_out_s\":", device_seconds(meter, busy_ns[STAGE_COPY_OUT]));
+    json_print_measured(out, ",\"write_s\":", 1e-9 * (double)busy_ns[STAGE_WRITE]);
+    for (int t = 0; t < TRANSFER_COUNT; t++) {
+        fprintf(out, "},%s\"%s\":", t ? "" : "\"transfers\":{", transfer_names[t]);
+        json_print_measured_count(out, "{\"bytes\":", tally->transfer_bytes[t]);
+        json_print_measured(out, ",\"seconds\":", tally->transfer_seconds[t]);
+    }
+    json_print_measured_count(out, "}},\"cache\":{\"hits\":", tally->cache_hits);
+    json_print_measured_count(out, ",\"misses\":", tally->cache_misses);
+    fputc('}', out);
+    print_kernels(reporter);
+    fputc('}', out);
 }
 
-json_t *report_build(struct meter *meter, int member, const char *transport)
+static struct tally tally_of(const struct reporter *reporter)
 {
-    struct stage_times times = timeline_measure(&meter->timeline);
-    bool seen = meter_sees_device(meter);
-    json_t *stages = json_pack("{s:o, s:o, s:o, s:o, s:o}", "read_s",
-                               seconds_if(true, times.busy_ns[STAGE_READ]), "copy_in_s",
-                               seconds_if(seen, times.busy_ns[STAGE_COPY_IN]), "kernels_s",
-                               seconds_if(seen, times.busy_ns[STAGE_KERNEL]), "copy_out_s",
-                               seconds_if(seen, times.busy_ns[STAGE_COPY_OUT]), "write_s",
-                               seconds_if(true, times.busy_ns[STAGE_WRITE]));
-    json_t *transfers =
-        json_pack("{s:o, s:o, s:o}", "h2d", transfer_to_json(meter, &times, STAGE_COPY_IN), "d2h",
-                  transfer_to_json(meter, &times, STAGE_COPY_OUT), "peer",
-                  transfer_to_json(meter, &times, STAGE_PEER));
-    return json_pack("{s:s?, s:s?, s:s?, s:{s:o, s:o, s:o, s:o}, s:o}", "transport", transport,
-                     "unmeasured", seen ? NULL : meter->refusal.message, "unprofiled",
-                     meter->unprofiled.status == WQ_OK ? NULL : meter->unprofiled.message, "sums",
-                     "summed_s", seconds_if(seen, times.summed_ns), "hidden_s",
-                     seconds_if(seen, times.hidden_ns), "stages", stages, "transfers", transfers,
-                     "kernels", kernels_to_json(meter, member, &times));
+    static const enum stage stages[TRANSFER_COUNT] = {STAGE_COPY_IN, STAGE_COPY_OUT, STAGE_PEER};
+    const struct meter *meter = reporter->meter;
+    struct tally tally = {.summed_s = device_seconds(meter, reporter->times.summed_ns),
+                          .hidden_s = device_seconds(meter, reporter->times.hidden_ns),
+                          .cache_hits = (double)meter->cache_hits,
+                          .cache_misses = (double)meter->cache_misses,
+                          .kernel_count = reporter->table.count};
+    for (int t = 0; t < TRANSFER_COUNT; t++) {
+        bool exists = meter->instruments->device->backend != BACKEND_CPU || t == TRANSFER_PEER;
+        tally.transfer_bytes[t] = exists ? (double)meter->bytes[stages[t]] : NAN;
+        tally.transfer_seconds[t] =
+            exists ? device_seconds(meter, reporter->times.busy_ns[stages[t]]) : NAN;
+    }
+    return tally;
+}
+
+static void write_kernel_tally(FILE *out, const struct row *row)
+{
+    struct kernel_tally tally = {.launches = row->launches,
+                                 .seconds = row->seconds,
+                                 .bytes = row->cost.bytes,
+                                 .flops = row->cost.flops,
+                                 .theoretical = row->shape ? row->shape->occupancy : NAN,
+                                 .achieved = achieved_of(row)};
+    text_copy(tally.op, sizeof tally.op, row->call->step->op->name);
+    text_copy(tally.name, sizeof tally.name, row->call->compiled ? "user" : row->name);
+    fwrite(&tally, sizeof tally, 1, out);
+}
+
+void report_write(FILE *out, struct meter *meter, int member, const char *transport)
+{
+    struct reporter reporter = {.out = out,
+                                .meter = meter,
+                                .member = member,
+                                .times = timeline_measure(&meter->timeline),
+                                .table = table_of(meter)};
+    reporter.tally = tally_of(&reporter);
+    fwrite(&reporter.tally, sizeof reporter.tally, 1, out);
+    for (size_t i = 0; i < reporter.table.count; i++)
+        write_kernel_tally(out, &reporter.table.rows[i]);
+    print_metrics(&reporter, transport);
+    fputc(0, out);
+    spans_print(out, &meter->timeline);
+    fputc(0, out);
+    free(reporter.table.rows);
 }

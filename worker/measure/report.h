@@ -2,11 +2,10 @@
 #ifndef WARPQ_WORKER_MEASURE_REPORT_H
 #define WARPQ_WORKER_MEASURE_REPORT_H
 
-#include <jansson.h>
-
 #include "worker/measure/meter.h"
 
-/* After `meter_collect`. `transport` is NULL for a gang of one. */
-json_t *report_build(struct meter *meter, int member, const char *transport);
+/* All of proto/figures.h but the outputs, after `meter_collect`. `transport` is NULL for a gang of
+ * one. */
+void report_write(FILE *out, struct meter *meter, int member, const char *transport);
 
 #endif

@@ -11,19 +11,17 @@ static struct row row_for_call(const struct metered_call *call, const char *libr
 {
     struct row row = {
         .call = call, .launches = 1, .cost = call->stage == STAGE_PEER ? unknown_cost : call->cost};
-    if (call->compiled)
-        text_copy(row.name, sizeof row.name, call->compiled->name);
-    else if (*library_name)
-        text_copy(row.name, sizeof row.name, library_name);
-    else
-        snprintf(row.name, sizeof row.name, "%s%s%s", call->step->op->name, call->role ? "_" : "",
-                 call->role ? call->role : "");
+    meter_name_kernel(call, library_name, row.name);
     return row;
 }
 
+/* Rows stand in the order of their steps, though the steps of a chain take turns. */
 static void table_add(struct table *table, struct row added)
 {
-    for (size_t i = table->count; i-- > 0 && table->rows[i].call->step == added.call->step;) {
+    size_t end = table->count;
+    while (end > 0 && table->rows[end - 1].call->step > added.call->step)
+        end--;
+    for (size_t i = end; i-- > 0 && table->rows[i].call->step == added.call->step;) {
         struct row *row = &table->rows[i];
         if (strcmp(row->name, added.name) != 0)
             continue;
@@ -38,7 +36,9 @@ static void table_add(struct table *table, struct row added)
         return;
     }
     added.longest_s = added.seconds;
-    *APPEND(table->rows, table->count) = added;
+    table->rows = alloc_grow(table->rows, table->count, sizeof added);
+    memmove(&table->rows[end + 1], &table->rows[end], (table->count++ - end) * sizeof added);
+    table->rows[end] = added;
 }
 
 /* Where a library answers one call with several kernels, the longest is credited with the work. */
@@ -81,7 +81,7 @@ struct table table_of(const struct meter *meter)
         if (next > first)
             add_traced_call(&table, &meter->calls[i], &meter->launches[first], next - first);
         else if (meter->calls[i].stage == STAGE_KERNEL)
-            add_untraced_call(&table, &meter->calls[i], meter->device->backend);
+            add_untraced_call(&table, &meter->calls[i], meter->instruments->device->backend);
     }
     return table;
 }

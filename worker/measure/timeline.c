@@ -4,9 +4,9 @@
 
 #include "proto/base.h"
 
-void timeline_add(struct timeline *timeline, enum stage stage, uint64_t start_ns, uint64_t end_ns)
+void timeline_add(struct timeline *timeline, struct span span)
 {
-    *APPEND(timeline->spans, timeline->count) = (struct span){stage, start_ns, end_ns};
+    *APPEND(timeline->spans, timeline->count) = span;
 }
 
 static int compare_starts(const void *left, const void *right)

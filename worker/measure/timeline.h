@@ -2,23 +2,14 @@
 #ifndef WARPQ_WORKER_MEASURE_TIMELINE_H
 #define WARPQ_WORKER_MEASURE_TIMELINE_H
 
-#include <stddef.h>
-#include <stdint.h>
-
-/* Those before STAGE_PEER make up the pipeline. */
-enum stage {
-    STAGE_READ,
-    STAGE_COPY_IN,
-    STAGE_KERNEL,
-    STAGE_COPY_OUT,
-    STAGE_WRITE,
-    STAGE_PEER,
-    STAGE_COUNT
-};
+#include "proto/figures.h"
 
 struct span {
     enum stage stage;
     uint64_t start_ns, end_ns;
+    uint64_t bytes;                  /* That it moved. */
+    const struct metered_call *call; /* Of a kernel or a collective. */
+    const char *library_name;
 };
 
 struct timeline {
@@ -32,7 +23,7 @@ struct stage_times {
     uint64_t hidden_ns;            /* What running those at once saved. */
 };
 
-void timeline_add(struct timeline *timeline, enum stage stage, uint64_t start_ns, uint64_t end_ns);
+void timeline_add(struct timeline *timeline, struct span span);
 
 /* Sorts the spans. */
 struct stage_times timeline_measure(struct timeline *timeline);

@@ -7,8 +7,7 @@
 #include <stdint.h>
 
 #include "kernels/device.h"
-
-#define KERNEL_NAME_SIZE 128
+#include "proto/figures.h"
 
 struct launch_shape {
     int grid[3], block[3];
@@ -43,6 +42,7 @@ struct trace_record {
     enum trace_kind kind;
     uint64_t tag;
     uint64_t start_ns, end_ns;           /* On `clock_steady_ns`. */
+    uint64_t bytes;                      /* Of a copy. */
     char library_name[KERNEL_NAME_SIZE]; /* Empty for a kernel of ours. */
     struct launch_shape shape;
     double *counters; /* Owned, if a replay read them. NaN for one that the chip lacks. */
@@ -53,16 +53,27 @@ static inline double trace_seconds(const struct trace_record *record)
     return 1e-9 * (double)(record->end_ns - record->start_ns);
 }
 
+/* The records of one task. */
+struct trace;
+
+/* Any thread may make these calls. */
 struct tracer {
+    struct trace *(*open)(void);
+
     /* What this thread starts between the two calls is recorded under `tag`. The rest is not. */
-    void (*begin)(uint64_t tag);
+    void (*begin)(struct trace *trace, uint64_t tag);
     void (*end)(void);
 
     /* Kernels are not recorded meanwhile, so that the card's counters see nothing of ours. */
     void (*pause)(bool paused);
 
-    /* The records since the last call, which the caller frees. The device must be at rest. */
-    struct trace_record *(*collect)(size_t *count);
+    /* Brings records to their traces, in some 100 us. What one thread started between two flushes
+     * comes all together, once all of it has ended. */
+    void (*flush)(void);
+    bool (*is_complete)(const struct trace *trace);
+
+    /* Ends the trace. The caller frees the records that it has. */
+    struct trace_record *(*close)(struct trace *trace, size_t *count);
 };
 
 enum trace_mode {

@@ -1,5 +1,7 @@
-/* CUPTI's activity records. Each names the API call that caused it, and a separate record ties
- * that call to our tag. They come in any order and on any thread, so `collect` joins them. */
+/* CUPTI's activity records. Each names the driver's call that caused it, and a callback notes which
+ * trace each call is for. So a trace knows how many records it is owed, and no flush need be
+ * forced, which would lose those of kernels that are still running and cost the next launch 0.2 ms.
+ */
 #include <cupti.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -11,28 +13,85 @@
 #include "worker/measure/symbol.h"
 
 /* Each thread that touches CUDA takes a buffer after every flush, so they are kept small. */
-#define BUFFER_BYTES KIB(64)
-#define TAG_KIND CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0
+#define BUFFER_BYTES KIB(16)
 
 struct tagged_call {
-    uint64_t call, tag;
+    uint32_t call;
+    uint64_t tag;
 };
 
-static struct pending {
-    struct trace_record *records; /* Until the join, `tag` holds the API call. */
-    struct tagged_call *calls;
-    size_t record_count, call_count;
-} pending;
-static pthread_mutex_t pending_lock = PTHREAD_MUTEX_INITIALIZER;
+struct trace {
+    struct trace *next;
+    struct tagged_call *calls; /* In the order of their numbers. */
+    struct trace_record *records;
+    size_t call_count, record_count;
+    _Atomic size_t owed;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Of all traces. */
+static struct trace *traces;
 static CUpti_ActivityKind kernel_kind;
+
+static _Thread_local struct {
+    struct trace *trace;
+    uint64_t tag;
+} current;
+
+/* The numbers wrap, but not within one trace. */
+static int compare_calls(const void *left, const void *right)
+{
+    return (int32_t)(((const struct tagged_call *)left)->call -
+                     ((const struct tagged_call *)right)->call);
+}
+
+static void CUPTIAPI note_call(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                               const void *data)
+{
+    (void)user, (void)domain, (void)id;
+    const CUpti_CallbackData *call = data;
+    struct trace *trace = current.trace;
+    if (!trace || call->callbackSite != CUPTI_API_ENTER)
+        return;
+    struct tagged_call tagged = {call->correlationId, current.tag};
+    pthread_mutex_lock(&lock);
+    struct tagged_call *at = APPEND(trace->calls, trace->call_count);
+    for (; at > trace->calls && compare_calls(&tagged, at - 1) < 0; at--)
+        at[0] = at[-1];
+    *at = tagged;
+    trace->owed++;
+    pthread_mutex_unlock(&lock);
+}
+
+/* A new record, with its tag, in the trace that awaits it. NULL if none does, or if CUPTI could not
+ * time it. */
+static struct trace_record *file_record(uint32_t call, uint64_t start_ns, uint64_t end_ns)
+{
+    for (struct trace *trace = traces; trace; trace = trace->next) {
+        const struct tagged_call *tagged =
+            trace->owed == 0 ? NULL
+                             : bsearch(&(struct tagged_call){.call = call}, trace->calls,
+                                       trace->call_count, sizeof *tagged, compare_calls);
+        if (!tagged)
+            continue;
+        trace->owed--;
+        if (start_ns == 0 || end_ns < start_ns)
+            return NULL;
+        struct trace_record *record = APPEND(trace->records, trace->record_count);
+        *record = (struct trace_record){.tag = tagged->tag, .start_ns = start_ns, .end_ns = end_ns};
+        return record;
+    }
+    return NULL;
+}
 
 /* Later versions of these records only add fields at the end. */
 static void note_kernel(const CUpti_ActivityKernel9 *kernel)
 {
-    struct trace_record *record = APPEND(pending.records, pending.record_count);
+    struct trace_record *record = file_record(kernel->correlationId, kernel->start, kernel->end);
+    if (!record)
+        return;
     *record = (struct trace_record){
         .kind = TRACE_KERNEL,
-        .tag = kernel->correlationId,
+        .tag = record->tag,
         .start_ns = kernel->start,
         .end_ns = kernel->end,
         .shape = {.grid = {kernel->gridX, kernel->gridY, kernel->gridZ},
@@ -55,19 +114,12 @@ static void note_kernel(const CUpti_ActivityKernel9 *kernel)
 
 static void note_copy(const CUpti_ActivityMemcpy5 *copy)
 {
-    bool in = copy->copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
-    if (in || copy->copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH)
-        *APPEND(pending.records, pending.record_count) =
-            (struct trace_record){.kind = in ? TRACE_COPY_IN : TRACE_COPY_OUT,
-                                  .tag = copy->correlationId,
-                                  .start_ns = copy->start,
-                                  .end_ns = copy->end};
-}
-
-static void note_tag(const CUpti_ActivityExternalCorrelation *tie)
-{
-    *APPEND(pending.calls, pending.call_count) =
-        (struct tagged_call){tie->correlationId, tie->externalId};
+    struct trace_record *record = file_record(copy->correlationId, copy->start, copy->end);
+    if (!record)
+        return;
+    record->kind =
+        copy->copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD ? TRACE_COPY_IN : TRACE_COPY_OUT;
+    record->bytes = copy->bytes;
 }
 
 static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
@@ -81,63 +133,66 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
                                  size_t used)
 {
     (void)context, (void)stream, (void)size;
-    pthread_mutex_lock(&pending_lock);
     CUpti_Activity *activity = NULL;
     while (cuptiActivityGetNextRecord(buffer, used, &activity) == CUPTI_SUCCESS) {
+        pthread_mutex_lock(&lock);
         if (activity->kind == kernel_kind)
             note_kernel((const void *)activity);
         else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
             note_copy((const void *)activity);
-        else if (activity->kind == CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION)
-            note_tag((const void *)activity);
+        pthread_mutex_unlock(&lock);
     }
-    pthread_mutex_unlock(&pending_lock);
     free(buffer);
 }
 
-static int compare_calls(const void *left, const void *right)
+static struct trace **link_to(const struct trace *trace)
 {
-    const struct tagged_call *a = left;
-    const struct tagged_call *b = right;
-    return (a->call > b->call) - (a->call < b->call);
+    struct trace **link = &traces;
+    while (*link != trace)
+        link = &(*link)->next;
+    return link;
 }
 
-static struct trace_record *collect(size_t *count)
+static struct trace *open_trace(void)
 {
-    cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    pthread_mutex_lock(&pending_lock);
-    struct pending taken = pending;
-    pending = (struct pending){0};
-    pthread_mutex_unlock(&pending_lock);
-
-    *count = 0;
-    if (!taken.calls)
-        return taken.records;
-    qsort(taken.calls, taken.call_count, sizeof *taken.calls, compare_calls);
-    for (size_t i = 0; i < taken.record_count; i++) {
-        struct tagged_call key = {.call = taken.records[i].tag};
-        const struct tagged_call *call =
-            bsearch(&key, taken.calls, taken.call_count, sizeof key, compare_calls);
-        /* A record that CUPTI could not time has zeros for its times. */
-        if (call && taken.records[i].start_ns &&
-            taken.records[i].end_ns >= taken.records[i].start_ns) {
-            taken.records[*count] = taken.records[i];
-            taken.records[(*count)++].tag = call->tag;
-        }
-    }
-    free(taken.calls);
-    return taken.records;
+    struct trace *trace = NEW(struct trace);
+    pthread_mutex_lock(&lock);
+    *link_to(NULL) = trace;
+    pthread_mutex_unlock(&lock);
+    return trace;
 }
 
-static void begin(uint64_t tag)
+static struct trace_record *close_trace(struct trace *trace, size_t *count)
 {
-    cuptiActivityPushExternalCorrelationId(TAG_KIND, tag);
+    pthread_mutex_lock(&lock);
+    *link_to(trace) = trace->next;
+    pthread_mutex_unlock(&lock);
+    struct trace_record *records = trace->records;
+    *count = trace->record_count;
+    free(trace->calls);
+    free(trace);
+    return records;
+}
+
+static void flush(void)
+{
+    cuptiActivityFlushAll(0);
+}
+
+static bool is_complete(const struct trace *trace)
+{
+    return trace->owed == 0;
+}
+
+static void begin(struct trace *trace, uint64_t tag)
+{
+    current.trace = trace;
+    current.tag = tag;
 }
 
 static void end(void)
 {
-    uint64_t tag = 0;
-    cuptiActivityPopExternalCorrelationId(TAG_KIND, &tag);
+    current.trace = NULL;
 }
 
 static void pause_kernels(bool paused)
@@ -154,32 +209,50 @@ static enum status from_cupti(CUptiResult result, struct error *err)
     return FAIL(err, WQ_UNAVAILABLE, "CUPTI refused to trace: %s", reason);
 }
 
-static void CUPTIAPI ignore_callback(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                     const void *data)
+/* Every version of the calls that leave a record. */
+static enum status hear_calls(CUpti_SubscriberHandle subscriber, struct error *err)
 {
-    (void)user, (void)domain, (void)id, (void)data;
+    static const char *const starts[] = {"cuLaunchKernel", "cuLaunchCooperativeKernel", "cuMemcpy"};
+    for (uint32_t id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; id++) {
+        const char *name = "";
+        if (cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(starts); i++)
+            if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+                TRY(from_cupti(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id),
+                               err));
+    }
+    return WQ_OK;
 }
 
 enum status cupti_tracer_open(const struct device *device, enum trace_mode mode,
                               const struct tracer **tracer, struct error *err)
 {
-    static const struct tracer cupti = {
-        .begin = begin, .end = end, .pause = pause_kernels, .collect = collect};
+    static const struct tracer cupti = {.open = open_trace,
+                                        .begin = begin,
+                                        .end = end,
+                                        .pause = pause_kernels,
+                                        .flush = flush,
+                                        .is_complete = is_complete,
+                                        .close = close_trace};
     kernel_kind =
         mode == TRACE_SERIAL ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-    /* CUPTI ties a tag only to API calls that it is recording. */
-    const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION,
-                                        CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,
-                                        CUPTI_ACTIVITY_KIND_MEMCPY, kernel_kind};
     TRY(occupancy_learn_device(device->gpu.ordinal, err));
 
     /* Subscribing is how a client claims CUPTI, and learns that another tool already has. */
     CUpti_SubscriberHandle subscriber = NULL;
-    TRY(from_cupti(cuptiSubscribe(&subscriber, ignore_callback, NULL), err));
+    TRY(from_cupti(cuptiSubscribe(&subscriber, note_call, NULL), err));
+#if CUPTI_API_VERSION >= 22
+    /* With one buffer for all threads, a flush does not close it, and records come much later. */
+    TRY(from_cupti(cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER,
+                                             &(size_t){1}, &(uint8_t){1}),
+                   err));
+#endif
+    TRY(hear_calls(subscriber, err));
     TRY(from_cupti(cuptiActivityRegisterTimestampCallback(clock_steady_ns), err));
     TRY(from_cupti(cuptiActivityRegisterCallbacks(lend_buffer, take_buffer), err));
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        TRY(from_cupti(cuptiActivityEnable(kinds[i]), err));
+    TRY(from_cupti(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY), err));
+    TRY(from_cupti(cuptiActivityEnable(kernel_kind), err));
     *tracer = &cupti;
     return WQ_OK;
 }

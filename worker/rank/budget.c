@@ -24,7 +24,14 @@ static void give_room(struct holder *holder)
     holder->room = NULL;
 }
 
-void budget_make_room(struct budget *budget, const struct child *child)
+void budget_ease(struct budget *budget, const struct child *child)
+{
+    if (other(budget, child)->bytes > 0)
+        child_send(other(budget, child)->child,
+                   json_pack("{s:s, s:b}", "type", "release", "if_crowded", true), NULL, 0);
+}
+
+static void make_room(struct budget *budget, const struct child *child)
 {
     if (other(budget, child)->bytes > 0)
         child_send(other(budget, child)->child, message_head("release", NULL), NULL, 0);
@@ -41,8 +48,8 @@ void budget_release(struct budget *budget, const struct child *child)
 bool budget_hear(struct budget *budget, const struct child *child, const struct message *message)
 {
     struct holder *holder = own(budget, child);
-    if (message_is(message, "done"))
-        holder->bytes = json_integer_at(message->head, "held_bytes");
+    if (message_is(message, "holds"))
+        holder->bytes = json_integer_at(message->head, "bytes");
     if (message_is(message, "released")) {
         budget_release(budget, child);
         return true;
@@ -51,6 +58,6 @@ bool budget_hear(struct budget *budget, const struct child *child, const struct 
         return false;
     json_decref(holder->room);
     holder->room = message_head("room", message_attempt(message));
-    budget_make_room(budget, child);
+    make_room(budget, child);
     return true;
 }

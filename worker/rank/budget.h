@@ -1,5 +1,5 @@
-/* The rank's two executors share one allowance of device memory. Each keeps its block between
- * tasks, and the idle one gives it back when the other finds no room. */
+/* The rank's two executors share one allowance of device memory. Each keeps its blocks between
+ * tasks, and the idle one gives them back when the other finds no room. */
 #ifndef WARPQ_WORKER_RANK_BUDGET_H
 #define WARPQ_WORKER_RANK_BUDGET_H
 
@@ -15,11 +15,11 @@ struct budget {
 
 int64_t budget_held_by_other(struct budget *budget, const struct child *child);
 
-/* Takes note of any message from an executor. True if it was meant for the budget alone. */
+/* Takes note of any message from an executor. True if nobody else needs it. */
 bool budget_hear(struct budget *budget, const struct child *child, const struct message *message);
 
-/* Asks the other to give its memory back, as before the child makes its context. */
-void budget_make_room(struct budget *budget, const struct child *child);
+/* Before the child makes its context: the other gives its memory back if the card is full. */
+void budget_ease(struct budget *budget, const struct child *child);
 
 /* The child holds nothing any more. */
 void budget_release(struct budget *budget, const struct child *child);

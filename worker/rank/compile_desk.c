@@ -1,6 +1,7 @@
 #include "worker/rank/compile_desk.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "proto/base.h"
 #include "proto/json.h"
@@ -61,7 +62,7 @@ enum status compile_desk_open(struct compile_desk *desk, struct error *err)
 void compile_desk_ask(struct compile_desk *desk, const struct message *question)
 {
     json_t *request = json_member(question->head, "request");
-    compile_desk_abandon(desk);
+    compile_desk_abandon(desk, NULL);
     desk->request_text = json_take_text(json_incref(request));
     desk->attempt = json_string(message_attempt(question));
     const struct message *known = program_cache_find(&desk->cache, desk->request_text);
@@ -77,10 +78,11 @@ void compile_desk_ask(struct compile_desk *desk, const struct message *question)
                    NULL, 0);
 }
 
-void compile_desk_abandon(struct compile_desk *desk)
+void compile_desk_abandon(struct compile_desk *desk, const char *attempt)
 {
-    if (desk->request_text)
-        child_send(&desk->compiler, message_head("cancel", NULL), NULL, 0);
+    if (!desk->request_text || (attempt && strcmp(json_string_value(desk->attempt), attempt) != 0))
+        return;
+    child_send(&desk->compiler, message_head("cancel", NULL), NULL, 0);
     close_question(desk);
 }
 

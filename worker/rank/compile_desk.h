@@ -25,7 +25,7 @@ enum status compile_desk_open(struct compile_desk *desk, struct error *err);
 
 void compile_desk_ask(struct compile_desk *desk, const struct message *question);
 
-/* Stops any compilation in hand; it gets no answer. */
-void compile_desk_abandon(struct compile_desk *desk);
+/* Stops the compilation in hand if it is the attempt's, or if that is NULL. It gets no answer. */
+void compile_desk_abandon(struct compile_desk *desk, const char *attempt);
 
 #endif

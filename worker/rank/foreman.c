@@ -14,15 +14,18 @@ enum { CANCEL_GRACE_MS = 100 };
 
 struct waiting_task {
     struct waiting_task *next;
+    char attempt[ID_SIZE];
     struct message message;
     json_t *log; /* As it stood before the first kernel, if there was any. */
+    bool handed, cancelled;
+    bool alone; /* It was among those in a child that died. */
 };
 
 /* The link that points to the attempt's task, or the empty one at the end. */
 static struct waiting_task **find(struct foreman *foreman, const char *attempt)
 {
     struct waiting_task **link = &foreman->first;
-    while (*link && strcmp(message_attempt(&(*link)->message), attempt) != 0)
+    while (*link && strcmp((*link)->attempt, attempt) != 0)
         link = &(*link)->next;
     return link;
 }
@@ -49,7 +52,8 @@ static void fail(struct foreman *foreman, struct waiting_task **link, const stru
     forget(link);
 }
 
-void foreman_announce(struct foreman *foreman)
+/* Tells the daemon whether tasks can run here. */
+static void announce(struct foreman *foreman)
 {
     uplink_send(foreman->uplink,
                 json_pack("{s:s, s:b, s:i, s:i}", "type", "status", "ready",
@@ -64,7 +68,7 @@ static void set_ready(struct foreman *foreman, bool ready)
     if (foreman->executor_ready == ready)
         return;
     foreman->executor_ready = ready;
-    foreman_announce(foreman);
+    announce(foreman);
 }
 
 static void replace_running(struct foreman *foreman)
@@ -74,18 +78,37 @@ static void replace_running(struct foreman *foreman)
         child_kill(foreman->executor);
     } else {
         guest_replace(&foreman->guest);
-        foreman_announce(foreman);
+        announce(foreman);
     }
+}
+
+static void dismiss_running(struct foreman *foreman)
+{
+    foreman->dismissing = true;
+    uv_timer_stop(&foreman->deadline);
+    replace_running(foreman);
 }
 
 static void on_deadline(uv_timer_t *timer)
 {
     struct foreman *foreman = timer->data;
-    if (foreman->verdict.status == WQ_OK)
+    if (!foreman->first->cancelled)
         error_set(&foreman->verdict, WQ_TIMEOUT,
                   "the job was still running after its timeout_s of %g",
                   json_number_at(foreman->first->message.head, "timeout_s"));
-    replace_running(foreman);
+    dismiss_running(foreman);
+}
+
+static void set_deadline(struct foreman *foreman)
+{
+    const struct waiting_task *first = foreman->first;
+    uv_timer_stop(&foreman->deadline);
+    if (foreman->in_hand == 0 || foreman->dismissing)
+        return;
+    double timeout_ms = ceil(1e3 * json_number_at(first->message.head, "timeout_s"));
+    uv_update_time(foreman->executor->loop);
+    uv_timer_start(&foreman->deadline, on_deadline,
+                   first->cancelled ? CANCEL_GRACE_MS : (uint64_t)timeout_ms, 0);
 }
 
 static const char *guest_owner_of(const struct waiting_task *task)
@@ -93,14 +116,14 @@ static const char *guest_owner_of(const struct waiting_task *task)
     return task ? json_string_value(json_member(task->message.head, "guest_of")) : NULL;
 }
 
-/* `*child` is NULL if the one for the first task is not ready yet. */
+/* `*child` is left alone if the one for the first task is not ready yet. */
 static enum status find_child(struct foreman *foreman, struct child **child, struct error *err)
 {
     const char *owner = guest_owner_of(foreman->first);
     bool ready = foreman->executor_ready;
     if (owner) {
         if (foreman->guest.state == GUEST_ABSENT)
-            budget_make_room(&foreman->budget, &foreman->guest.child);
+            budget_ease(&foreman->budget, &foreman->guest.child);
         TRY(compile_desk_open(&foreman->desk, err));
         TRY(guest_claim(&foreman->guest, owner, &ready, err));
     }
@@ -109,46 +132,61 @@ static enum status find_child(struct foreman *foreman, struct child **child, str
     return WQ_OK;
 }
 
-static void hand_over_next(struct foreman *foreman)
+static bool may_join(const struct waiting_task *first, const struct waiting_task *task)
 {
-    if (foreman->running)
-        return;
-    loop_linger_renew(&foreman->linger);
-    struct error failure;
-    while (foreman->first && find_child(foreman, &foreman->running, &failure) != WQ_OK)
-        fail(foreman, &foreman->first, &failure);
-    if (!foreman->first || !foreman->running)
-        return;
-    const struct message *task = &foreman->first->message;
-    foreman->verdict.status = WQ_OK;
-    json_object_set_new(task->head, "bytes_held_beside",
-                        json_integer(budget_held_by_other(&foreman->budget, foreman->running)));
-    child_send(foreman->running, json_incref(task->head), task->blob, task->blob_bytes);
-    uv_update_time(foreman->executor->loop);
-    uv_timer_start(&foreman->deadline, on_deadline,
-                   (uint64_t)ceil(1e3 * json_number_at(task->head, "timeout_s")), 0);
+    const char *owner = guest_owner_of(first);
+    const char *other = guest_owner_of(task);
+    return !first->alone && !task->alone &&
+           (owner && other ? strcmp(owner, other) == 0 : owner == other);
 }
 
-static void stop_serving(struct foreman *foreman)
+static void hand_over(struct foreman *foreman, struct waiting_task *task)
 {
-    uv_timer_stop(&foreman->deadline);
-    relay_abandon(&foreman->relay);
-    compile_desk_abandon(&foreman->desk);
-    foreman->running = NULL;
+    const struct message *message = &task->message;
+    json_object_set_new(message->head, "bytes_held_beside",
+                        json_integer(budget_held_by_other(&foreman->budget, foreman->running)));
+    child_send(foreman->running, json_incref(message->head), message->blob, message->blob_bytes);
+    task->handed = true;
+    if (foreman->in_hand++ == 0)
+        set_deadline(foreman);
+}
+
+static void hand_over_next(struct foreman *foreman)
+{
+    loop_linger_renew(&foreman->linger);
+    struct error failure;
+    while (!foreman->running && foreman->first &&
+           find_child(foreman, &foreman->running, &failure) != WQ_OK)
+        fail(foreman, &foreman->first, &failure);
+    if (!foreman->running || foreman->dismissing)
+        return;
+    for (struct waiting_task *task = foreman->first; task; task = task->next) {
+        if (task->handed)
+            continue;
+        if (task != foreman->first && !may_join(foreman->first, task))
+            return;
+        hand_over(foreman, task);
+    }
+}
+
+static void fail_cancelled(struct foreman *foreman, struct waiting_task **link)
+{
+    struct error verdict;
+    error_set(&verdict, WQ_CANCELLED, "the task was called off");
+    fail(foreman, link, &verdict);
 }
 
 static void cancel(struct foreman *foreman, struct waiting_task **link)
 {
-    struct error verdict;
-    error_set(&verdict, WQ_CANCELLED, "the task was called off");
-    if (*link != foreman->first || !foreman->running) {
-        fail(foreman, link, &verdict);
+    struct waiting_task *task = *link;
+    if (!task->handed) {
+        fail_cancelled(foreman, link);
         hand_over_next(foreman);
-    } else if (foreman->verdict.status == WQ_OK) {
-        foreman->verdict = verdict;
-        child_send(foreman->running, message_head("cancel", message_attempt(&(*link)->message)),
-                   NULL, 0);
-        uv_timer_start(&foreman->deadline, on_deadline, CANCEL_GRACE_MS, 0);
+    } else if (!task->cancelled) {
+        task->cancelled = true;
+        child_send(foreman->running, message_head("cancel", task->attempt), NULL, 0);
+        if (task == foreman->first)
+            set_deadline(foreman);
     }
 }
 
@@ -157,53 +195,111 @@ void foreman_from_daemon(struct foreman *foreman, const struct message *message,
     struct waiting_task **link = find(foreman, message_attempt(message));
     if (!*link && message_is(message, "task")) {
         *link = NEW(struct waiting_task);
+        text_copy((*link)->attempt, sizeof(*link)->attempt, message_attempt(message));
         (*link)->message = message_copy(message);
         json_object_set_new((*link)->message.head, "folder", json_string(folder));
         hand_over_next(foreman);
+    } else if (message_is(message, "forget")) {
+        child_send(foreman->executor, json_incref(message->head), NULL, 0);
+        child_send(&foreman->guest.child, json_incref(message->head), NULL, 0);
     } else if (*link && message_is(message, "cancel")) {
         cancel(foreman, link);
-    } else if (*link == foreman->first && foreman->running) {
+    } else if (*link && (*link)->handed) {
         child_send(foreman->running, json_incref(message->head), message->blob,
                    message->blob_bytes);
     }
 }
 
+static void hear_done(struct foreman *foreman, struct waiting_task **link,
+                      const struct message *done)
+{
+    bool spent = json_is_true(json_member(done->head, "spent"));
+    /* A guest waits for each kernel. The executor does not, and so cannot tell whose faulted. */
+    if (spent && foreman->running == foreman->executor && foreman->in_hand > 1) {
+        replace_running(foreman);
+        return;
+    }
+    if (spent)
+        dismiss_running(foreman);
+    uplink_forward(foreman->uplink, done);
+    relay_abandon(&foreman->relay);
+    compile_desk_abandon(&foreman->desk, (*link)->attempt);
+    bool was_first = link == &foreman->first;
+    forget(link);
+    if (--foreman->in_hand == 0 && !foreman->dismissing)
+        foreman->running = NULL;
+    if (was_first)
+        set_deadline(foreman);
+    hand_over_next(foreman);
+}
+
+/* The daemon keeps a list for each child, and empties it when that child goes. */
+static void pass_on_holdings(struct foreman *foreman, const struct child *child,
+                             const struct message *message)
+{
+    json_object_set_new(message->head, "guest", json_boolean(child != foreman->executor));
+    uplink_send(foreman->uplink, json_incref(message->head), NULL, 0);
+}
+
 void foreman_from_child(struct foreman *foreman, struct child *child, const struct message *message)
 {
-    if (budget_hear(&foreman->budget, child, message) || child != foreman->running)
+    if (budget_hear(&foreman->budget, child, message))
         return;
-    if (message_is(message, "exchange")) {
-        relay_start(&foreman->relay, &foreman->first->message, message);
+    struct waiting_task **link = find(foreman, message_attempt(message));
+    if (message_is(message, "holds")) {
+        pass_on_holdings(foreman, child, message);
+    } else if (child != foreman->running || !*link || !(*link)->handed) {
         return;
-    }
-    if (message_is(message, "compile")) {
+    } else if (message_is(message, "done")) {
+        hear_done(foreman, link, message);
+    } else if (message_is(message, "exchange")) {
+        relay_start(&foreman->relay, &(*link)->message, message);
+    } else if (message_is(message, "compile")) {
         compile_desk_ask(&foreman->desk, message);
-        return;
+    } else if (message_is(message, "log")) {
+        json_decref((*link)->log);
+        (*link)->log = json_incref(json_member(message->head, "log"));
+    } else {
+        uplink_forward(foreman->uplink, message);
     }
-    if (message_is(message, "log")) {
-        json_decref(foreman->first->log);
-        foreman->first->log = json_incref(json_member(message->head, "log"));
-        return;
+}
+
+static void stop_serving(struct foreman *foreman)
+{
+    uv_timer_stop(&foreman->deadline);
+    relay_abandon(&foreman->relay);
+    compile_desk_abandon(&foreman->desk, NULL);
+    foreman->running = NULL;
+    foreman->in_hand = 0;
+    foreman->dismissing = false;
+    foreman->verdict.status = WQ_OK;
+}
+
+static void take_tasks_back(struct foreman *foreman, const struct error *failure)
+{
+    bool unexplained = !foreman->dismissing;
+    if (foreman->verdict.status != WQ_OK)
+        fail(foreman, &foreman->first, &foreman->verdict);
+    else if (unexplained && foreman->in_hand == 1 && !foreman->first->cancelled)
+        fail(foreman, &foreman->first, failure);
+    for (struct waiting_task **link = &foreman->first; *link && (*link)->handed;) {
+        if ((*link)->cancelled) {
+            fail_cancelled(foreman, link);
+            continue;
+        }
+        (*link)->handed = false;
+        (*link)->alone |= unexplained;
+        link = &(*link)->next;
     }
-    if (json_is_true(json_member(message->head, "spent")))
-        replace_running(foreman);
-    uplink_forward(foreman->uplink, message);
-    if (message_is(message, "done")) {
-        stop_serving(foreman);
-        forget(&foreman->first);
-        hand_over_next(foreman);
-    }
+    stop_serving(foreman);
 }
 
 static void child_ended(struct foreman *foreman, const struct child *child,
                         const struct error *failure)
 {
     budget_release(&foreman->budget, child);
-    if (foreman->running == child) {
-        stop_serving(foreman);
-        fail(foreman, &foreman->first,
-             foreman->verdict.status == WQ_OK ? failure : &foreman->verdict);
-    }
+    if (foreman->running == child)
+        take_tasks_back(foreman, failure);
     hand_over_next(foreman);
 }
 
@@ -224,7 +320,7 @@ void foreman_executor_ended(struct foreman *foreman, const char *how)
 static void on_guest_ready(struct guest *guest)
 {
     struct foreman *foreman = CONTAINER_OF(guest, struct foreman, guest);
-    foreman_announce(foreman);
+    announce(foreman);
     hand_over_next(foreman);
 }
 
@@ -236,10 +332,21 @@ static void on_guest_message(struct guest *guest, const struct message *message)
 static void on_guest_end(struct guest *guest, const struct error *failure, bool had_started)
 {
     struct foreman *foreman = CONTAINER_OF(guest, struct foreman, guest);
-    foreman_announce(foreman);
+    announce(foreman);
     if (!had_started && guest_owner_of(foreman->first))
         fail(foreman, &foreman->first, failure);
     child_ended(foreman, &guest->child, failure);
+}
+
+void foreman_link_up(struct foreman *foreman)
+{
+    announce(foreman);
+    json_t *order = message_head("recount", NULL);
+    if (foreman->executor_ready)
+        child_send(foreman->executor, json_incref(order), NULL, 0);
+    if (foreman->guest.state == GUEST_READY)
+        child_send(&foreman->guest.child, json_incref(order), NULL, 0);
+    json_decref(order);
 }
 
 void foreman_drop_all(struct foreman *foreman)

@@ -1,6 +1,6 @@
-/* Sees each task that the daemon sent through to exactly one `done`. Tasks run one at a time, in
- * the executor or in the guest, so when either dies only the task in its hands is to blame; the
- * rest wait for the next one. */
+/* Sees each task that the daemon sent through to exactly one `done`. Tasks go in order to the
+ * executor or to the guest, several at a time but only to one of the two. When that child dies with
+ * one task in its hands, the task is to blame; with more, each runs again, alone. */
 #ifndef WARPQ_WORKER_RANK_FOREMAN_H
 #define WARPQ_WORKER_RANK_FOREMAN_H
 
@@ -19,10 +19,12 @@ struct foreman {
     struct budget budget;
     struct relay relay;
     struct waiting_task *first; /* In the order that they came. */
-    struct child *running;      /* Who has the first, if anyone. */
+    struct child *running;      /* Who has the first `in_hand` of them. */
+    int in_hand;
     bool executor_ready;
-    struct error verdict; /* Why we are stopping the running task, if we are. */
-    uv_timer_t deadline;
+    bool dismissing;      /* We are ending that child, so none of its tasks did. */
+    struct error verdict; /* Or if the first did, what becomes of it. */
+    uv_timer_t deadline;  /* The first's. Until a task is first, it may be waiting for others. */
     struct loop_linger linger;
 };
 
@@ -39,8 +41,8 @@ void foreman_from_child(struct foreman *foreman, struct child *child,
 void foreman_executor_started(struct foreman *foreman);
 void foreman_executor_ended(struct foreman *foreman, const char *how);
 
-/* Tells the daemon whether tasks can run here. */
-void foreman_announce(struct foreman *foreman);
+/* The daemon knows nothing of us yet. */
+void foreman_link_up(struct foreman *foreman);
 
 /* The link is down: stops and forgets every task. */
 void foreman_drop_all(struct foreman *foreman);

@@ -80,7 +80,7 @@ static void log_choice(const struct rank *rank, const json_t *started)
         log_warning("%s; kernel and copy times will be null", json_text_at(started, "unmeasured"));
 }
 
-static json_t *identity_of(const struct rank *rank, json_t *gpu)
+static json_t *identity_of(const struct rank *rank, const json_t *started)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
@@ -88,11 +88,12 @@ static json_t *identity_of(const struct rank *rank, json_t *gpu)
     bool user_code = compiler_check_allowed(rank->options, &obstacle) == WQ_OK;
     if (!user_code)
         log_info("users' code is off: %s", obstacle.message);
-    return json_pack("{s:o, s:s, s:i, s:s, s:i, s:s, s:O?, s:s?, s:s?}", "id",
+    return json_pack("{s:o, s:s, s:i, s:s, s:i, s:s, s:O?, s:O, s:s?, s:s?}", "id",
                      json_sprintf("%s-%d", rank->pool.id, rank->pool.rank), "pool", rank->pool.id,
                      "rank", rank->pool.rank, "host", host, "pid", (int)getpid(), "backend",
-                     backend_names[rank->backend], "gpu", gpu, "slurm_job", getenv("SLURM_JOB_ID"),
-                     "user_code_off", user_code ? NULL : obstacle.message);
+                     backend_names[rank->backend], "gpu", json_member(started, "gpu"),
+                     "memory_bytes", json_member(started, "memory_bytes"), "slurm_job",
+                     getenv("SLURM_JOB_ID"), "user_code_off", user_code ? NULL : obstacle.message);
 }
 
 /* `started` is what the first executor said, or NULL if it failed. */
@@ -111,7 +112,7 @@ static void take_seat(struct rank *rank, const json_t *started)
     rank->backend = seat.backend;
     rank->foreman.guest.start_order = start_order(rank);
     log_choice(rank, started);
-    rank->uplink.identity = identity_of(rank, gpu);
+    rank->uplink.identity = identity_of(rank, started);
     uv_update_time(rank->loop);
     uplink_start(&rank->uplink);
 }
@@ -159,7 +160,7 @@ static void on_executor_stuck(struct child *child)
 
 static void on_link_up(struct uplink *uplink)
 {
-    foreman_announce(&CONTAINER_OF(uplink, struct rank, uplink)->foreman);
+    foreman_link_up(&CONTAINER_OF(uplink, struct rank, uplink)->foreman);
 }
 
 static void on_link_down(struct uplink *uplink)

@@ -10,6 +10,8 @@ struct cuda_device {
     struct device base;
     cudaStream_t queue;
     cudaStream_t lanes[DEVICE_MAX_LANES];
+    uint64_t marks;
+    _Atomic uint32_t *reached; /* Pinned. The card writes the low half of each mark here. */
 };
 
 static struct cuda_device *self(const struct device *device)
@@ -85,15 +87,53 @@ static enum status cuda_alloc_staging(struct device *device, uint64_t bytes, voi
     return from_cuda(cudaHostAlloc(memory, bytes, cudaHostAllocDefault), "pin host memory", err);
 }
 
+/* The current device is a property of the thread. */
+static enum status select_gpu(const struct device *device, struct error *err)
+{
+    return from_cuda(cudaSetDevice(device->gpu.ordinal), "select the GPU", err);
+}
+
+static enum status copy_on(cudaStream_t stream, enum copy_direction direction, void *to,
+                           const void *from, uint64_t bytes, struct error *err)
+{
+    enum cudaMemcpyKind kind =
+        direction == COPY_IN ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
+    return from_cuda(cudaMemcpyAsync(to, from, bytes, kind, stream), "start a copy", err);
+}
+
 static enum status cuda_copy(struct device *device, int lane, enum copy_direction direction,
                              void *to, const void *from, uint64_t bytes, struct error *err)
 {
-    /* The current device is a property of the thread. */
-    TRY(from_cuda(cudaSetDevice(device->gpu.ordinal), "select the GPU", err));
-    enum cudaMemcpyKind kind =
-        direction == COPY_IN ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
-    return from_cuda(cudaMemcpyAsync(to, from, bytes, kind, self(device)->lanes[lane]),
-                     "start a copy", err);
+    TRY(select_gpu(device, err));
+    return copy_on(self(device)->lanes[lane], direction, to, from, bytes, err);
+}
+
+static enum status cuda_queue_copy(struct device *device, enum copy_direction direction, void *to,
+                                   const void *from, uint64_t bytes, struct error *err)
+{
+    return copy_on(cuda_stream(device), direction, to, from, bytes, err);
+}
+
+static enum status cuda_mark(struct device *device, uint64_t *mark, struct error *err)
+{
+    struct cuda_device *cuda = self(device);
+    TRY(from_driver(cuda_driver.cuStreamWriteValue32(cuda->queue, (uintptr_t)cuda->reached,
+                                                     (uint32_t)(cuda->marks + 1), 0),
+                    "mark the queue", err));
+    *mark = ++cuda->marks;
+    return WQ_OK;
+}
+
+static bool cuda_reached(struct device *device, uint64_t mark)
+{
+    return mark == 0 || (int32_t)(*self(device)->reached - (uint32_t)mark) >= 0;
+}
+
+static enum status cuda_check(struct device *device, struct error *err)
+{
+    TRY(select_gpu(device, err));
+    cudaError_t result = cudaStreamQuery(cuda_stream(device));
+    return result == cudaErrorNotReady ? WQ_OK : from_cuda(result, "finish a kernel", err);
 }
 
 static enum status cuda_lane_wait(struct device *device, int lane, struct error *err)
@@ -188,7 +228,10 @@ enum status cuda_device_open(int local_rank, int lanes, struct device **device, 
         .lane_wait = cuda_lane_wait,
         .queue_zero = cuda_zero,
         .queue_flush_cache = cuda_flush_cache,
-        .queue_nothing = cuda_launch_nothing,
+        .queue_copy = cuda_queue_copy,
+        .queue_mark = cuda_mark,
+        .queue_reached = cuda_reached,
+        .queue_check = cuda_check,
         .queue_wait = cuda_queue_wait,
     };
     static struct cuda_device cuda = {.base = {.ops = &ops, .backend = BACKEND_CUDA}};
@@ -198,12 +241,16 @@ enum status cuda_device_open(int local_rank, int lanes, struct device **device, 
     TRY(cuda_device_count(&count, err));
     TRY(cuda_driver_open(err));
     cuda.base.gpu.ordinal = local_rank % count;
-    TRY(from_cuda(cudaSetDevice(cuda.base.gpu.ordinal), "select the GPU", err));
+    TRY(select_gpu(&cuda.base, err));
     TRY(describe_gpu(&cuda.base.gpu, err));
     find_peers(&cuda.base.gpu, count);
     TRY(create_stream(&cuda.queue, err));
     for (int lane = 0; lane < lanes; lane++)
         TRY(create_stream(&cuda.lanes[lane], err));
+    void *word = NULL;
+    TRY(cuda_alloc_staging(&cuda.base, sizeof *cuda.reached, &word, err));
+    cuda.reached = word;
+    *cuda.reached = 0;
     *device = &cuda.base;
     return WQ_OK;
 }

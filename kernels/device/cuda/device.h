@@ -10,7 +10,6 @@
 cudaStream_t cuda_stream(const struct device *device);
 
 enum status cuda_flush_cache(struct device *device, void *memory, struct error *err);
-enum status cuda_launch_nothing(struct device *device, struct error *err);
 
 /* WQ_KERNEL_FAULT means that the context is lost for good. */
 enum status from_cuda(cudaError_t result, const char *what, struct error *err);

@@ -9,6 +9,7 @@
 
 #define DRIVER_CALLS(X)                                                                            \
     X(cuCtxGetCurrent)                                                                             \
+    X(cuStreamWriteValue32)                                                                        \
     X(cuModuleLoadData)                                                                            \
     X(cuModuleUnload)                                                                              \
     X(cuModuleGetFunction)                                                                         \

@@ -4,9 +4,9 @@
 #include "proto/base.h"
 #include "proto/element.h"
 
-/* A tile's sums fit the first-level cache, and each element of b is widened once for all its rows.
+/* A block's sums fit the first-level cache, and each element of b is widened once for all its rows.
  */
-enum { TILE_ROWS = 32, TILE_COLUMNS = 96 };
+enum { BLOCK_ROWS = 32, BLOCK_COLUMNS = 96 };
 
 static void add_multiple(union scalar *sums, union scalar factor, const union scalar *row,
                          uint64_t count, bool real)
@@ -19,36 +19,39 @@ static void add_multiple(union scalar *sums, union scalar factor, const union sc
             sums[j].uint += factor.uint * row[j].uint;
 }
 
-static void multiply_tile(const struct op_call *call, struct range rows, struct range columns)
+static void multiply_block(const struct op_call *call, struct range rows, struct range columns)
 {
-    const struct matmul_params *matmul = call->params;
+    struct op_tile size = matmul_tile(call);
     enum dtype dtype = call->input_dtypes[0];
-    union scalar sums[TILE_ROWS][TILE_COLUMNS] = {0};
-    union scalar b_row[TILE_COLUMNS];
-    for (uint64_t k = 0; k < matmul->inner; k++) {
+    union scalar sums[BLOCK_ROWS][BLOCK_COLUMNS] = {0};
+    union scalar b_row[BLOCK_COLUMNS];
+    for (uint64_t i = 0; size.adds && i < rows.count; i++)
         for (uint64_t j = 0; j < columns.count; j++)
-            b_row[j] =
-                element_load(dtype, call->inputs[1], k * matmul->columns + columns.first + j);
+            sums[i][j] = element_load(call->output_dtype, call->output,
+                                      (rows.first + i) * size.columns + columns.first + j);
+    for (uint64_t k = 0; k < size.inner; k++) {
+        for (uint64_t j = 0; j < columns.count; j++)
+            b_row[j] = element_load(dtype, call->inputs[1], k * size.columns + columns.first + j);
         for (uint64_t i = 0; i < rows.count; i++)
             add_multiple(sums[i],
-                         element_load(dtype, call->inputs[0], (rows.first + i) * matmul->inner + k),
+                         element_load(dtype, call->inputs[0], (rows.first + i) * size.inner + k),
                          b_row, columns.count, dtype_kind(dtype) == KIND_FLOAT);
     }
     for (uint64_t i = 0; i < rows.count; i++)
         for (uint64_t j = 0; j < columns.count; j++)
             element_store(call->output_dtype, call->output,
-                          (rows.first + i) * matmul->columns + columns.first + j, sums[i][j]);
+                          (rows.first + i) * size.columns + columns.first + j, sums[i][j]);
 }
 
 static enum status run(const struct op_call *call, struct error *err)
 {
     (void)err;
-    const struct matmul_params *matmul = call->params;
-#pragma omp parallel for collapse(2) if (call->count * matmul->columns >= PARALLEL_MIN_ELEMENTS)
-    for (uint64_t row = 0; row < call->count; row += TILE_ROWS)
-        for (uint64_t column = 0; column < matmul->columns; column += TILE_COLUMNS)
-            multiply_tile(call, (struct range){row, min_u64(TILE_ROWS, call->count - row)},
-                          (struct range){column, min_u64(TILE_COLUMNS, matmul->columns - column)});
+    struct op_tile size = matmul_tile(call);
+#pragma omp parallel for collapse(2) if (call->count * size.columns >= PARALLEL_MIN_ELEMENTS)
+    for (uint64_t row = 0; row < call->count; row += BLOCK_ROWS)
+        for (uint64_t column = 0; column < size.columns; column += BLOCK_COLUMNS)
+            multiply_block(call, (struct range){row, min_u64(BLOCK_ROWS, call->count - row)},
+                           (struct range){column, min_u64(BLOCK_COLUMNS, size.columns - column)});
     return WQ_OK;
 }
 

@@ -15,6 +15,7 @@ constexpr int TILE = SIDE * EACH;
 
 struct Extents {
     uint64_t rows, inner, columns;
+    bool adds;
 };
 
 template <class T, class Out>
@@ -50,16 +51,18 @@ __global__ void __launch_bounds__(SIDE *SIDE) matmul(const T *a, const T *b, Out
 #pragma unroll
     for (int e = 0; e < EACH * EACH; e++) {
         uint64_t r = row + e / EACH * SIDE, c = column + e % EACH * SIDE;
-        if (r < size.rows && c < size.columns)
-            out[r * size.columns + c] = static_cast<Out>(sums[e / EACH][e % EACH]);
+        if (r < size.rows && c < size.columns) {
+            Out *at = &out[r * size.columns + c];
+            *at = static_cast<Out>(sums[e / EACH][e % EACH] + (size.adds ? Sum(*at) : 0));
+        }
     }
 }
 
 template <class T> static cudaError_t launch(const op_call *call)
 {
     using Out = std::conditional_t<std::is_same_v<T, int8_t>, int32_t, T>;
-    const auto *params = static_cast<const matmul_params *>(call->params);
-    Extents size = {call->count, params->inner, params->columns};
+    op_tile tile = matmul_tile(call);
+    Extents size = {call->count, tile.inner, tile.columns, tile.adds};
     auto tiles =
         static_cast<unsigned>(((size.rows + TILE - 1) / TILE) * ((size.columns + TILE - 1) / TILE));
     matmul<<<tiles, dim3(SIDE, SIDE), 0, cuda_stream(call->device)>>>(

@@ -55,10 +55,10 @@ static enum status run(const struct op_call *call, struct error *err)
 {
     const struct matmul_params *matmul = call->params;
     struct device *device = call->device;
-    if (matmul->inner == 0)
+    struct op_tile tile = matmul_tile(call);
+    if (tile.inner == 0)
         return device->ops->queue_zero(
-            device, call->output, call->count * matmul->columns * dtype_size(call->output_dtype),
-            err);
+            device, call->output, call->count * tile.columns * dtype_size(call->output_dtype), err);
     enum dtype dtype = call->input_dtypes[0];
     if (!blas_types[dtype].one)
         return matmul_launch_integers(call, err);
@@ -68,12 +68,13 @@ static enum status run(const struct op_call *call, struct error *err)
     const struct blas_type *type = &blas_types[dtype];
     cublasComputeType_t compute =
         matmul->precision == MATMUL_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : type->compute;
-    int64_t inner = (int64_t)matmul->inner;
-    int64_t columns = (int64_t)matmul->columns;
-    cublasStatus_t result = cublasGemmEx_64(
-        handle, CUBLAS_OP_N, CUBLAS_OP_N, columns, (int64_t)call->count, inner, type->one,
-        call->inputs[1], type->data, columns, call->inputs[0], type->data, inner, type->zero,
-        call->output, blas_types[call->output_dtype].data, columns, compute, CUBLAS_GEMM_DEFAULT);
+    int64_t inner = (int64_t)tile.inner;
+    int64_t columns = (int64_t)tile.columns;
+    cublasStatus_t result =
+        cublasGemmEx_64(handle, CUBLAS_OP_N, CUBLAS_OP_N, columns, (int64_t)call->count, inner,
+                        type->one, call->inputs[1], type->data, columns, call->inputs[0],
+                        type->data, inner, tile.adds ? type->one : type->zero, call->output,
+                        blas_types[call->output_dtype].data, columns, compute, CUBLAS_GEMM_DEFAULT);
     /* It declines int8 for more shapes than its manual's rule on alignment foretells. */
     if (result == CUBLAS_STATUS_NOT_SUPPORTED && dtype == DTYPE_INT8)
         return matmul_launch_integers(call, err);

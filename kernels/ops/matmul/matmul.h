@@ -11,6 +11,14 @@ struct matmul_params {
     uint64_t inner, columns;
 };
 
+/* A call for whole rows is one for a tile of full width. */
+static inline struct op_tile matmul_tile(const struct op_call *call)
+{
+    const struct matmul_params *matmul = (const struct matmul_params *)call->params;
+    struct op_tile whole = {matmul->inner, matmul->columns, false};
+    return call->tile.columns > 0 ? call->tile : whole;
+}
+
 /* The GPU's product of integers, for the types and shapes that cuBLAS does not take. */
 enum status matmul_launch_integers(const struct op_call *call, struct error *err);
 

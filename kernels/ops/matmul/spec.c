@@ -77,6 +77,7 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
         out->dims[out->ndim++] = b->dims[1];
     layout->split = a->ndim == 2 ? SPLIT_ROWS : SPLIT_NONE;
     layout->inputs[1].whole = true;
+    layout->product = true;
     layout->flops_per_unit = 2 * (double)matmul->inner * (double)matmul->columns;
     return choose_operands(matmul->precision, a->dtype, layout, err);
 }

@@ -1,0 +1,97 @@
+#include "server/core/seat.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/base.h"
+
+/* Weights are for a GPU. */
+#define CPU_SLOWDOWN 100
+
+const char *const seat_state_names[SEAT_STATE_COUNT] = {"idle", "busy", "starting"};
+
+enum seat_state seat_state(const struct seat *seat)
+{
+    if (!seat->ready)
+        return SEAT_STARTING;
+    return seat->tasks > 0 ? SEAT_BUSY : SEAT_IDLE;
+}
+
+bool seat_has_room(const struct seat *seat)
+{
+    return seat->ready && !seat->closed && seat->tasks < SEAT_MAX_TASKS &&
+           (seat->tasks < SEAT_MIN_TASKS || seat->load_s < SEAT_BRIEF_S);
+}
+
+struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t serial)
+{
+    struct duty *duty = &seat->duties[seat->tasks++];
+    double kernels_s = ticket->kernels_s * (seat->backend == BACKEND_CPU ? CPU_SLOWDOWN : 1);
+    *duty = (struct duty){.ticket = ticket,
+                          .weight_s = ticket->host_s - seat_saving_s(seat, ticket) + kernels_s,
+                          .serial = serial};
+    seat->load_s += duty->weight_s;
+    seat->closed = ticket->alone;
+    return duty;
+}
+
+void seat_remove_duty(struct seat *seat, int index)
+{
+    seat->tasks--;
+    seat->load_s = seat->tasks > 0 ? seat->load_s - seat->duties[index].weight_s : 0;
+    seat->closed &= index > 0;
+    memmove(&seat->duties[index], &seat->duties[index + 1],
+            (size_t)(seat->tasks - index) * sizeof *seat->duties);
+}
+
+int seat_next_stuck(const struct seat *seat, int after)
+{
+    double ahead_s = 0;
+    for (int i = 0; i < seat->tasks && seat->load_s >= SEAT_BRIEF_S; i++) {
+        const struct duty *duty = &seat->duties[i];
+        if (i > after && ahead_s >= SEAT_BRIEF_S && duty->ticket && !duty->begun)
+            return i;
+        ahead_s += duty->weight_s;
+    }
+    return seat->tasks;
+}
+
+static size_t find_name(const struct name_list *list, uint64_t name)
+{
+    size_t i = 0;
+    while (i < list->count && list->names[i] != name)
+        i++;
+    return i;
+}
+
+void seat_note_holding(struct seat *seat, bool guest, uint64_t name, bool gained)
+{
+    struct name_list *list = &seat->holdings[guest];
+    if (gained) {
+        *APPEND(list->names, list->count) = name;
+        return;
+    }
+    size_t i = find_name(list, name);
+    if (i < list->count)
+        list->names[i] = list->names[--list->count];
+}
+
+void seat_clear_holdings(struct seat *seat, bool guest)
+{
+    free(seat->holdings[guest].names);
+    seat->holdings[guest] = (struct name_list){0};
+}
+
+bool seat_holds(const struct seat *seat, bool guest, uint64_t name)
+{
+    return find_name(&seat->holdings[guest], name) < seat->holdings[guest].count;
+}
+
+double seat_saving_s(const struct seat *seat, const struct ticket *ticket)
+{
+    double seconds = 0;
+    for (size_t i = 0; i < TICKET_MAX_INPUTS && ticket->inputs[i].reading_s > 0; i++)
+        if (seat_holds(seat, ticket->user_code, ticket->inputs[i].name))
+            seconds += ticket->inputs[i].reading_s;
+    return seconds;
+}

@@ -1,0 +1,72 @@
+/* A connected worker as the scheduler sees it: what it can run, its line of tasks, and the arrays
+ * that it holds. */
+#ifndef WARPQ_SERVER_CORE_SEAT_H
+#define WARPQ_SERVER_CORE_SEAT_H
+
+#include "proto/id.h"
+#include "server/core/queue.h"
+
+/* A line may always have this many tasks: one saving, one computing and one reading. It may have
+ * more while they weigh less than this together, which is enough to cover a trip to the daemon. */
+#define SEAT_MIN_TASKS 3
+#define SEAT_MAX_TASKS 128
+#define SEAT_BRIEF_S 4e-3
+
+/* A worker's part in an attempt. */
+struct duty {
+    struct attempt *attempt;
+    int member;
+    struct ticket *ticket; /* NULL once the job has let go of it. */
+    double weight_s;
+    uint64_t serial; /* Among all placements. */
+    bool begun;      /* As far as we know. The first in a line always has. */
+};
+
+struct name_list {
+    uint64_t *names;
+    size_t count;
+};
+
+/* The caller owns it, and keeps it in place while it is in the cluster. */
+struct seat {
+    char pool[ID_SIZE];
+    int rank;
+    enum backend backend;
+    bool user_code; /* It can compile it, and may. */
+    bool ready;     /* It has an executor. */
+
+    struct duty duties[SEAT_MAX_TASKS]; /* In the order that they were sent. */
+    int tasks;
+    double load_s;
+    bool closed;   /* Nothing joins the line until its first task has ended. */
+    bool reserved; /* The scheduler's own. */
+
+    struct name_list holdings[2]; /* Of its executor, and of its guest. */
+};
+
+enum seat_state { SEAT_IDLE, SEAT_BUSY, SEAT_STARTING, SEAT_STATE_COUNT };
+
+extern const char *const seat_state_names[SEAT_STATE_COUNT];
+
+enum seat_state seat_state(const struct seat *seat);
+
+/* Whether another task may join those that it has. */
+bool seat_has_room(const struct seat *seat);
+
+/* Appends a duty for the ticket, which the caller completes. */
+struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t serial);
+void seat_remove_duty(struct seat *seat, int index);
+
+/* The next duty after index `after` that has not begun and has more than brief work before it; or
+ * the count of tasks. Such a job still competes with those in the queue. */
+int seat_next_stuck(const struct seat *seat, int after);
+
+/* A name that is held twice, for different rows, must be dropped twice. */
+void seat_note_holding(struct seat *seat, bool guest, uint64_t name, bool gained);
+void seat_clear_holdings(struct seat *seat, bool guest);
+bool seat_holds(const struct seat *seat, bool guest, uint64_t name);
+
+/* The reading that the seat's cache would spare the job. */
+double seat_saving_s(const struct seat *seat, const struct ticket *ticket);
+
+#endif

@@ -1,0 +1,309 @@
+#include "server/service/attempt.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/clock.h"
+#include "proto/json.h"
+#include "proto/log.h"
+#include "proto/state.h"
+#include "server/service/ending.h"
+#include "server/service/results.h"
+#include "server/store/folder.h"
+
+struct attempt {
+    char id[ID_SIZE];
+    struct service *service;
+    struct job *job;          /* NULL once it has let go. */
+    struct data_rows outputs; /* They have their ids from the start, for the workers' caches. */
+    size_t file_count;
+    int64_t sent_us;
+    bool lined_up; /* It was sent to a worker that had others. */
+
+    int members, unfinished, ready;
+    struct worker **workers; /* NULL for a member that has finished. */
+    struct message *dones;   /* Empty for a member that was lost. */
+
+    char communicator[ID_SIZE]; /* The one that all members so far hold, or empty. */
+    struct error failure;
+    bool blameless; /* A loss is not the job's doing. */
+};
+
+static void tell_members(struct attempt *attempt, const char *type, const void *blob,
+                         size_t blob_bytes)
+{
+    for (int m = 0; m < attempt->members; m++)
+        if (attempt->workers[m])
+            channel_send(attempt->workers[m]->channel, message_head(type, attempt->id), blob,
+                         blob_bytes);
+}
+
+static void begin(struct duty *duty, bool is_stored_now)
+{
+    const struct attempt *attempt = duty->attempt;
+    struct job *job = attempt->job;
+    duty->begun = true;
+    if (!job || job->record.state != JOB_QUEUED)
+        return;
+    struct text ids;
+    FILE *out = text_open(&ids);
+    for (int m = 0; m < attempt->members; m++)
+        fprintf(out, "%c%s", m ? ',' : '[', attempt->workers[m]->id_text);
+    fputc(']', out);
+    job_apply(job, JOB_DISPATCHED);
+    job->record.backend = attempt->workers[0]->seat.backend;
+    job->record.workers = text_take(&ids);
+    if (is_stored_now)
+        job_save(job);
+}
+
+static void begin_first(struct seat *seat)
+{
+    if (seat->tasks > 0)
+        begin(&seat->duties[0], seat->duties[0].weight_s >= SEAT_BRIEF_S);
+}
+
+/* What all members are told. Only a gang needs to agree on its memory. */
+static json_t *task_head(const struct attempt *attempt, struct seat *const *seats)
+{
+    const struct job *job = attempt->job;
+    json_t *ranks = json_array();
+    int64_t memory_bytes = INT64_MAX;
+    for (int m = 0; m < attempt->members; m++) {
+        int64_t own_bytes = json_integer_at(worker_of(seats[m])->identity, "memory_bytes");
+        memory_bytes = own_bytes < memory_bytes ? own_bytes : memory_bytes;
+        json_array_append_new(ranks, json_integer(seats[m]->rank));
+    }
+    json_t *ids = attempt->file_count > 0 ? json_array() : NULL;
+    for (size_t o = 0; ids && o < attempt->outputs.count; o++) {
+        const struct data_row *row = &attempt->outputs.items[o];
+        json_array_append_new(ids, row->bytes ? json_null() : json_string(row->id));
+    }
+    return json_pack("{s:s, s:s, s:s, s:f, s:o, s:s*, s:o*, s:o*, s:o*}", "type", "task", "attempt",
+                     attempt->id, "job", job->record.id, "timeout_s", job->timeout_s, "ranks",
+                     ranks, "guest_of", job->ticket.user_code ? job->record.owner : NULL, "outputs",
+                     ids, "memory_bytes", attempt->members > 1 ? json_integer(memory_bytes) : NULL,
+                     "announce", seats[0]->load_s >= SEAT_BRIEF_S ? json_true() : NULL);
+}
+
+void attempt_start(struct job *job, struct seat *const *seats)
+{
+    int members = job->ticket.gpus;
+    struct attempt *attempt = job->attempt = NEW(struct attempt);
+    *attempt = (struct attempt){.service = job->service,
+                                .job = job,
+                                .outputs = results_prepare(job),
+                                .sent_us = clock_wall_us(),
+                                .lined_up = seats[0]->tasks > 0,
+                                .members = members,
+                                .unfinished = members,
+                                .workers = alloc_zeroed((size_t)members, sizeof(struct worker *)),
+                                .dones = alloc_zeroed((size_t)members, sizeof *attempt->dones)};
+    id_generate(attempt->id);
+    for (size_t o = 0; o < attempt->outputs.count; o++)
+        if (!attempt->outputs.items[o].bytes)
+            attempt->file_count = o + 1;
+
+    json_t *head = task_head(attempt, seats);
+    uint64_t serial = job->service->cluster.placements++;
+    for (int m = 0; m < members; m++) {
+        struct worker *worker = attempt->workers[m] = worker_of(seats[m]);
+        if (seats[m]->tasks == 0)
+            worker->busy_since_ns = clock_steady_ns();
+        struct duty *duty = seat_add_duty(seats[m], &job->ticket, serial);
+        duty->attempt = attempt;
+        duty->member = m;
+        if (m > 0)
+            json_object_set_new(head, "member", json_integer(m));
+        channel_send(worker->channel, json_incref(head), job->work, job->work_bytes);
+    }
+    json_decref(head);
+    for (int m = 0; m < members && !attempt->lined_up; m++)
+        begin_first(seats[m]);
+}
+
+void attempt_store_starts(struct service *service)
+{
+    for (size_t i = 0; i < service->cluster.count; i++) {
+        const struct seat *seat = service->cluster.seats[i];
+        struct job *job = seat->tasks > 0 ? seat->duties[0].attempt->job : NULL;
+        if (job && job->unsaved)
+            job_save(job);
+    }
+}
+
+static void retry_or_fail(struct job *job, const struct attempt *attempt)
+{
+    struct job_record *record = &job->record;
+    if (attempt->failure.status != WQ_WORKER_LOST) {
+        ending_fail(job, &attempt->failure, results_account(attempt->dones, attempt->members));
+    } else if (record->state == JOB_QUEUED) {
+        queue_push(&job->service->queue, &job->ticket);
+    } else if (!attempt->blameless && record->losses + 1 >= JOB_MAX_LOSSES) {
+        struct error failure;
+        error_set(&failure, WQ_WORKER_LOST, "the job lost a worker %d times; the last time, %s",
+                  JOB_MAX_LOSSES, attempt->failure.message);
+        ending_fail(job, &failure, (struct account){0});
+    } else {
+        log_warning("job %s goes back to the queue: %s", record->id, attempt->failure.message);
+        job_apply(job, attempt->blameless ? JOB_RETURNED : JOB_LOST);
+        queue_push(&job->service->queue, &job->ticket);
+        job_save(job);
+    }
+}
+
+static void conclude(struct attempt *attempt)
+{
+    struct service *service = attempt->service;
+    struct job *job = attempt->job;
+    if (job)
+        job->attempt = NULL;
+    if (job && attempt->failure.status == WQ_OK &&
+        results_take_rows(attempt->dones, attempt->members, &attempt->outputs, &attempt->failure) ==
+            WQ_OK) {
+        ending_succeed(job, attempt->id, attempt->outputs,
+                       results_account(attempt->dones, attempt->members));
+    } else {
+        for (size_t o = 0; o < attempt->file_count; o++) {
+            folder_discard(service->loop, state_incoming_path(service->folder, attempt->id, o));
+            workers_forget(service, attempt->outputs.items[o].id);
+        }
+        data_rows_release(&attempt->outputs);
+        if (job)
+            retry_or_fail(job, attempt);
+    }
+    for (int m = 0; m < attempt->members; m++)
+        message_release(&attempt->dones[m]);
+    free(attempt->dones);
+    free(attempt->workers);
+    free(attempt);
+}
+
+/* The first failure is the cause and the rest are its echoes. But a member that fails takes its
+ * executor down with it, and a peer's report of that loss can overtake its own. */
+static void note_failure(struct attempt *attempt, const struct error *failure)
+{
+    bool first = attempt->failure.status == WQ_OK;
+    bool vague = failure->status == WQ_WORKER_LOST || failure->status == WQ_CANCELLED ||
+                 failure->status == WQ_INTERNAL;
+    if (first || (attempt->failure.status == WQ_WORKER_LOST && !vague))
+        attempt->failure = *failure;
+    if (first)
+        tell_members(attempt, "cancel", NULL, 0);
+}
+
+/* The worker's duty at `index` is over. Its `done`, if it sent one, is already kept. */
+static void finish_duty(struct worker *worker, int index, const struct error *failure)
+{
+    struct duty duty = worker->seat.duties[index];
+    seat_remove_duty(&worker->seat, index);
+    duty.attempt->workers[duty.member] = NULL;
+    if (failure)
+        note_failure(duty.attempt, failure);
+    if (--duty.attempt->unfinished == 0)
+        conclude(duty.attempt);
+    uint64_t now_ns = clock_steady_ns();
+    metrics_count_busy(&worker->service->metrics, worker->source,
+                       1e-9 * (double)(now_ns - worker->busy_since_ns));
+    worker->busy_since_ns = now_ns;
+}
+
+/* A job that lined up may have begun well before we knew. A line starts in order, which the delays
+ * of its messages must not hide. */
+static void correct_start(struct worker *worker, int index, const struct message *done)
+{
+    const struct attempt *attempt = worker->seat.duties[index].attempt;
+    if (!attempt->job)
+        return;
+    int64_t *started_us = &attempt->job->record.started_us;
+    int64_t began_us = clock_wall_us() - json_integer_at(done->head, "ran_us");
+    int64_t earliest_us =
+        attempt->sent_us > worker->last_start_us ? attempt->sent_us : worker->last_start_us + 1;
+    began_us = began_us > earliest_us ? began_us : earliest_us;
+    if (attempt->lined_up && began_us < *started_us)
+        *started_us = began_us;
+    if (index == 0)
+        worker->last_start_us = *started_us;
+}
+
+static void hear_done(struct worker *worker, int index, const struct message *message)
+{
+    const json_t *error = json_member(message->head, "error");
+    struct error failure;
+    if (error)
+        error_from_json(error, &failure);
+    struct duty *duty = &worker->seat.duties[index];
+    struct message *done = &duty->attempt->dones[duty->member];
+    *done = message_copy(message);
+    begin(duty, false);
+    correct_start(worker, index, done);
+    metrics_count_figures(&worker->service->metrics, worker->source, figures_of(done));
+    finish_duty(worker, index, error ? &failure : NULL);
+    begin_first(&worker->seat);
+}
+
+/* No collective begins until every member has its memory. */
+static void hear_ready(struct attempt *attempt, const char *communicator)
+{
+    if (attempt->ready++ == 0)
+        text_copy(attempt->communicator, sizeof attempt->communicator, communicator);
+    else if (strcmp(attempt->communicator, communicator) != 0)
+        attempt->communicator[0] = '\0';
+    if (attempt->ready < attempt->members)
+        return;
+    if (*attempt->communicator)
+        tell_members(attempt, "go", NULL, 0);
+    else if (attempt->workers[0])
+        channel_send(attempt->workers[0]->channel, message_head("found", attempt->id), NULL, 0);
+}
+
+void attempt_hear(struct worker *worker, const struct message *message)
+{
+    struct seat *seat = &worker->seat;
+    const char *id = message_attempt(message);
+    int index = 0;
+    while (index < seat->tasks && strcmp(seat->duties[index].attempt->id, id) != 0)
+        index++;
+    if (index == seat->tasks)
+        return;
+    struct attempt *attempt = seat->duties[index].attempt;
+    bool wanted = attempt->failure.status == WQ_OK;
+    if (message_is(message, "done"))
+        hear_done(worker, index, message);
+    else if (message_is(message, "began"))
+        begin(&seat->duties[index], true);
+    else if (wanted && message_is(message, "ready"))
+        hear_ready(attempt, json_text_at(message->head, "communicator"));
+    else if (wanted && message_is(message, "token"))
+        tell_members(attempt, "go", message->blob, message->blob_bytes);
+}
+
+/* Only the first is charged. As any of them may have been the cause, each runs alone next time. */
+void attempt_lose_all(struct worker *worker, const char *reason)
+{
+    struct error failure;
+    error_set(&failure, WQ_WORKER_LOST, "worker %s on %s was lost: %s",
+              json_text_at(worker->identity, "id"), worker->source.host, reason);
+    for (int index = worker->seat.tasks - 1; index >= 0; index--) {
+        struct attempt *attempt = worker->seat.duties[index].attempt;
+        if (attempt->failure.status == WQ_OK)
+            attempt->blameless = worker->leaving || index > 0;
+        if (attempt->job && !worker->leaving)
+            attempt->job->ticket.alone = true;
+        finish_duty(worker, index, &failure);
+    }
+}
+
+void attempt_abandon(struct job *job)
+{
+    struct attempt *attempt = job->attempt;
+    struct error failure;
+    error_set(&failure, WQ_CANCELLED, "the job was cancelled");
+    note_failure(attempt, &failure);
+    attempt->job = NULL;
+    job->attempt = NULL;
+    for (int m = 0; m < attempt->members; m++)
+        for (int d = 0; attempt->workers[m] && d < attempt->workers[m]->seat.tasks; d++)
+            if (attempt->workers[m]->seat.duties[d].attempt == attempt)
+                attempt->workers[m]->seat.duties[d].ticket = NULL;
+}

@@ -1,0 +1,24 @@
+/* A job in the hands of its workers. An attempt lasts until each member has reported or gone. Once
+ * its job has let go of it, nothing that it reports or writes has any effect. */
+#ifndef WARPQ_SERVER_SERVICE_ATTEMPT_H
+#define WARPQ_SERVER_SERVICE_ATTEMPT_H
+
+#include "server/service/job.h"
+#include "server/service/worker.h"
+
+/* The job has left the queue. If it only lines up at its worker, its state stays `queued`. */
+void attempt_start(struct job *job, struct seat *const *seats);
+
+/* The job lets go of its attempt, and the workers are told to stop. */
+void attempt_abandon(struct job *job);
+
+/* A worker's word about one of its attempts. */
+void attempt_hear(struct worker *worker, const struct message *message);
+
+/* The worker has left the cluster. */
+void attempt_lose_all(struct worker *worker, const char *reason);
+
+/* A brief job's start is stored only if somebody is about to look. */
+void attempt_store_starts(struct service *service);
+
+#endif

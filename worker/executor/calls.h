@@ -1,0 +1,28 @@
+/* Calls of ops and of collectives, measured. Whether a collective takes place depends only on the
+ * itinerary, so the members of a gang never disagree. */
+#ifndef WARPQ_WORKER_EXECUTOR_CALLS_H
+#define WARPQ_WORKER_EXECUTOR_CALLS_H
+
+#include "worker/executor/runner.h"
+
+/* It has all but the arrays and the run of units. */
+struct op_call call_for_step(const struct runner *runner, const struct task *task,
+                             const struct plan_step *step);
+
+/* `metered` has its step, its cost, and its role if any. A step's first call is the one to replay.
+ */
+enum status call_op(struct task *task, enum status (*run)(const struct op_call *, struct error *),
+                    const struct op_call *call, struct metered_call metered, bool is_first,
+                    struct error *err);
+
+/* Each member has `part_bytes` of `memory`, in their order; afterwards all have all. */
+enum status call_gather_parts(struct runner *runner, struct task *task,
+                              const struct plan_step *step, char *memory, uint64_t part_bytes,
+                              struct error *err);
+
+/* Brings in the inputs that the step needs whole. Each member reads only its own rows, and gets the
+ * rest from the others. */
+enum status call_complete_inputs(struct runner *runner, struct task *task,
+                                 const struct plan_step *step, struct error *err);
+
+#endif

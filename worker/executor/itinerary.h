@@ -1,0 +1,66 @@
+/* The order in which a task's steps run, in passes. The steps of a pass stream as one: each chunk
+ * of rows goes through all of them before the next. It follows from the plan and from which
+ * products are tiled, so the members of a gang all draw the same. */
+#ifndef WARPQ_WORKER_EXECUTOR_ITINERARY_H
+#define WARPQ_WORKER_EXECUTOR_ITINERARY_H
+
+#include "kernels/kernel.h"
+#include "proto/plan.h"
+
+/* Chunks of an array that are on their way in, at work or on their way out, all at once. */
+enum { RING_SLOTS = 4 };
+
+/* An array as it runs through a pass, a chunk at a time. */
+struct strand {
+    size_t array;
+    uint64_t unit_bytes;
+    bool made; /* By a step of this pass. */
+
+    /* Unless the array lies whole on the device, its chunks take turns in these. */
+    char *memory;
+    uint64_t slots, slot_bytes;
+};
+
+struct tiling {
+    uint64_t rows, inner, columns; /* Of a tile. */
+    char *inputs[2], *output;      /* RING_SLOTS tiles each. */
+    char *sums; /* One tile of float32, where the output is too narrow to add in. */
+};
+
+struct pass {
+    enum { PASS_STREAM, PASS_TILES, PASS_USER } kind;
+    size_t first, count; /* Places in the order. The last two kinds have one step. */
+    bool by_rows;        /* Else its units are those of its steps, which agree. */
+    struct strand *strands;
+    size_t strand_count;
+
+    uint64_t chunk_units;
+    struct tiling tiling;
+    _Atomic uint64_t *counts; /* For the mover. */
+};
+
+struct itinerary {
+    size_t *order; /* Indices of steps. Those that make nothing are left out. */
+    size_t count;
+    struct pass *passes;
+    size_t pass_count;
+};
+
+/* Replaces what `itinerary` held. A product is tiled if it would need more than `tile_above` bytes
+ * to stream. */
+void itinerary_draw(struct itinerary *itinerary, const struct plan *plan, uint64_t tile_above);
+void itinerary_release(struct itinerary *itinerary);
+
+/* A member's units of a pass that streams, and how many of one step's make one of those. */
+struct range pass_units(const struct plan *plan, const struct itinerary *itinerary,
+                        const struct pass *pass, int member, int members);
+uint64_t pass_step_units(const struct plan *plan, const struct pass *pass,
+                         const struct plan_step *step);
+
+/* NULL unless the array runs through the pass. */
+struct strand *pass_strand(const struct pass *pass, size_t array);
+
+/* A product's whole extents, in the form of a tile's. */
+struct tiling product_extents(const struct plan *plan, const struct plan_step *step);
+
+#endif

@@ -1,0 +1,17 @@
+/* When a task may use the device's queue. Until then it can read ahead, and be taken back at no
+ * cost. The queue is kept just long enough that the device never waits for us. */
+#ifndef WARPQ_WORKER_EXECUTOR_TURN_H
+#define WARPQ_WORKER_EXECUTOR_TURN_H
+
+#include "worker/executor/runner.h"
+
+/* Before anything is queued for the task. Once it has its turn, this only checks its fate. */
+enum status turn_take(struct runner *runner, struct task *task, struct error *err);
+
+/* Sets the task's mark after all that it has queued. It needs no turn if that is nothing. */
+enum status turn_mark(struct runner *runner, struct task *task, struct error *err);
+
+/* The task will queue no more. */
+enum status turn_end(struct runner *runner, struct task *task, struct error *err);
+
+#endif

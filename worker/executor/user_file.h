@@ -1,0 +1,17 @@
+/* A `path` input. Unlike a stored array, it can change at any time. */
+#ifndef WARPQ_WORKER_EXECUTOR_USER_FILE_H
+#define WARPQ_WORKER_EXECUTOR_USER_FILE_H
+
+#include "proto/plan.h"
+#include "worker/executor/array_io.h"
+
+/* Opens it, if it still holds an array like the one that the job was planned for. `version` becomes
+ * a text that any later change to the file changes, or empty where that cannot be promised. */
+enum status user_file_open(const struct plan_array *array, struct array_io *io, char *version,
+                           size_t version_size, struct error *err);
+
+/* WQ_BAD_INPUT if it has been written to since it was opened. */
+enum status user_file_check(const struct plan_array *array, const struct array_io *io,
+                            struct error *err);
+
+#endif
