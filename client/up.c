@@ -15,7 +15,8 @@
 enum { CPU_RANKS = 2 };
 
 struct up {
-    const char *state, *listen, *device_memory;
+    const char *state, *listen, *device_memory, *cache_memory;
+    struct flag_list allowed_paths;
     int backend, ranks;
     bool no_auth, share_gpu, allow_unconfined;
 
@@ -62,6 +63,8 @@ static void describe_daemon(const struct up *up, struct program *daemon)
     program_add(daemon, up->daemon_path);
     add_flag(daemon, "--state", up->state);
     add_flag(daemon, "--listen", up->listen);
+    for (size_t i = 0; i < up->allowed_paths.count; i++)
+        add_flag(daemon, "--allow-path", up->allowed_paths.items[i]);
     if (up->no_auth)
         program_add(daemon, "--no-auth");
 }
@@ -79,6 +82,7 @@ static void describe_pool(const struct up *up, struct program *pool)
     add_flag(pool, "--state", up->state);
     add_flag(pool, "--backend", backend_names[up->backend]);
     add_flag(pool, "--device-memory", up->device_memory);
+    add_flag(pool, "--cache-memory", up->cache_memory);
     if (up->share_gpu)
         program_add(pool, "--share-gpu");
     if (up->allow_unconfined)
@@ -105,12 +109,16 @@ int command_up(int argc, char **argv)
         {"listen", "HOST:PORT", "for HTTP; port 0 picks free ports [127.0.0.1:7700]",
          .text = &up.listen},
         {"no-auth", NULL, "ask HTTP clients for no token; loopback only", .on = &up.no_auth},
+        {"allow-path", "DIR", "let jobs read the files under it; repeatable",
+         .list = &up.allowed_paths},
         {"backend", "auto|cuda|cpu", "where kernels run [auto]", .choice = &up.backend,
          .choices = backend_names},
         {"ranks", "N", "how many workers [one a GPU, or 2 on the CPU]", .count = &up.ranks},
         {"share-gpu", NULL, "let several ranks use one card", .on = &up.share_gpu},
-        {"device-memory", "SIZE", "the most that one job's arrays may take [all]",
+        {"device-memory", "SIZE", "the most that jobs and cached arrays may take [all]",
          .text = &up.device_memory},
+        {"cache-memory", "SIZE", "of that, for cached arrays [all that is given, else half]",
+         .text = &up.cache_memory},
         {"allow-unconfined", NULL, "compile users' code even where there is no Landlock",
          .on = &up.allow_unconfined},
         {0},
@@ -127,6 +135,7 @@ int command_up(int argc, char **argv)
     }
     for (size_t i = 0; i < COUNT_OF(up.programs); i++)
         free(up.programs[i].argv);
+    free(up.allowed_paths.items);
     free(up.daemon_path);
     free(up.worker_path);
     return exit_code;

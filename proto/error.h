@@ -9,6 +9,7 @@
     X(OK, "ok", 200)                                                                               \
     X(MALFORMED, "malformed", 400)                                                                 \
     X(UNAUTHORIZED, "unauthorized", 401)                                                           \
+    X(FORBIDDEN, "forbidden", 403)                                                                 \
     X(NOT_FOUND, "not_found", 404)                                                                 \
     X(BAD_METHOD, "method_not_allowed", 405)                                                       \
     X(CONFLICT, "conflict", 409)                                                                   \
@@ -21,6 +22,7 @@
     X(BAD_LAUNCH, "bad_launch", 422)                                                               \
     X(KERNEL_FAULT, "kernel_fault", 422)                                                           \
     X(OUT_OF_MEMORY, "out_of_memory", 422)                                                         \
+    X(DEPENDENCY_FAILED, "dependency_failed", 422)                                                 \
     X(TIMEOUT, "timeout", 422)                                                                     \
     X(CANCELLED, "cancelled", 409)                                                                 \
     X(INTERNAL, "internal", 500)                                                                   \

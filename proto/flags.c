@@ -46,6 +46,8 @@ static enum status flag_set(const struct flag *flag, const char *value, struct e
         return names_pick(flag->choices, "value", value, flag->choice, err);
     if (flag->on)
         *flag->on = true;
+    if (flag->list)
+        *APPEND(flag->list->items, flag->list->count) = value;
     if (flag->text)
         *flag->text = value;
     return WQ_OK;

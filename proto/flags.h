@@ -3,7 +3,14 @@
 #define WARPQ_PROTO_FLAGS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+
+/* Of a flag that may be repeated. The caller frees `items`. */
+struct flag_list {
+    const char **items;
+    size_t count;
+};
 
 /* Exactly one target is set. A target keeps its value when the flag is absent. */
 struct flag {
@@ -12,6 +19,7 @@ struct flag {
     const char *help;
     bool *on;
     const char **text;
+    struct flag_list *list;
     int *count;      /* 1 to 4096 */
     uint64_t *size;  /* Bytes, or with a suffix: 512M, 8G */
     bool takes_zero; /* As a size. */

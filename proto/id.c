@@ -1,8 +1,12 @@
 #include "proto/id.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "proto/clock.h"
 
 static void random_hex(char *text, size_t size)
 {
@@ -15,7 +19,9 @@ static void random_hex(char *text, size_t size)
 
 void id_generate(char id[ID_SIZE])
 {
-    random_hex(id, ID_SIZE);
+    enum { TIME_DIGITS = 8, TICK_US = 1 << 16 };
+    snprintf(id, ID_SIZE, "%08" PRIx32, (uint32_t)(clock_wall_us() / TICK_US));
+    random_hex(id + TIME_DIGITS, ID_SIZE - TIME_DIGITS);
 }
 
 void secret_generate(char secret[SECRET_SIZE])

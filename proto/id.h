@@ -1,10 +1,11 @@
-/* Random names: ids, which are never reused, and secrets. Both are lower-case hexadecimal. */
+/* Random names: ids, which are never reused, and secrets. Both are lower-case hexadecimal.
+ * An id starts with the time, so that an index of a million of them changes only at its end. */
 #ifndef WARPQ_PROTO_ID_H
 #define WARPQ_PROTO_ID_H
 
 #include <stdbool.h>
 
-#define ID_SIZE 25     /* 96 bits and a NUL */
+#define ID_SIZE 25     /* 32 bits of time, 64 random ones and a NUL */
 #define SECRET_SIZE 65 /* 256 bits and a NUL */
 
 void id_generate(char id[ID_SIZE]);

@@ -205,6 +205,22 @@ static enum status input_from_data(struct planner *planner, json_t *input, size_
     return add_reference(planner, input, REFERENCE_DATA, array, err);
 }
 
+static enum status input_from_job(struct planner *planner, json_t *input, size_t *array,
+                                  struct error *err)
+{
+    return add_reference(planner, input, REFERENCE_JOB, array, err);
+}
+
+static enum status input_from_path(struct planner *planner, json_t *input, size_t *array,
+                                   struct error *err)
+{
+    static const char *const kinds[] = {"array", NULL};
+    int kind = 0;
+    if (json_member(input, "as"))
+        TRY(pick_member(input, "as", kinds, &kind, err));
+    return add_reference(planner, input, REFERENCE_PATH, array, err);
+}
+
 static const struct plan_step *user_step(const struct planner *planner, int index)
 {
     return &planner->plan->steps[planner->steps[index]];
@@ -234,10 +250,9 @@ static const struct {
     const char *keys[4];
     enum status (*add)(struct planner *, json_t *input, size_t *array, struct error *);
 } input_kinds[] = {
-    {{"data"}, input_from_data},
-    {{"values", "dtype", "shape"}, input_from_values},
-    {{"fill"}, input_from_fill},
-    {{"step", "output"}, input_from_step},
+    {{"data"}, input_from_data},         {{"values", "dtype", "shape"}, input_from_values},
+    {{"fill"}, input_from_fill},         {{"step", "output"}, input_from_step},
+    {{"job", "output"}, input_from_job}, {{"path", "as"}, input_from_path},
 };
 
 static enum status add_input(struct planner *planner, json_t *input, size_t *array,
@@ -253,14 +268,15 @@ static enum status add_input(struct planner *planner, json_t *input, size_t *arr
             TRY(names_check_keys(keys, "field", input, err));
             return input_kinds[i].add(planner, input, array, err);
         }
-        while (*keys)
-            known[known_count++] = *keys++;
+        for (; *keys; keys++)
+            if (names_find(known, *keys) < 0)
+                known[known_count++] = *keys;
     }
     if (json_is_object(input))
         TRY(names_check_keys(known, "field of an input", input, err));
     return FAIL(err, WQ_INVALID,
-                "an input is a list of values, or an object with \"data\", \"values\", \"fill\" or "
-                "\"step\"; found %s",
+                "an input is a list of values, or an object with \"data\", \"values\", \"fill\", "
+                "\"step\", \"job\" or \"path\"; found %s",
                 json_is_object(input) ? "none of those" : json_kind(input));
 }
 

@@ -80,8 +80,8 @@ static enum status place_user_code(struct job_spec *spec, struct error *err)
     return WQ_OK;
 }
 
-static enum status spec_from_json(json_t *request, const struct catalogue *catalogue,
-                                  struct job_spec *spec, struct error *err)
+enum status spec_from_json(json_t *request, const struct catalogue *catalogue,
+                           struct job_spec *spec, struct error *err)
 {
     static const char *const others[] = {"op", "params", "inputs", "steps", "keep", "labels", NULL};
     if (!json_is_object(request))
@@ -92,9 +92,10 @@ static enum status spec_from_json(json_t *request, const struct catalogue *catal
     spec->labels = labels ? json_incref(labels) : json_object();
     TRY(error_under(check_labels(spec->labels, err), err, "labels"));
 
+    for (const struct op *const *op = catalogue->ops; *op; op++)
+        if (strcmp((*op)->name, json_text_at(request, "op")) == 0)
+            spec->op = (*op)->name;
     TRY(plan_build(request, catalogue, &spec->plan, err));
-    if (!json_member(request, "steps"))
-        spec->op = spec->plan.steps[spec->plan.step_count - 1].op->name;
     return spec->plan.user_code ? place_user_code(spec, err) : WQ_OK;
 }
 
@@ -110,16 +111,20 @@ static enum status refuse_syntax(const json_error_t *problem, struct error *err)
         special ? "; NaN, Infinity, -Infinity and integers above 2^63 - 1 go in quotes" : "");
 }
 
-enum status spec_parse(const char *text, size_t length, const struct catalogue *catalogue,
-                       struct job_spec *spec, struct error *err)
+enum status spec_load(const char *text, size_t length, json_t **request, struct error *err)
 {
     /* RFC 8259 lets a parser ignore it. */
     size_t skip = length >= 3 ? (size_t)(text_skip_mark(text) - text) : 0;
     json_error_t problem;
-    json_t *request =
-        json_loadb(text + skip, length - skip, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
-    if (!request)
-        return refuse_syntax(&problem, err);
+    *request = json_loadb(text + skip, length - skip, SPEC_JSON_FLAGS, &problem);
+    return *request ? WQ_OK : refuse_syntax(&problem, err);
+}
+
+enum status spec_parse(const char *text, size_t length, const struct catalogue *catalogue,
+                       struct job_spec *spec, struct error *err)
+{
+    json_t *request = NULL;
+    TRY(spec_load(text, length, &request, err));
     enum status status = spec_from_json(request, catalogue, spec, err);
     json_decref(request);
     return status;

@@ -18,7 +18,15 @@ struct job_spec {
     struct plan plan;
 };
 
-/* `spec` starts zeroed. The caller releases it, after an error too. */
+#define SPEC_JSON_FLAGS (JSON_DECODE_ANY | JSON_REJECT_DUPLICATES)
+
+/* The caller releases `*request`. */
+enum status spec_load(const char *text, size_t length, json_t **request, struct error *err);
+
+/* `spec` starts zeroed. The caller releases it, after an error too. The second is the first after
+ * `spec_load`. */
+enum status spec_from_json(json_t *request, const struct catalogue *catalogue,
+                           struct job_spec *spec, struct error *err);
 enum status spec_parse(const char *text, size_t length, const struct catalogue *catalogue,
                        struct job_spec *spec, struct error *err);
 void spec_release(struct job_spec *spec);

@@ -14,12 +14,13 @@
 #include "proto/state.h"
 #include "server/http/http.h"
 #include "server/link/listener.h"
-#include "server/service/submit.h"
+#include "server/service/recover.h"
 #include "server/service/worker.h"
 #include "server/store/folder.h"
 
 struct options {
     const char *state, *listen, *worker_listen;
+    struct flag_list allowed_paths;
     bool no_auth;
 };
 
@@ -52,8 +53,8 @@ static enum status open_state(struct daemon *daemon, struct error *err)
     struct database *database = service->store.database;
     TRY(database_secret(database, "first token", daemon->http.token, err));
     TRY(database_secret(database, "worker key", service->link.key, err));
-    TRY(folder_sweep(service->folder, database, err));
     TRY(recover_jobs(service, database, err));
+    TRY(folder_sweep(service->folder, database, err));
     return store_start(&service->store, service->loop, database, err);
 }
 
@@ -112,10 +113,13 @@ static enum status daemon_start(struct daemon *daemon, const struct options *opt
     daemon->http = (struct http){
         .service = service, .no_auth = options->no_auth, .max_connections = process_prepare() / 3};
 
+    for (size_t i = 0; i < options->allowed_paths.count; i++)
+        TRY(allowed_paths_add(&service->allowed_paths, options->allowed_paths.items[i], err));
     char *folder = state_folder(options->state);
     enum status claimed = folder_claim(folder, &service->folder, err);
     free(folder);
     TRY(claimed);
+    service->allowed_paths.state_folder = service->folder;
     TRY(open_listeners(daemon, options, err));
     TRY(open_state(daemon, err));
     workers_attach(service);
@@ -126,13 +130,15 @@ static enum status daemon_start(struct daemon *daemon, const struct options *opt
 
 int main(int argc, char **argv)
 {
-    struct options options = {.listen = "127.0.0.1:7700"};
+    static struct options options = {.listen = "127.0.0.1:7700"};
     const struct flag flags[] = {
         {"state", "DIR", STATE_FLAG_HELP, .text = &options.state},
         {"listen", "HOST:PORT", "for HTTP; port 0 picks free ports [127.0.0.1:7700]",
          .text = &options.listen},
         {"worker-listen", "HOST:PORT", "for workers [the same host, the next port]",
          .text = &options.worker_listen},
+        {"allow-path", "DIR", "let jobs read the files under it; repeatable",
+         .list = &options.allowed_paths},
         {"no-auth", NULL, "ask HTTP clients for no token; loopback only", .on = &options.no_auth},
         {0},
     };

@@ -48,6 +48,15 @@ def process_tree(pid):
     return [pid, *(p for some in children for child in some for p in process_tree(int(child)))]
 
 
+def freeze(worker):
+    """A frozen executor stands for a kernel that never ends."""
+    os.kill(worker["executor_pid"], signal.SIGSTOP)
+
+
+def thaw(worker):
+    os.kill(worker["executor_pid"], signal.SIGCONT)
+
+
 def npy_bytes(array, version=None):
     file = io.BytesIO()
     np.lib.format.write_array(file, np.asanyarray(array), version=version)
@@ -191,6 +200,21 @@ class Service:
 
     def submit(self, job):
         return self.expect(201, "POST", "/v1/jobs", job)["id"]
+
+    def submit_all(self, jobs):
+        return [job["id"] for job in self.expect(201, "POST", "/v1/jobs", jobs)["jobs"]]
+
+    def run_all(self, jobs):
+        ended = self.finish(jobs)["jobs"]
+        assert not (failed := [job for job in ended if job["state"] != "succeeded"]), failed[0]
+        return ended
+
+    def spans(self, job, category):
+        """From its trace: when that stage was at work, in Unix microseconds."""
+        trace = self.get(f"/v1/jobs/{job['id']}/trace")
+        origin = trace["otherData"]["origin_unix_us"]
+        events = (event for event in trace["traceEvents"] if event.get("cat") == category)
+        return [(origin + event["ts"], origin + event["ts"] + event["dur"]) for event in events]
 
     def job(self, job_id):
         return self.get(f"/v1/jobs/{job_id}")

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "proto/base.h"
+#include "proto/json.h"
 
 const char *const job_state_names[JOB_STATE_COUNT + 1] = {"queued", "running", "succeeded",
                                                           "failed", "cancelled"};
@@ -11,7 +12,7 @@ const char *const job_state_names[JOB_STATE_COUNT + 1] = {"queued", "running", "
 #define STRINGS_OF(r)                                                                              \
     {                                                                                              \
         &(r)->owner, &(r)->op, &(r)->labels, &(r)->workers, &(r)->error, &(r)->outputs,            \
-            &(r)->info, &(r)->metrics, &(r)->log                                                   \
+            &(r)->info, &(r)->metrics, &(r)->log, &(r)->trace                                      \
     }
 
 void record_apply(struct job_record *record, enum job_event event, int64_t now_us)
@@ -30,6 +31,19 @@ void record_apply(struct job_record *record, enum job_event event, int64_t now_u
     record->losses += event == JOB_LOST;
     free(record->workers);
     record->workers = NULL;
+}
+
+void record_fail(struct job_record *record, const struct error *failure, int64_t now_us)
+{
+    record->state = JOB_FAILED;
+    record->finished_us = now_us;
+    record->error = json_take_text(error_to_json(failure));
+}
+
+enum status job_dependency_failed(const char *parent_id, enum job_state state, struct error *err)
+{
+    return FAIL(err, WQ_DEPENDENCY_FAILED, "job %s, whose output this one reads, %s", parent_id,
+                state == JOB_CANCELLED ? "was cancelled" : "failed");
 }
 
 bool record_has_ended(const struct job_record *record)

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "proto/backend.h"
+#include "proto/error.h"
 #include "proto/id.h"
 
 /* A job that loses its worker this often fails: it may be what kills them. */
@@ -35,6 +36,8 @@ struct job_record {
     int64_t submitted_us, started_us, finished_us;
     char *owner, *op;
     char *labels, *workers, *error, *outputs, *info, *metrics, *log;
+    char *trace;           /* See server/formats/trace.h. */
+    char awaited[ID_SIZE]; /* A job that it waits for, or empty. It is not stored. */
 };
 
 enum job_event {
@@ -46,6 +49,11 @@ enum job_event {
 
 /* Moves a live job between the queue and a worker. */
 void record_apply(struct job_record *record, enum job_event event, int64_t now_us);
+
+void record_fail(struct job_record *record, const struct error *failure, int64_t now_us);
+
+/* What a job fails with when one that it reads has ended in that state. */
+enum status job_dependency_failed(const char *parent_id, enum job_state state, struct error *err);
 
 bool record_has_ended(const struct job_record *record);
 struct job_record record_copy(const struct job_record *record);

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "proto/shape.h"
+#include "server/formats/npy_parse.h"
 
 struct import {
     struct shape shape;
@@ -16,5 +16,14 @@ struct import {
 /* The caller frees what `import` holds and removes the files, after an error too. */
 enum status import_file(int fd, uint64_t size, const char *spare_path, struct import *import,
                         struct error *err);
+
+/* The parts of that, for a file that is only read. The hash is of all before the elements. */
+enum status import_examine(int fd, uint64_t size, struct npy_layout *layout, uint64_t *header_hash,
+                           struct error *err);
+bool import_is_in_order(const struct npy_layout *layout);
+
+/* `import` has its shape. */
+enum status import_convert(int fd, const struct npy_layout *layout, const char *spare_path,
+                           struct import *import, struct error *err);
 
 #endif

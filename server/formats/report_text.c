@@ -203,11 +203,8 @@ static char *without_controls(char *text)
     return text;
 }
 
-char *report_text(const char *job_json)
+static void print_job(FILE *out, const json_t *job)
 {
-    json_t *job = json_loads(job_json, 0, NULL);
-    struct text text;
-    FILE *out = text_open(&text);
     print_heading(out, job);
     const char *log = json_text_at(job, "log");
     if (*log)
@@ -216,6 +213,20 @@ char *report_text(const char *job_json)
     print_info(out, json_member(job, "info"));
     if (json_member(job, "metrics"))
         print_metrics(out, json_member(job, "metrics"));
-    json_decref(job);
+}
+
+char *report_text(const char *job_json)
+{
+    json_t *reply = json_loads(job_json, 0, NULL);
+    const json_t *jobs = json_member(reply, "jobs");
+    struct text text;
+    FILE *out = text_open(&text);
+    if (!jobs)
+        print_job(out, reply);
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        fputs(i ? "\n" : "", out);
+        print_job(out, json_array_get(jobs, i));
+    }
+    json_decref(reply);
     return without_controls(text_take(&text));
 }

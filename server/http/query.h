@@ -4,7 +4,7 @@
 
 #include "proto/arch.h"
 #include "server/http/request.h"
-#include "server/store/job_table.h"
+#include "server/store/job_search.h"
 
 /* Refuses one that the route does not take: a misspelt filter must not match everything. */
 enum status query_check_names(struct request *request, struct error *err);

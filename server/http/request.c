@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/spec.h"
+#include "server/formats/job_list.h"
 #include "server/http/download.h"
 #include "server/http/query.h"
 #include "server/http/reply.h"
@@ -15,7 +15,7 @@
 /* The one token is this user's. */
 #define FIRST_USER "admin"
 
-#define MAX_DRAINED_BYTES MIB(64)
+#define MAX_DRAINED_BYTES MIB(128)
 
 const char *request_header(const struct request *request, const char *name)
 {
@@ -65,12 +65,12 @@ static enum status authenticate(struct request *request, struct error *err)
 
 static enum status check_body_size(uint64_t bytes, struct error *err)
 {
-    if (bytes <= SPEC_MAX_BYTES)
+    if (bytes <= JOB_LIST_MAX_BYTES)
         return WQ_OK;
     return FAIL(err, WQ_TOO_LARGE,
                 "the body has %" PRIu64
                 " bytes, and at most %d are allowed; upload large arrays to /v1/data",
-                bytes, SPEC_MAX_BYTES);
+                bytes, JOB_LIST_MAX_BYTES);
 }
 
 static uint64_t announced_bytes(const struct request *request)
@@ -123,7 +123,7 @@ static void take_body(struct request *request, const char *bytes, size_t *size)
         return;
     }
     request->body_bytes += *size;
-    if (request->body.file && request->body_bytes <= SPEC_MAX_BYTES)
+    if (request->body.file && request->body_bytes <= JOB_LIST_MAX_BYTES)
         fwrite(bytes, 1, *size, request->body.file);
     *size = 0;
 }

@@ -7,6 +7,8 @@
 #include "server/http/reply.h"
 #include "server/service/data.h"
 #include "server/service/jobs.h"
+#include "server/service/listing.h"
+#include "server/service/repeat.h"
 #include "server/service/status.h"
 #include "server/service/submit.h"
 #include "server/service/upload.h"
@@ -25,7 +27,11 @@ static enum status post_job(struct request *request, struct error *err)
 {
     double wait_s = 0;
     TRY(choose_job_format(request, &wait_s, err));
-    submit_job(&request->asker, request->body.bytes, request->body.length, wait_s);
+    const char *key = request_header(request, "Idempotency-Key");
+    if (key && (!*key || strlen(key) > REPEAT_MAX_KEY_BYTES))
+        return FAIL(err, WQ_INVALID, "the Idempotency-Key has %zu bytes; it may have from 1 to %d",
+                    strlen(key), REPEAT_MAX_KEY_BYTES);
+    submit_jobs(&request->asker, request->body.bytes, request->body.length, key, wait_s);
     return WQ_OK;
 }
 
@@ -41,9 +47,21 @@ static enum status get_jobs(struct request *request, struct error *err)
 {
     struct job_filter filter;
     struct page page;
+    double wait_s = 0;
+    TRY(query_wait(request, &wait_s, err));
     TRY(query_job_filter(request, &filter, err));
     TRY(query_page(request, &page, err));
-    jobs_list(&request->asker, &filter, page);
+    listing_begin(&request->asker, &filter, page, wait_s);
+    return WQ_OK;
+}
+
+static enum status cancel_jobs(struct request *request, struct error *err)
+{
+    struct job_filter filter;
+    TRY(query_job_filter(request, &filter, err));
+    if (filter.label_count == 0)
+        return FAIL(err, WQ_INVALID, "say which jobs to cancel, with label=KEY=VALUE");
+    jobs_cancel_all(&request->asker, filter);
     return WQ_OK;
 }
 
@@ -132,10 +150,12 @@ static enum status get_metrics(struct request *request, struct error *err)
 
 static const struct route routes[] = {
     {"POST", "/v1/jobs", post_job, .query = {"wait", "format"}, .creates = true},
-    {"GET", "/v1/jobs", get_jobs, .query = {"state", "op", "label", "limit", "after"}},
+    {"GET", "/v1/jobs", get_jobs, .query = {"state", "op", "label", "limit", "after", "wait"}},
+    {"POST", "/v1/jobs/cancel", cancel_jobs, .query = {"label", "state", "op"}},
     {"GET", "/v1/jobs/*", get_job, .query = {"wait", "format"}},
     {"DELETE", "/v1/jobs/*", by_id, .serve_id = jobs_delete},
     {"POST", "/v1/jobs/*/cancel", by_id, .serve_id = jobs_cancel},
+    {"GET", "/v1/jobs/*/trace", by_id, .serve_id = jobs_trace},
     {"GET", "/v1/jobs/*/outputs/*", get_output, .query = {"format"}},
     {"POST", "/v1/data", put_data, .query = {"as"}, .creates = true, .takes_file = true},
     {"PUT", "/v1/data", put_data, .query = {"as"}, .creates = true, .takes_file = true},

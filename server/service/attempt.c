@@ -8,6 +8,7 @@
 #include "proto/log.h"
 #include "proto/state.h"
 #include "server/service/ending.h"
+#include "server/service/listing.h"
 #include "server/service/results.h"
 #include "server/store/folder.h"
 
@@ -55,6 +56,7 @@ static void begin(struct duty *duty, bool is_stored_now)
     job->record.workers = text_take(&ids);
     if (is_stored_now)
         job_save(job);
+    listing_hear(job);
 }
 
 static void begin_first(struct seat *seat)
@@ -149,6 +151,7 @@ static void retry_or_fail(struct job *job, const struct attempt *attempt)
         job_apply(job, attempt->blameless ? JOB_RETURNED : JOB_LOST);
         queue_push(&job->service->queue, &job->ticket);
         job_save(job);
+        listing_hear(job);
     }
 }
 

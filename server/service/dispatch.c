@@ -25,7 +25,7 @@ void dispatch_cancel(struct job *job)
         return;
     if (job->attempt)
         attempt_abandon(job);
-    else
+    else if (!job->held)
         queue_remove(&job->service->queue, &job->ticket);
     ending_cancel(job);
 }

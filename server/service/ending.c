@@ -4,9 +4,12 @@
 
 #include "proto/base.h"
 #include "proto/clock.h"
-#include "proto/json.h"
 #include "proto/log.h"
 #include "proto/state.h"
+#include "server/service/data.h"
+#include "server/service/dependants.h"
+#include "server/service/listing.h"
+#include "server/service/party.h"
 #include "server/service/render.h"
 #include "server/store/folder.h"
 
@@ -19,7 +22,7 @@ struct ending {
     struct job_record record; /* As it will be. */
     enum status code;
     char attempt_id[ID_SIZE];
-    struct data_rows outputs;
+    struct data_rows outputs, orphans;
     uv_timer_t retry;
 };
 
@@ -36,14 +39,15 @@ static enum status store_ending(struct database *database, struct store_call *ca
     }
     if (ending->outputs.count > 0 && !ending->record.outputs)
         ending->record.outputs = render_outputs(&ending->outputs);
+    if (ending->job->has_pins)
+        TRY(data_table_let_go(database, ending->record.seq, &ending->orphans, err));
     return job_table_update(database, &ending->record, err);
 }
 
 static void set_failure(struct ending *ending, const struct error *failure)
 {
     ending->code = failure->status;
-    ending->record.state = JOB_FAILED;
-    ending->record.error = json_take_text(error_to_json(failure));
+    record_fail(&ending->record, failure, ending->record.finished_us);
     log_warning("job %s failed: %s", ending->record.id, failure->message);
 }
 
@@ -52,7 +56,7 @@ static void drop_outputs(struct ending *ending)
     uv_loop_t *loop = ending->job->service->loop;
     for (size_t o = 0; o < ending->outputs.count; o++) {
         folder_discard(loop, state_incoming_path(ending->folder, ending->attempt_id, o));
-        folder_discard(loop, state_array_path(ending->folder, ending->outputs.items[o].id));
+        data_discard(ending->job->service, &ending->outputs.items[o]);
     }
     data_rows_release(&ending->outputs);
     free(ending->record.outputs);
@@ -78,7 +82,13 @@ static void ending_stored(struct store_call *call, const struct error *failure)
         record_release(&job->record);
         job->record = ending->record;
         metrics_count_job(&job->service->metrics, &job->record, ending->code);
+        party_hear_end(job);
+        listing_hear(job);
+        dependants_hear_end(job);
+        for (size_t i = 0; i < ending->orphans.count; i++)
+            data_discard(job->service, &ending->orphans.items[i]);
         job_retire(job);
+        data_rows_release(&ending->orphans);
         data_rows_release(&ending->outputs);
         uv_close((uv_handle_t *)&ending->retry, free_ending);
     } else if (ending->outputs.count > 0) {
@@ -118,7 +128,7 @@ static void record_account(struct job_record *record, struct account account)
 {
     record->info = account.info;
     record->log = account.log;
-    free(account.trace);
+    record->trace = account.trace;
     if (!account.metrics)
         return;
     record->metrics =

@@ -1,6 +1,5 @@
 #include "server/service/job.h"
 
-#include <math.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +8,6 @@
 #include "proto/clock.h"
 #include "proto/log.h"
 #include "proto/work.h"
-#include "server/service/render.h"
-#include "server/store/job_table.h"
 
 static void note_input(struct ticket *ticket, const struct plan_array *array)
 {
@@ -25,12 +22,11 @@ static void note_input(struct ticket *ticket, const struct plan_array *array)
     }
 }
 
-static struct ticket ticket_for(const struct job_spec *spec, int64_t seq)
+static struct ticket ticket_for(const struct job_spec *spec)
 {
     const struct plan *plan = &spec->plan;
     struct weight weight = plan_weigh(plan);
     struct ticket ticket = {.priority = spec->priority,
-                            .seq = seq,
                             .gpus = (int)spec->gpus,
                             .backend = spec->backend,
                             .user_code = plan->user_code,
@@ -43,6 +39,38 @@ static struct ticket ticket_for(const struct job_spec *spec, int64_t seq)
     return ticket;
 }
 
+static char *list_labels(json_t *labels)
+{
+    size_t bytes = 1;
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (labels, key, value)
+        bytes += strlen(key) + json_string_length(value) + 2;
+    char *list = alloc_zeroed(1, bytes);
+    char *next = list;
+    json_object_foreach (labels, key, value)
+        next = stpcpy(stpcpy(next, key) + 1, json_string_value(value)) + 1;
+    return list;
+}
+
+void id_list_add(struct id_list *list, const char *id)
+{
+    text_copy(APPEND(list->items, list->count)->text, ID_SIZE, id);
+}
+
+static void note_pins(struct job *job, const struct plan *plan)
+{
+    for (const struct plan_array *array = plan->arrays; array < plan->arrays + plan->array_count;
+         array++) {
+        bool is_new_parent = array->origin == ARRAY_PROMISED;
+        job->has_pins |= is_new_parent || array->origin == ARRAY_STORED;
+        for (size_t i = 0; i < job->parents.count; i++)
+            is_new_parent &= strcmp(job->parents.items[i].text, array->id) != 0;
+        if (is_new_parent)
+            id_list_add(&job->parents, array->id);
+    }
+}
+
 struct job *job_new(struct service *service, struct job_record *record, const char *request,
                     size_t request_bytes, const struct job_spec *spec)
 {
@@ -51,7 +79,9 @@ struct job *job_new(struct service *service, struct job_record *record, const ch
     job->record = *record;
     *record = (struct job_record){0};
     job->service = service;
-    job->ticket = ticket_for(spec, job->record.seq);
+    job->ticket = ticket_for(spec);
+    job->labels = list_labels(spec->labels);
+    note_pins(job, plan);
     job->timeout_s = spec->timeout_s;
     job->work = work_pack(request, request_bytes, plan, &job->work_bytes);
     job->output_count = plan->output_count;
@@ -70,7 +100,20 @@ void job_free(struct job *job)
     record_release(&job->record);
     free(job->work);
     free(job->outputs);
+    free(job->labels);
+    free(job->parents.items);
+    free(job->children.items);
     free(job);
+}
+
+void job_take_work(struct job *job, struct job *from)
+{
+    free(job->work);
+    job->work = from->work;
+    job->work_bytes = from->work_bytes;
+    from->work = NULL;
+    job->ticket = from->ticket;
+    job->ticket.seq = job->record.seq;
 }
 
 /* The tree's keys are the ids inside the jobs. */
@@ -83,7 +126,7 @@ void job_admit(struct job *job)
 {
     if (!tsearch(job->record.id, &job->service->live_jobs, compare_ids))
         abort();
-    queue_push(&job->service->queue, &job->ticket);
+    job->ticket.seq = job->record.seq;
 }
 
 struct job *job_find(const struct service *service, const char *owner, const char *id)
@@ -91,6 +134,51 @@ struct job *job_find(const struct service *service, const char *owner, const cha
     char *const *key = tfind(id, &service->live_jobs, compare_ids);
     struct job *job = key ? CONTAINER_OF(*key, struct job, record.id) : NULL;
     return job && strcmp(job->record.owner, owner) == 0 ? job : NULL;
+}
+
+static bool has_label(const char *labels, const char *key, const char *value)
+{
+    while (*labels) {
+        const char *own_value = labels + strlen(labels) + 1;
+        if (strcmp(labels, key) == 0)
+            return strcmp(own_value, value) == 0;
+        labels = own_value + strlen(own_value) + 1;
+    }
+    return false;
+}
+
+bool job_matches(const struct job *job, const struct job_filter *filter)
+{
+    for (size_t i = 0; i < filter->label_count; i++)
+        if (!has_label(job->labels, filter->labels[i].key, filter->labels[i].value))
+            return false;
+    return strcmp(job->record.owner, filter->owner) == 0 &&
+           (!filter->op || (job->record.op && strcmp(job->record.op, filter->op) == 0));
+}
+
+struct search {
+    const struct job_filter *filter;
+    struct job **found;
+    size_t count;
+};
+
+static void visit(const void *node, VISIT order, void *context)
+{
+    struct search *search = context;
+    struct job *job = CONTAINER_OF(*(char *const *)node, struct job, record.id);
+    if ((order == postorder || order == leaf) && job_matches(job, search->filter)) {
+        search->found = alloc_grow(search->found, search->count, sizeof(struct job *));
+        search->found[search->count++] = job;
+    }
+}
+
+struct job **job_find_all(const struct service *service, const struct job_filter *filter,
+                          size_t *count)
+{
+    struct search search = {.filter = filter};
+    twalk_r(service->live_jobs, visit, &search);
+    *count = search.count;
+    return search.found;
 }
 
 struct saving {
@@ -127,55 +215,8 @@ void job_save(struct job *job)
     store_submit(&job->service->store, &saving->call);
 }
 
-struct waiter {
-    uv_timer_t timer;
-    struct waiter *next, **link; /* `link` is what points to this one. */
-    struct job *job;
-    struct asker *asker;
-};
-
-static void answer_with(const struct job *job, struct asker *asker)
-{
-    asker->answer(asker, NULL, render_job(&job->record, &job->service->cluster));
-}
-
-static void free_waiter(uv_handle_t *timer)
-{
-    free(timer->data);
-}
-
-static void end_wait(uv_timer_t *timer)
-{
-    struct waiter *waiter = timer->data;
-    *waiter->link = waiter->next;
-    if (waiter->next)
-        waiter->next->link = waiter->link;
-    uv_close((uv_handle_t *)timer, free_waiter);
-    answer_with(waiter->job, waiter->asker);
-}
-
-void job_await(struct job *job, struct asker *asker, double seconds)
-{
-    if (seconds <= 0) {
-        answer_with(job, asker);
-        return;
-    }
-    struct waiter *waiter = NEW(struct waiter);
-    *waiter =
-        (struct waiter){.next = job->waiters, .link = &job->waiters, .job = job, .asker = asker};
-    if (waiter->next)
-        waiter->next->link = &waiter->next;
-    job->waiters = waiter;
-    uv_timer_init(job->service->loop, &waiter->timer);
-    waiter->timer.data = waiter;
-    if (isfinite(seconds))
-        uv_timer_start(&waiter->timer, end_wait, (uint64_t)ceil(1e3 * seconds), 0);
-}
-
 void job_retire(struct job *job)
 {
     tdelete(job->record.id, &job->service->live_jobs, compare_ids);
-    while (job->waiters)
-        end_wait(&job->waiters->timer);
     job_free(job);
 }

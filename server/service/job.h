@@ -4,24 +4,39 @@
 #define WARPQ_SERVER_SERVICE_JOB_H
 
 #include "proto/spec.h"
-#include "server/core/record.h"
 #include "server/service/service.h"
+#include "server/store/job_search.h"
 
 struct job_output {
     char name[OUTPUT_NAME_SIZE];
     struct shape shape;
 };
 
+struct id_list {
+    struct id_item {
+        char text[ID_SIZE];
+    } * items;
+    size_t count;
+};
+
+void id_list_add(struct id_list *list, const char *id);
+
 struct job {
     struct job_record record;
     struct service *service;
     struct ticket ticket;
+    char *labels; /* Names and values in turn, each with its NUL; then an empty name. */
     double timeout_s;
     char *work; /* See proto/work.h. */
     size_t work_bytes;
     struct job_output *outputs;
     size_t output_count;
 
+    bool has_pins;          /* Others cannot be deleted for its sake. */
+    struct id_list parents; /* That have not ended. */
+    struct id_list children;
+
+    bool held;               /* It is out of the queue for its parents' sake. */
     struct attempt *attempt; /* While workers have it. */
     bool unsaved;            /* Its state has changed since it was last stored. */
     bool ending;
@@ -34,19 +49,26 @@ struct job *job_new(struct service *service, struct job_record *record, const ch
                     size_t request_bytes, const struct job_spec *spec);
 void job_free(struct job *job);
 
-/* Makes a stored job live, and queues it. */
+/* For a job that has been planned anew: what workers are sent, and what the scheduler goes by. */
+void job_take_work(struct job *job, struct job *from);
+
+/* Makes a stored job live. It is not queued yet. */
 void job_admit(struct job *job);
 struct job *job_find(const struct service *service, const char *owner, const char *id);
+
+/* The filter's state is not compared. */
+bool job_matches(const struct job *job, const struct job_filter *filter);
+
+/* The live jobs that match. The caller frees the list. */
+struct job **job_find_all(const struct service *service, const struct job_filter *filter,
+                          size_t *count);
 
 void job_apply(struct job *job, enum job_event event);
 
 /* Stores the record as it is now. Nothing waits for that: a restart queues the job in any case. */
 void job_save(struct job *job);
 
-/* Answers with the job once it has ended, or after `seconds`, which may be INFINITY. */
-void job_await(struct job *job, struct asker *asker, double seconds);
-
-/* The job's end is durable: answers those who wait, and frees it. */
+/* Takes it from among the live, and frees it. */
 void job_retire(struct job *job);
 
 #endif

@@ -1,12 +1,14 @@
 #include "server/service/jobs.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "server/service/attempt.h"
+#include "proto/base.h"
+#include "server/formats/trace.h"
 #include "server/service/data.h"
 #include "server/service/dispatch.h"
+#include "server/service/party.h"
 #include "server/service/render.h"
 
 /* About one job. */
@@ -16,6 +18,8 @@ struct inquiry {
     const char *id;
     struct job_record record;
     struct data_rows outputs;
+    uv_work_t work;
+    char *text;
 };
 
 static void inquire(struct asker *asker, const char *id, struct store_call call)
@@ -50,10 +54,13 @@ static void fetched(struct store_call *call, const struct error *failure)
 void jobs_get(struct asker *asker, const char *id, double wait_s)
 {
     struct job *job = job_find(asker->service, asker->owner, id);
-    if (job)
-        job_await(job, asker, wait_s);
-    else
+    if (!job) {
         inquire(asker, id, (struct store_call){.run = fetch, .done = fetched});
+        return;
+    }
+    struct party *party = party_new(asker, 1, PARTY_ONE);
+    party_add(party, job);
+    party_await(party, wait_s);
 }
 
 void jobs_cancel(struct asker *asker, const char *id)
@@ -63,6 +70,24 @@ void jobs_cancel(struct asker *asker, const char *id)
         dispatch_cancel(job);
     dispatch_jobs(asker->service);
     jobs_get(asker, id, INFINITY);
+}
+
+void jobs_cancel_all(struct asker *asker, struct job_filter filter)
+{
+    size_t count = 0;
+    filter.owner = asker->owner;
+    struct job **jobs = job_find_all(asker->service, &filter, &count);
+    struct party *party = party_new(asker, count, PARTY_CANCELLED);
+    for (size_t i = 0; i < count; i++) {
+        const char *state = job_state_names[jobs[i]->record.state];
+        if (jobs[i]->ending || (filter.state && strcmp(filter.state, state) != 0))
+            continue;
+        party_add(party, jobs[i]);
+        dispatch_cancel(jobs[i]);
+    }
+    free(jobs);
+    dispatch_jobs(asker->service);
+    party_await(party, INFINITY);
 }
 
 static enum status forget(struct database *database, struct store_call *call, struct error *err)
@@ -76,7 +101,7 @@ static enum status forget(struct database *database, struct store_call *call, st
     TRY(data_table_outputs(database, record->seq, &inquiry->outputs, err));
     for (size_t o = 0; o < inquiry->outputs.count; o++)
         TRY(data_table_check_unused(database, inquiry->outputs.items[o].id, err));
-    return job_table_delete(database, record->seq, err);
+    return job_table_delete(database, record, err);
 }
 
 static void forgotten(struct store_call *call, const struct error *failure)
@@ -93,68 +118,46 @@ void jobs_delete(struct asker *asker, const char *id)
     inquire(asker, id, (struct store_call){.run = forget, .done = forgotten});
 }
 
-struct listing {
-    struct store_call call;
-    struct asker *asker;
-    struct job_filter filter;
-    struct page page;
-    struct job_record *records;
-    size_t count;
-    int64_t counts[JOB_STATE_COUNT];
-};
-
-static void drop_records(struct listing *listing)
+static enum status fetch_trace(struct database *database, struct store_call *call,
+                               struct error *err)
 {
-    for (size_t i = 0; i < listing->count; i++)
-        record_release(&listing->records[i]);
-    free(listing->records);
-    listing->records = NULL;
-    listing->count = 0;
+    struct inquiry *inquiry = CONTAINER_OF(call, struct inquiry, call);
+    const struct job_record *record = &inquiry->record;
+    TRY(job_table_get_traced(database, inquiry->asker->owner, inquiry->id, &inquiry->record, err));
+    if (!record_has_ended(record))
+        return FAIL(err, WQ_CONFLICT, "job %s has no trace until it has ended", record->id);
+    if (!record->trace)
+        return FAIL(err, WQ_CONFLICT, "job %s has no trace: %s", record->id,
+                    record->metrics ? "it ran under a release that kept none"
+                                    : "it did not run to its end");
+    return WQ_OK;
 }
 
-static enum status list(struct database *database, struct store_call *call, struct error *err)
+static void render_trace(uv_work_t *work)
 {
-    struct listing *listing = CONTAINER_OF(call, struct listing, call);
-    drop_records(listing);
-    /* One more shows whether there is a next page. */
-    struct page page = {listing->page.before_seq, listing->page.limit + 1};
-    TRY(job_table_list(database, &listing->filter, page, &listing->records, &listing->count, err));
-    return job_table_count(database, &listing->filter, listing->counts, err);
+    struct inquiry *inquiry = work->data;
+    const struct job_record *record = &inquiry->record;
+    inquiry->text = trace_render(record->trace, record->id, record->workers);
 }
 
-static char *render_listing(const struct listing *listing)
+static void trace_rendered(uv_work_t *work, int result)
 {
-    size_t shown = min_u64(listing->count, (uint64_t)listing->page.limit);
-    struct text text;
-    FILE *out = text_open(&text);
-    fputs("{\"jobs\":[", out);
-    for (size_t i = 0; i < shown; i++) {
-        fputs(i ? "," : "", out);
-        render_job_to(out, &listing->records[i], &listing->asker->service->cluster);
-    }
-    fputc(']', out);
-    render_cursor_to(out, shown < listing->count ? listing->records[shown - 1].seq : 0);
-    for (int state = 0; state < JOB_STATE_COUNT; state++)
-        fprintf(out, "%s\"%s\":%" PRId64, state ? "," : ",\"counts\":{", job_state_names[state],
-                listing->counts[state]);
-    fputs("}}", out);
-    return text_take(&text);
+    (void)result;
+    struct inquiry *inquiry = work->data;
+    inquiry_answer(inquiry, NULL, inquiry->text);
 }
 
-static void listed(struct store_call *call, const struct error *failure)
+static void trace_fetched(struct store_call *call, const struct error *failure)
 {
-    struct listing *listing = CONTAINER_OF(call, struct listing, call);
-    listing->asker->answer(listing->asker, failure, failure ? NULL : render_listing(listing));
-    drop_records(listing);
-    free(listing);
+    struct inquiry *inquiry = CONTAINER_OF(call, struct inquiry, call);
+    inquiry->work.data = inquiry;
+    if (failure)
+        inquiry_answer(inquiry, failure, NULL);
+    else
+        uv_queue_work(inquiry->asker->service->loop, &inquiry->work, render_trace, trace_rendered);
 }
 
-void jobs_list(struct asker *asker, const struct job_filter *filter, struct page page)
+void jobs_trace(struct asker *asker, const char *id)
 {
-    struct listing *listing = NEW(struct listing);
-    *listing = (struct listing){
-        .call = {.run = list, .done = listed}, .asker = asker, .filter = *filter, .page = page};
-    listing->filter.owner = asker->owner;
-    attempt_store_starts(asker->service);
-    store_submit(&asker->service->store, &listing->call);
+    inquire(asker, id, (struct store_call){.run = fetch_trace, .done = trace_fetched});
 }

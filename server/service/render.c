@@ -39,7 +39,9 @@ static void put_reason(FILE *out, const struct job_record *record, const struct 
     enum backend backend = need.backend;
     size_t largest = cluster_largest_gang(cluster, need);
     fputs(",\"reason\":{\"code\":", out);
-    if (largest == 0 && cluster_largest_gang(cluster, (struct need){.backend = backend}) > 0)
+    if (*record->awaited)
+        fprintf(out, "\"dependency\",\"message\":\"waiting for job %s", record->awaited);
+    else if (largest == 0 && cluster_largest_gang(cluster, (struct need){.backend = backend}) > 0)
         fputs("\"user_code_off\",\"message\":\"no worker for this job may compile users' code; in "
               "/v1/workers, each one's user_code_off says why",
               out);

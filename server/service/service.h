@@ -1,22 +1,25 @@
 /* The daemon's state, and what every request to it has in common. All of it belongs to the loop's
- * thread, except that store calls may read `folder`. */
+ * thread, except that any may read `folder` and `allowed_paths`. */
 #ifndef WARPQ_SERVER_SERVICE_SERVICE_H
 #define WARPQ_SERVER_SERVICE_SERVICE_H
 
 #include "server/core/schedule.h"
 #include "server/formats/export.h"
 #include "server/link/link.h"
+#include "server/service/allowed_paths.h"
 #include "server/service/metrics.h"
 #include "server/store/store.h"
 
 struct service {
     uv_loop_t *loop;
     char *folder;
+    struct allowed_paths allowed_paths;
     struct store store;
     struct link link;
     struct queue queue;
     struct cluster cluster;
-    void *live_jobs; /* A `tsearch` tree, by id. */
+    void *live_jobs;          /* A `tsearch` tree, by id. */
+    struct listing *listings; /* That may wait. */
     struct metrics metrics;
 };
 

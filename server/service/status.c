@@ -7,7 +7,7 @@
 #include "proto/clock.h"
 #include "proto/json.h"
 #include "server/service/attempt.h"
-#include "server/store/job_table.h"
+#include "server/store/job_search.h"
 
 struct scrape {
     struct store_call call;
@@ -21,7 +21,7 @@ static enum status count_jobs(struct database *database, struct store_call *call
     int64_t oldest_us = 0;
     TRY(job_table_oldest_queued(database, &oldest_us, err));
     gauges->oldest_queued_s = oldest_us ? 1e-6 * (double)(clock_wall_us() - oldest_us) : 0;
-    return job_table_count(database, &(struct job_filter){0}, gauges->jobs, err);
+    return job_search_count(database, &(struct job_filter){0}, gauges->jobs, err);
 }
 
 static void counted(struct store_call *call, const struct error *failure)

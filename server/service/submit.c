@@ -1,89 +1,115 @@
 #include "server/service/submit.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "kernels/ops.h"
 #include "proto/base.h"
 #include "proto/clock.h"
-#include "proto/json.h"
-#include "proto/log.h"
+#include "server/service/dependants.h"
 #include "server/service/dispatch.h"
-#include "server/store/data_table.h"
+#include "server/service/draft.h"
+#include "server/service/party.h"
+#include "server/service/repeat.h"
 
-struct owners_data {
-    struct database *database;
-    const char *owner;
-};
-
-static enum status find_data(void *context, struct reference reference, struct plan_array *array,
-                             struct error *err)
-{
-    const char *id = reference.name;
-    text_copy(array->id, sizeof array->id, id);
-    const struct owners_data *data = context;
-    struct data_row row = {0};
-    enum status status = data_table_get(data->database, data->owner, id, &row, err);
-    array->shape = row.shape;
-    array->bytes = row.bytes;
-    row.bytes = NULL;
-    data_row_release(&row);
-    return status;
-}
-
-static enum status parse(struct database *database, const char *owner, const char *request,
-                         size_t request_bytes, struct job_spec *spec, struct error *err)
-{
-    struct owners_data data = {database, owner};
-    struct catalogue catalogue = {.ops = op_table, .find = find_data, .context = &data};
-    return spec_parse(request, request_bytes, &catalogue, spec, err);
-}
+/* Reading a body of this size takes the loop less time than handing it to another thread. */
+enum { MAX_BYTES_ON_LOOP = 4096 };
 
 struct submission {
+    struct drafting drafting;
+    uv_work_t work;
     struct store_call call;
-    struct asker *asker;
-    const char *request;
-    size_t request_bytes;
+    const char *body, *key;
+    size_t body_bytes;
+    bool is_list;
     double wait_s;
-    int64_t received_us;
-    struct job *job;
+
+    struct draft *drafts;
+    size_t count;
+    struct error unreadable; /* The body is. */
+    struct error refusal;    /* Of the first job that is wrong. A repeat is not refused for it. */
+    struct job_records earlier; /* If it is a repeat. */
+    struct party *party;
 };
 
-static enum status store_spec(struct database *database, struct submission *submission,
-                              const struct job_spec *spec, struct error *err)
+static void release_drafts(struct submission *submission)
 {
-    struct job_record record = {.wanted_backend = spec->backend,
-                                .user_code = spec->plan.user_code,
-                                .gpus = spec->gpus,
-                                .priority = spec->priority,
-                                .submitted_us = submission->received_us,
-                                .owner = text_duplicate(submission->asker->owner),
-                                .op = spec->op ? text_duplicate(spec->op) : NULL,
-                                .labels = json_take_text(json_incref(spec->labels))};
-    id_generate(record.id);
-    enum status status = job_table_insert(database, &record, submission->request,
-                                          submission->request_bytes, &spec->plan, err);
-    if (status == WQ_OK)
-        submission->job = job_new(submission->asker->service, &record, submission->request,
-                                  submission->request_bytes, spec);
-    record_release(&record);
-    return status;
+    for (size_t i = 0; i < submission->count; i++)
+        draft_release(&submission->drafts[i]);
+    free(submission->drafts);
+    submission->drafts = NULL;
+    submission->count = 0;
 }
 
-/* Parsing here keeps a large request off the loop, and no input can be deleted between the check
- * and the insert. */
+static void refuse(struct submission *submission, const struct error *failure)
+{
+    struct asker *asker = submission->drafting.asker;
+    release_drafts(submission);
+    path_inputs_release(&submission->drafting.paths, asker->service, false);
+    job_records_release(&submission->earlier);
+    asker->answer(asker, failure, NULL);
+    free(submission);
+}
+
+static enum status under_item(enum status status, const struct submission *submission, size_t index,
+                              struct error *err)
+{
+    if (status == WQ_OK || !submission->is_list)
+        return status;
+    struct error cause = *err;
+    snprintf(err->message, sizeof err->message, "job %zu of the list: %.470s", index,
+             cause.message);
+    return error_under_index(status, err, index);
+}
+
+static void on_job(void *context, struct job_text text, json_t *request)
+{
+    struct submission *submission = context;
+    struct draft *draft = APPEND(submission->drafts, submission->count);
+    struct error err;
+    draft->text = text;
+    if (submission->refusal.status == WQ_OK &&
+        under_item(draft_prepare(draft, &submission->drafting, request, &err), submission,
+                   submission->count - 1, &err) != WQ_OK)
+        submission->refusal = err;
+}
+
+static void read_body(uv_work_t *work)
+{
+    struct submission *submission = work->data;
+    release_drafts(submission);
+    submission->refusal.status = WQ_OK;
+    job_list_read(submission->body, submission->body_bytes, on_job, submission,
+                  &submission->unreadable);
+}
+
+static enum status store_drafts(struct database *database, struct submission *submission,
+                                struct error *err)
+{
+    struct drafting *drafting = &submission->drafting;
+    TRY(path_inputs_store(&drafting->paths, database, drafting->asker, err));
+    for (size_t i = 0; i < submission->count; i++) {
+        enum status status = draft_store(&submission->drafts[i], drafting, database, err);
+        TRY(status_http(status) < 500 ? under_item(status, submission, i, err) : status);
+    }
+    return path_inputs_prune(&drafting->paths, database, err);
+}
+
 static enum status store_submission(struct database *database, struct store_call *call,
                                     struct error *err)
 {
     struct submission *submission = CONTAINER_OF(call, struct submission, call);
-    job_free(submission->job);
-    submission->job = NULL;
-    struct job_spec spec = {0};
-    enum status status = parse(database, submission->asker->owner, submission->request,
-                               submission->request_bytes, &spec, err);
-    if (status == WQ_OK)
-        status = store_spec(database, submission, &spec, err);
-    spec_release(&spec);
-    return status;
+    struct keyed_request keyed = {submission->drafting.asker->owner, submission->key,
+                                  submission->is_list, submission->drafts, submission->count};
+    if (submission->key)
+        TRY(repeat_find(database, &keyed, &submission->earlier, err));
+    if (submission->earlier.count > 0)
+        return WQ_OK;
+    if (submission->refusal.status != WQ_OK) {
+        *err = submission->refusal;
+        return error_status(err);
+    }
+    TRY(store_drafts(database, submission, err));
+    return submission->key && submission->count > 0 ? repeat_note(database, &keyed, err) : WQ_OK;
 }
 
 static enum status sync_submission(struct database *database, struct store_call *call,
@@ -93,99 +119,91 @@ static enum status sync_submission(struct database *database, struct store_call 
     return database_sync(database, err);
 }
 
-/* The job is still live: its ending, if it has one, is stored after this. */
 static void submission_synced(struct store_call *call, const struct error *failure)
 {
     struct submission *submission = CONTAINER_OF(call, struct submission, call);
+    struct asker *asker = submission->drafting.asker;
     if (failure) {
-        dispatch_cancel(submission->job);
-        dispatch_jobs(submission->asker->service);
-        submission->asker->answer(submission->asker, failure, NULL);
+        party_disband(submission->party, submission->earlier.count > 0 ? NULL : dispatch_cancel);
+        dispatch_jobs(asker->service);
+        asker->answer(asker, failure, NULL);
     } else {
-        job_await(submission->job, submission->asker, submission->wait_s);
+        party_await(submission->party, submission->wait_s);
     }
+    job_records_release(&submission->earlier);
     free(submission);
 }
 
-/* The job runs while the disk is at work, and only its 201 waits for that. */
+static void admit(struct draft *draft, struct party *party)
+{
+    struct job *job = draft->job;
+    if (record_has_ended(&job->record)) {
+        metrics_count_job(&job->service->metrics, &job->record, draft->code);
+        party_add_ended(party, &job->record);
+        return;
+    }
+    draft->job = NULL;
+    job_admit(job);
+    dependants_queue_or_hold(job);
+    party_add(party, job);
+}
+
+/* The jobs run while the disk is at work, and only their 201 waits for that. */
 static void submission_stored(struct store_call *call, const struct error *failure)
 {
     struct submission *submission = CONTAINER_OF(call, struct submission, call);
-    struct asker *asker = submission->asker;
+    struct asker *asker = submission->drafting.asker;
     if (failure) {
-        job_free(submission->job);
-        asker->answer(asker, failure, NULL);
-        free(submission);
+        refuse(submission, failure);
         return;
     }
-    job_admit(submission->job);
+    bool repeats = submission->earlier.count > 0;
+    submission->party =
+        party_new(asker, submission->count, submission->is_list ? PARTY_LIST : PARTY_ONE);
+    for (size_t i = 0; i < submission->count; i++) {
+        if (repeats)
+            party_add_stored(submission->party, &submission->earlier.items[i]);
+        else
+            admit(&submission->drafts[i], submission->party);
+    }
     dispatch_jobs(asker->service);
     *call = (struct store_call){.run = sync_submission, .done = submission_synced, .lazy = true};
     store_submit(&asker->service->store, call);
+    release_drafts(submission);
+    path_inputs_release(&submission->drafting.paths, asker->service, !repeats);
 }
 
-void submit_job(struct asker *asker, const char *request, size_t request_bytes, double wait_s)
+static void body_read(uv_work_t *work, int result)
+{
+    (void)result;
+    struct submission *submission = work->data;
+    if (submission->unreadable.status != WQ_OK)
+        refuse(submission, &submission->unreadable);
+    else if (submission->refusal.status != WQ_OK && !submission->key)
+        refuse(submission, &submission->refusal);
+    else
+        store_submit(&submission->drafting.asker->service->store, &submission->call);
+}
+
+void submit_jobs(struct asker *asker, const char *body, size_t body_bytes, const char *key,
+                 double wait_s)
 {
     struct submission *submission = NEW(struct submission);
     *submission = (struct submission){
+        .drafting = {.asker = asker, .received_us = clock_wall_us()},
+        .work = {.data = submission},
         .call = {.run = store_submission, .done = submission_stored, .lazy = true},
-        .asker = asker,
-        .request = request,
-        .request_bytes = request_bytes,
-        .wait_s = wait_s,
-        .received_us = clock_wall_us()};
-    store_submit(&asker->service->store, &submission->call);
-}
-
-/* One job that no longer makes sense must not keep the daemon from starting. */
-static enum status fail_unreadable(struct database *database, struct job_record *record,
-                                   struct error *err)
-{
-    log_error("job %s cannot be recovered: %s", record->id, err->message);
-    err->status = WQ_INTERNAL;
-    record->state = JOB_FAILED;
-    record->finished_us = clock_wall_us();
-    record->error = json_take_text(error_to_json(err));
-    return job_table_update(database, record, err);
-}
-
-static enum status recover_job(struct service *service, struct database *database,
-                               struct job_record *record, struct error *err)
-{
-    if (record->state == JOB_RUNNING) {
-        record_apply(record, JOB_INTERRUPTED, 0);
-        TRY(job_table_update(database, record, err));
-    }
-    char *request = NULL;
-    size_t request_bytes = 0;
-    struct job_spec spec = {0};
-    enum status status = job_table_request(database, record->seq, &request, &request_bytes, err);
-    if (status == WQ_OK &&
-        parse(database, record->owner, request, request_bytes, &spec, err) == WQ_OK)
-        job_admit(job_new(service, record, request, request_bytes, &spec));
-    else if (status == WQ_OK)
-        status = fail_unreadable(database, record, err);
-    spec_release(&spec);
-    free(request);
-    return status;
-}
-
-enum status recover_jobs(struct service *service, struct database *database, struct error *err)
-{
-    struct job_record *records = NULL;
-    size_t count = 0;
-    enum status status = database_execute(database, "BEGIN", err);
-    for (enum job_state state = JOB_QUEUED; state <= JOB_RUNNING && status == WQ_OK; state++)
-        status = job_table_list(database, &(struct job_filter){.state = job_state_names[state]},
-                                (struct page){INT64_MAX, INT64_MAX}, &records, &count, err);
-    for (size_t i = 0; i < count; i++) {
-        if (status == WQ_OK)
-            status = recover_job(service, database, &records[i], err);
-        record_release(&records[i]);
-    }
-    free(records);
-    TRY(status);
-    if (count > 0)
-        log_info("recovered %zu unfinished jobs", count);
-    return database_execute(database, "COMMIT", err);
+        .body = body,
+        .body_bytes = body_bytes,
+        .key = key,
+        .is_list = job_list_is_list(body),
+        .wait_s = wait_s};
+    if (body_bytes <= MAX_BYTES_ON_LOOP)
+        read_body(&submission->work);
+    submission->drafting.may_block =
+        body_bytes > MAX_BYTES_ON_LOOP || submission->refusal.status == WQ_UNAVAILABLE;
+    if (submission->drafting.may_block)
+        uv_queue_work(asker->service->loop, &submission->work, read_body, body_read);
+    else
+        body_read(&submission->work, 0);
 }

@@ -93,6 +93,23 @@ enum status data_table_outputs(struct database *database, int64_t job_seq, struc
                    append_row, rows, err);
 }
 
+enum status data_table_let_go(struct database *database, int64_t job_seq, struct data_rows *orphans,
+                              struct error *err)
+{
+    const struct sql_value *seq = SQL_VALUES(SQL_INT(job_seq));
+    data_rows_release(orphans);
+    TRY(sql_run(
+        database,
+        SELECT_ROW("NULL") " WHERE id IN (SELECT data FROM needs WHERE job = ?1) AND +job IS "
+                           "NULL AND name IS NOT NULL AND NOT EXISTS (SELECT 1 FROM needs "
+                           "WHERE needs.data = id AND needs.job != ?1)",
+        seq, append_row, orphans, err));
+    TRY(sql_run(database, "DELETE FROM needs WHERE job = ?", seq, NULL, NULL, err));
+    for (size_t i = 0; i < orphans->count; i++)
+        TRY(data_table_delete(database, orphans->items[i].id, err));
+    return sql_run(database, "DELETE FROM parents WHERE job = ?", seq, NULL, NULL, err);
+}
+
 static enum status refuse_in_use(sqlite3_stmt *row, void *context, struct error *err)
 {
     (void)context;

@@ -10,7 +10,7 @@ struct data_row {
     struct shape shape;
     int64_t created_us;
     char job_id[ID_SIZE];        /* Empty for an upload. */
-    char name[OUTPUT_NAME_SIZE]; /* Among its job's outputs. */
+    char name[OUTPUT_NAME_SIZE]; /* Among its job's outputs. With no job, it marks a file's copy. */
     char *warnings;              /* JSON, or NULL for none. */
     void *bytes;                 /* Of a small array. Lists leave them out. */
 };
@@ -35,6 +35,11 @@ enum status data_table_uploads(struct database *database, const char *owner, str
                                struct data_rows *rows, struct error *err);
 enum status data_table_outputs(struct database *database, int64_t job_seq, struct data_rows *rows,
                                struct error *err);
+
+/* A job that has ended lets go of its inputs and its parents. The copies of files that only it
+ * still needed are deleted, and replace what `orphans` held. */
+enum status data_table_let_go(struct database *database, int64_t job_seq, struct data_rows *orphans,
+                              struct error *err);
 
 /* WQ_CONFLICT, naming the job, if a live one reads the array. */
 enum status data_table_check_unused(struct database *database, const char *id, struct error *err);

@@ -11,6 +11,18 @@ enum status database_execute(struct database *database, const char *sql, struct 
     return sql_run(database, sql, NULL, NULL, NULL, err);
 }
 
+enum status database_commit(struct database *database, struct error *err)
+{
+    TRY(job_counts_settle(database, err));
+    return database_execute(database, "COMMIT", err);
+}
+
+void database_roll_back(struct database *database)
+{
+    job_counts_drop(database);
+    sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+}
+
 enum status database_set_lazy(struct database *database, bool lazy, struct error *err)
 {
     /* Not a kept statement: this pragma takes effect as it is prepared. */
@@ -44,6 +56,8 @@ static enum status configure(struct database *database, struct error *err)
     TRY(schema_migrate(database, schema_steps, err));
     TRY(database_execute(database, "PRAGMA journal_mode = WAL", err));
     TRY(database_execute(database, "PRAGMA temp_store = MEMORY", err));
+    /* In KiB. A full list of jobs fits, and so is written once. */
+    TRY(database_execute(database, "PRAGMA cache_size = -16384", err));
     return database_execute(database, "PRAGMA foreign_keys = ON", err);
 }
 
@@ -51,7 +65,11 @@ enum status database_open(const char *folder, struct database **database, struct
 {
     *database = NEW(struct database);
     char *path = text_format("%s/warpq.db", folder);
-    enum status status = from_sqlite(*database, sqlite3_open(path, &(*database)->handle), err);
+    /* One thread uses it at a time, so it needs neither locks nor a count of memory under one. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    enum status status =
+        from_sqlite(*database, sqlite3_open_v2(path, &(*database)->handle, flags, NULL), err);
     free(path);
     if (status == WQ_OK)
         status = configure(*database, err);
@@ -68,6 +86,7 @@ void database_close(struct database *database)
         sqlite3_finalize(database->prepared[i].statement);
         free(database->prepared[i].sql);
     }
+    job_counts_drop(database);
     sqlite3_close(database->handle);
     free(database->prepared);
     free(database);

@@ -15,6 +15,10 @@ void database_close(struct database *database);
 /* For statements without parameters or results, such as BEGIN. */
 enum status database_execute(struct database *database, const char *sql, struct error *err);
 
+/* Either ends a transaction. */
+enum status database_commit(struct database *database, struct error *err);
+void database_roll_back(struct database *database);
+
 /* Between transactions: whether the next commits return without waiting for the disk. */
 enum status database_set_lazy(struct database *database, bool lazy, struct error *err);
 

@@ -1,218 +1,223 @@
 #include "server/store/job_table.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "proto/base.h"
-#include "proto/names.h"
-#include "server/store/sql.h"
+#include "proto/json.h"
+#include "server/store/job_rows.h"
+#include "server/store/key_table.h"
 
-#define SELECT_RECORD                                                                              \
-    "SELECT seq, id, state, wanted_backend, backend, gpus, priority, attempts, losses,"            \
-    " submitted_us, started_us, finished_us, owner, op, labels, workers, error, outputs, info,"    \
-    " metrics, log, user_code FROM jobs"
-
-static int word_at(sqlite3_stmt *row, int column, const char *const *names)
+void job_records_release(struct job_records *records)
 {
-    int index = names_find(names, sql_text(row, column));
-    return index < 0 ? 0 : index;
+    for (size_t i = 0; i < records->count; i++)
+        record_release(&records->items[i]);
+    free(records->items);
+    *records = (struct job_records){0};
 }
 
-static enum status read_record(sqlite3_stmt *row, void *out, struct error *err)
+void job_request_release(struct job_request *request)
 {
-    (void)err;
-    struct job_record *record = out;
-    *record = (struct job_record){
-        .seq = sqlite3_column_int64(row, 0),
-        .state = (enum job_state)word_at(row, 2, job_state_names),
-        .wanted_backend = (enum backend)word_at(row, 3, backend_names),
-        .backend = (enum backend)word_at(row, 4, backend_names),
-        .gpus = sqlite3_column_int64(row, 5),
-        .priority = sqlite3_column_int64(row, 6),
-        .attempts = sqlite3_column_int64(row, 7),
-        .losses = sqlite3_column_int64(row, 8),
-        .submitted_us = sqlite3_column_int64(row, 9),
-        .started_us = sqlite3_column_int64(row, 10),
-        .finished_us = sqlite3_column_int64(row, 11),
-        .owner = sql_text_copy(row, 12),
-        .op = sql_text_copy(row, 13),
-        .labels = sql_text_copy(row, 14),
-        .workers = sql_text_copy(row, 15),
-        .error = sql_text_copy(row, 16),
-        .outputs = sql_text_copy(row, 17),
-        .info = sql_text_copy(row, 18),
-        .metrics = sql_text_copy(row, 19),
-        .log = sql_text_copy(row, 20),
-        .user_code = sqlite3_column_int(row, 21),
-    };
-    text_copy(record->id, sizeof record->id, sql_text(row, 1));
+    free(request->body);
+    free(request->outputs);
+    free(request->files);
+    *request = (struct job_request){0};
+}
+
+static enum status insert_labels(struct database *database, const struct job_record *record,
+                                 struct error *err)
+{
+    json_t *labels = record->labels[1] == '}' ? NULL : json_loads(record->labels, 0, NULL);
+    enum status status = WQ_OK;
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (labels, key, value)
+        if (status == WQ_OK)
+            status = sql_run(
+                database, "INSERT INTO labels VALUES (?, ?, ?)",
+                SQL_VALUES(SQL_INT(record->seq), SQL_STR(key), SQL_STR(json_string_value(value))),
+                NULL, NULL, err);
+    json_decref(labels);
+    return status;
+}
+
+static enum status insert_pins(struct database *database, int64_t seq, const struct plan *plan,
+                               struct error *err)
+{
+    for (size_t i = 0; i < plan->array_count; i++) {
+        const struct plan_array *array = &plan->arrays[i];
+        if (array->origin == ARRAY_STORED || array->origin == ARRAY_PROMISED)
+            TRY(sql_run(database,
+                        array->origin == ARRAY_STORED
+                            ? "INSERT OR IGNORE INTO needs VALUES (?, ?)"
+                            : "INSERT OR IGNORE INTO parents SELECT ?, seq FROM jobs WHERE id = ?",
+                        SQL_VALUES(SQL_INT(seq), SQL_STR(array->id)), NULL, NULL, err));
+    }
     return WQ_OK;
 }
 
 enum status job_table_insert(struct database *database, struct job_record *record,
-                             const char *request, size_t request_bytes, const struct plan *plan,
+                             const struct job_request *request, const struct plan *plan,
                              struct error *err)
 {
     TRY(sql_run(database,
                 "INSERT INTO jobs (id, owner, op, gpus, priority, wanted_backend, state, "
-                "submitted_us, labels, user_code) VALUES (?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)",
+                "submitted_us, finished_us, labels, user_code, error)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?)",
                 SQL_VALUES(SQL_STR(record->id), SQL_STR(record->owner), SQL_STR(record->op),
                            SQL_INT(record->gpus), SQL_INT(record->priority),
                            SQL_STR(backend_names[record->wanted_backend]),
-                           SQL_INT(record->submitted_us), SQL_STR(record->labels),
-                           SQL_INT(record->user_code)),
+                           SQL_STR(job_state_names[record->state]), SQL_INT(record->submitted_us),
+                           SQL_INT(record->finished_us), SQL_STR(record->labels),
+                           SQL_INT(record->user_code), SQL_STR(record->error)),
                 NULL, NULL, err));
     record->seq = sqlite3_last_insert_rowid(database->handle);
-    TRY(sql_run(database, "INSERT INTO requests VALUES (?, ?)",
-                SQL_VALUES(SQL_INT(record->seq), SQL_BYTES(request, request_bytes)), NULL, NULL,
-                err));
-    TRY(sql_run(database, "INSERT INTO labels SELECT ?, key, value FROM json_each(?)",
-                SQL_VALUES(SQL_INT(record->seq), SQL_STR(record->labels)), NULL, NULL, err));
-    for (size_t i = 0; i < plan->array_count; i++)
-        if (plan->arrays[i].origin == ARRAY_STORED)
-            TRY(sql_run(database, "INSERT INTO needs VALUES (?, ?)",
-                        SQL_VALUES(SQL_INT(record->seq), SQL_STR(plan->arrays[i].id)), NULL, NULL,
-                        err));
+    TRY(sql_run(database, "INSERT INTO requests VALUES (?, ?, ?, ?)",
+                SQL_VALUES(SQL_INT(record->seq), SQL_BYTES(request->body, request->body_bytes),
+                           SQL_STR(request->outputs), SQL_STR(request->files)),
+                NULL, NULL, err));
+    TRY(insert_labels(database, record, err));
+    TRY(insert_pins(database, record->seq, plan, err));
+    return job_counts_change(database, record, record->state, 1, err);
+}
+
+static enum status read_state(sqlite3_stmt *row, void *state, struct error *err)
+{
+    (void)err;
+    *(enum job_state *)state = (enum job_state)job_rows_word(row, 0, job_state_names);
     return WQ_OK;
 }
 
 enum status job_table_update(struct database *database, const struct job_record *record,
                              struct error *err)
 {
+    enum job_state before = record->state;
+    TRY(sql_run(database, "SELECT state FROM jobs WHERE seq = ?", SQL_VALUES(SQL_INT(record->seq)),
+                read_state, &before, err));
     TRY(sql_run(database,
                 "UPDATE jobs SET state = ?, attempts = ?, losses = ?, started_us = nullif(?, 0),"
                 " finished_us = nullif(?, 0), backend = nullif(?, 'auto'), workers = ?, error = ?,"
-                " outputs = ?, info = ?, metrics = ?, log = ? WHERE seq = ?",
+                " outputs = ?, info = ?, metrics = ?, log = ?, trace = ? WHERE seq = ?",
                 SQL_VALUES(SQL_STR(job_state_names[record->state]), SQL_INT(record->attempts),
                            SQL_INT(record->losses), SQL_INT(record->started_us),
                            SQL_INT(record->finished_us), SQL_STR(backend_names[record->backend]),
                            SQL_STR(record->workers), SQL_STR(record->error),
                            SQL_STR(record->outputs), SQL_STR(record->info),
-                           SQL_STR(record->metrics), SQL_STR(record->log), SQL_INT(record->seq)),
+                           SQL_STR(record->metrics), SQL_STR(record->log), SQL_STR(record->trace),
+                           SQL_INT(record->seq)),
                 NULL, NULL, err));
-    if (!record_has_ended(record))
-        return WQ_OK;
-    return sql_run(database, "DELETE FROM needs WHERE job = ?", SQL_VALUES(SQL_INT(record->seq)),
-                   NULL, NULL, err);
+    TRY(job_counts_change(database, record, before, -1, err));
+    return job_counts_change(database, record, record->state, 1, err);
+}
+
+static enum status refuse_id(const char *id, struct error *err)
+{
+    return FAIL(err, WQ_NOT_FOUND, "there is no job '%.64s'", id);
 }
 
 enum status job_table_get(struct database *database, const char *owner, const char *id,
                           struct job_record *record, struct error *err)
 {
     record_release(record);
-    TRY(sql_run(database, SELECT_RECORD " WHERE id = ? AND owner = ?",
-                SQL_VALUES(SQL_STR(id), SQL_STR(owner)), read_record, record, err));
-    return record->seq ? WQ_OK : FAIL(err, WQ_NOT_FOUND, "there is no job '%.64s'", id);
+    TRY(sql_run(database, "SELECT " JOB_COLUMNS " FROM jobs WHERE id = ? AND owner = ?",
+                SQL_VALUES(SQL_STR(id), SQL_STR(owner)), job_rows_read, record, err));
+    return record->seq ? WQ_OK : refuse_id(id, err);
 }
 
-enum status job_table_delete(struct database *database, int64_t seq, struct error *err)
-{
-    return sql_run(database, "DELETE FROM jobs WHERE seq = ?", SQL_VALUES(SQL_INT(seq)), NULL, NULL,
-                   err);
-}
-
-/* A statement with only the conditions that apply, so that SQLite can use the right index. */
-struct query {
-    struct text sql;
-    struct sql_value values[2 * FILTER_MAX_LABELS + 6];
-    size_t count;
-};
-
-static void add_condition(struct query *query, const char *condition, const char *value)
-{
-    if (!value)
-        return;
-    fputs(condition, query->sql.file);
-    query->values[query->count++] = SQL_STR(value);
-}
-
-static void query_open(struct query *query, const char *select, const struct job_filter *filter)
-{
-    *query = (struct query){0};
-    fprintf(text_open(&query->sql), "%s WHERE true", select);
-    add_condition(query, " AND owner = ?", filter->owner);
-    add_condition(query, " AND state = ?", filter->state);
-    add_condition(query, " AND op = ?", filter->op);
-    for (size_t i = 0; i < filter->label_count; i++) {
-        add_condition(query, " AND seq IN (SELECT job FROM labels WHERE key = ?",
-                      filter->labels[i].key);
-        add_condition(query, " AND value = ?)", filter->labels[i].value);
-    }
-}
-
-static enum status query_run(struct database *database, struct query *query, const char *ending,
-                             sql_row_fn on_row, void *context, struct error *err)
-{
-    fputs(ending, query->sql.file);
-    char *sql = text_take(&query->sql);
-    enum status status = sql_run(database, sql, query->values, on_row, context, err);
-    free(sql);
-    return status;
-}
-
-struct record_list {
-    struct job_record **records;
-    size_t *count;
-};
-
-static enum status append_record(sqlite3_stmt *row, void *context, struct error *err)
-{
-    struct record_list *list = context;
-    return read_record(row, APPEND(*list->records, *list->count), err);
-}
-
-enum status job_table_list(struct database *database, const struct job_filter *filter,
-                           struct page page, struct job_record **records, size_t *count,
-                           struct error *err)
-{
-    struct query query;
-    query_open(&query, SELECT_RECORD, filter);
-    query.values[query.count++] = SQL_INT(page.before_seq);
-    query.values[query.count++] = SQL_INT(page.limit);
-    struct record_list list = {records, count};
-    return query_run(database, &query, " AND seq < ? ORDER BY seq DESC LIMIT ?", append_record,
-                     &list, err);
-}
-
-static enum status read_count(sqlite3_stmt *row, void *counts, struct error *err)
+static enum status read_trace(sqlite3_stmt *row, void *record, struct error *err)
 {
     (void)err;
-    ((int64_t *)counts)[word_at(row, 0, job_state_names)] = sqlite3_column_int64(row, 1);
+    ((struct job_record *)record)->trace = sql_text_copy(row, 0);
     return WQ_OK;
 }
 
-enum status job_table_count(struct database *database, const struct job_filter *filter,
-                            int64_t counts[JOB_STATE_COUNT], struct error *err)
+enum status job_table_get_traced(struct database *database, const char *owner, const char *id,
+                                 struct job_record *record, struct error *err)
 {
-    memset(counts, 0, JOB_STATE_COUNT * sizeof *counts);
-    struct query query;
-    query_open(&query,
-               filter->label_count ? "SELECT state, count(*) FROM jobs"
-                                   : "SELECT state, sum(count) FROM job_counts",
-               filter);
-    return query_run(database, &query, " GROUP BY state", read_count, counts, err);
+    TRY(job_table_get(database, owner, id, record, err));
+    return sql_run(database, "SELECT trace FROM jobs WHERE seq = ?",
+                   SQL_VALUES(SQL_INT(record->seq)), read_trace, record, err);
 }
 
-static enum status read_request(sqlite3_stmt *row, void *context, struct error *err)
+static enum status read_request(sqlite3_stmt *row, void *request, struct error *err)
 {
     (void)err;
-    struct text *request = context;
     const void *body = sqlite3_column_blob(row, 0);
-    request->length = (size_t)sqlite3_column_bytes(row, 0);
-    request->bytes = alloc_copy(body, request->length);
+    size_t bytes = (size_t)sqlite3_column_bytes(row, 0);
+    *(struct job_request *)request = (struct job_request){
+        alloc_copy(body, bytes), bytes, sql_text_copy(row, 1), sql_text_copy(row, 2)};
     return WQ_OK;
 }
 
-enum status job_table_request(struct database *database, int64_t seq, char **request, size_t *bytes,
+enum status job_table_request(struct database *database, int64_t seq, struct job_request *request,
                               struct error *err)
 {
-    struct text found = {0};
-    enum status status = sql_run(database, "SELECT body FROM requests WHERE job = ?",
-                                 SQL_VALUES(SQL_INT(seq)), read_request, &found, err);
-    *request = found.bytes;
-    *bytes = found.length;
-    return status == WQ_OK && !found.bytes ? FAIL(err, WQ_INTERNAL, "the job's request is missing")
-                                           : status;
+    job_request_release(request);
+    TRY(sql_run(database, "SELECT body, outputs, files FROM requests WHERE job = ?",
+                SQL_VALUES(SQL_INT(seq)), read_request, request, err));
+    return request->body ? WQ_OK : FAIL(err, WQ_INTERNAL, "the job's request is missing");
+}
+
+enum status job_table_live(struct database *database, struct job_records *records,
+                           struct error *err)
+{
+    job_records_release(records);
+    return sql_run(database,
+                   "SELECT " JOB_COLUMNS
+                   " FROM jobs WHERE seq IN (SELECT seq FROM jobs WHERE state "
+                   "IN ('queued', 'running')) ORDER BY seq",
+                   NULL, job_rows_append, records, err);
+}
+
+enum status job_table_run(struct database *database, int64_t first_seq, int64_t count,
+                          struct job_records *records, struct error *err)
+{
+    job_records_release(records);
+    return sql_run(
+        database, "SELECT " JOB_COLUMNS " FROM jobs WHERE seq >= ? AND seq < ? ORDER BY seq",
+        SQL_VALUES(SQL_INT(first_seq), SQL_INT(first_seq + count)), job_rows_append, records, err);
+}
+
+static enum status read_offer(sqlite3_stmt *row, void *context, struct error *err)
+{
+    struct job_offer *offer = context;
+    offer->outputs = sql_text_copy(row, 1);
+    return read_state(row, &offer->state, err);
+}
+
+enum status job_table_offer(struct database *database, const char *owner, const char *id,
+                            struct job_offer *offer, struct error *err)
+{
+    *offer = (struct job_offer){.state = JOB_STATE_COUNT};
+    TRY(sql_run(database,
+                "SELECT state, iif(state = 'succeeded', outputs, (SELECT outputs FROM requests "
+                "WHERE job = seq)) FROM jobs WHERE id = ? AND owner = ?",
+                SQL_VALUES(SQL_STR(id), SQL_STR(owner)), read_offer, offer, err));
+    return offer->state != JOB_STATE_COUNT ? WQ_OK : refuse_id(id, err);
+}
+
+enum status job_table_promise(struct database *database, int64_t seq, const char *outputs,
+                              struct error *err)
+{
+    return sql_run(database, "UPDATE requests SET outputs = ? WHERE job = ?",
+                   SQL_VALUES(SQL_STR(outputs), SQL_INT(seq)), NULL, NULL, err);
+}
+
+static enum status refuse_for_child(sqlite3_stmt *row, void *context, struct error *err)
+{
+    (void)context;
+    return FAIL(err, WQ_CONFLICT, "job %s has not ended, and reads an output of this one",
+                sql_text(row, 0));
+}
+
+enum status job_table_delete(struct database *database, const struct job_record *record,
+                             struct error *err)
+{
+    const struct sql_value *seq = SQL_VALUES(SQL_INT(record->seq));
+    TRY(sql_run(database, "SELECT id FROM parents JOIN jobs ON seq = job WHERE parent = ?", seq,
+                refuse_for_child, NULL, err));
+    TRY(sql_run(database, "DELETE FROM jobs WHERE seq = ?", seq, NULL, NULL, err));
+    TRY(key_table_forget_job(database, record->seq, err));
+    return job_counts_change(database, record, record->state, -1, err);
 }
 
 enum status job_table_oldest_queued(struct database *database, int64_t *submitted_us,

@@ -6,49 +6,67 @@
 #include "server/core/record.h"
 #include "server/store/database.h"
 
-#define FILTER_MAX_LABELS 8
-
-/* Sets the record's `seq`, and pins the stored arrays that the plan reads. */
-enum status job_table_insert(struct database *database, struct job_record *record,
-                             const char *request, size_t request_bytes, const struct plan *plan,
-                             struct error *err);
-
-/* Writes all that can change. A job that has ended lets go of its inputs. */
-enum status job_table_update(struct database *database, const struct job_record *record,
-                             struct error *err);
-
-/* Replaces what `record` held. The caller releases it, after an error too. */
-enum status job_table_get(struct database *database, const char *owner, const char *id,
-                          struct job_record *record, struct error *err);
-
-/* Its outputs' rows go with it. */
-enum status job_table_delete(struct database *database, int64_t seq, struct error *err);
-
-/* What is NULL matches everything. */
-struct job_filter {
-    const char *owner, *state, *op;
-    struct {
-        const char *key, *value;
-    } labels[FILTER_MAX_LABELS];
-    size_t label_count;
-};
-
 /* A page of a listing, newest first. */
 struct page {
     int64_t before_seq;
     int64_t limit;
 };
 
-/* Appends to `*records`, which the caller releases and frees, after an error too. */
-enum status job_table_list(struct database *database, const struct job_filter *filter,
-                           struct page page, struct job_record **records, size_t *count,
-                           struct error *err);
-enum status job_table_count(struct database *database, const struct job_filter *filter,
-                            int64_t counts[JOB_STATE_COUNT], struct error *err);
+struct job_records {
+    struct job_record *items;
+    size_t count;
+};
 
-/* The caller frees `*request`. */
-enum status job_table_request(struct database *database, int64_t seq, char **request, size_t *bytes,
+void job_records_release(struct job_records *records);
+
+/* What a job was made from. The last two are JSON, or NULL; see server/service/references.h. */
+struct job_request {
+    char *body;
+    size_t body_bytes;
+    char *outputs, *files;
+};
+
+void job_request_release(struct job_request *request);
+
+/* Sets the record's `seq`, and pins the stored arrays and the jobs that the plan reads. */
+enum status job_table_insert(struct database *database, struct job_record *record,
+                             const struct job_request *request, const struct plan *plan,
+                             struct error *err);
+
+/* Writes all that can change. */
+enum status job_table_update(struct database *database, const struct job_record *record,
+                             struct error *err);
+
+/* These replace what their result held. The caller releases it, after an error too. Only the second
+ * reads the job's trace. */
+enum status job_table_get(struct database *database, const char *owner, const char *id,
+                          struct job_record *record, struct error *err);
+enum status job_table_get_traced(struct database *database, const char *owner, const char *id,
+                                 struct job_record *record, struct error *err);
+enum status job_table_request(struct database *database, int64_t seq, struct job_request *request,
                               struct error *err);
+
+/* So do these: the jobs that have not ended, and a run of numbers. Both are oldest first. */
+enum status job_table_live(struct database *database, struct job_records *records,
+                           struct error *err);
+enum status job_table_run(struct database *database, int64_t first_seq, int64_t count,
+                          struct job_records *records, struct error *err);
+
+/* A job's outputs as it has them if it succeeded, else as it promised them. The caller frees them.
+ */
+struct job_offer {
+    enum job_state state;
+    char *outputs;
+};
+
+enum status job_table_offer(struct database *database, const char *owner, const char *id,
+                            struct job_offer *offer, struct error *err);
+enum status job_table_promise(struct database *database, int64_t seq, const char *outputs,
+                              struct error *err);
+
+/* Its outputs' rows go with it. WQ_CONFLICT, naming the other, if a live job waited for it. */
+enum status job_table_delete(struct database *database, const struct job_record *record,
+                             struct error *err);
 
 /* When the job that has waited longest was submitted; 0 if none waits. */
 enum status job_table_oldest_queued(struct database *database, int64_t *submitted_us,

@@ -58,7 +58,36 @@ static const char version_1[] =
 static const char version_2[] = "ALTER TABLE jobs ADD COLUMN log TEXT;"
                                 "ALTER TABLE jobs ADD COLUMN user_code INTEGER NOT NULL DEFAULT 0;";
 
-const char *const schema_steps[] = {version_1, version_2, NULL};
+static const char version_3[] =
+    "ALTER TABLE jobs ADD COLUMN trace TEXT;"
+    "CREATE INDEX jobs_by_op ON jobs (op, seq);"
+
+    /* The outputs that a job promises to those that wait for it, and what its paths led to. */
+    "ALTER TABLE requests ADD COLUMN outputs TEXT;"
+    "ALTER TABLE requests ADD COLUMN files TEXT;"
+
+    /* The jobs that live jobs waited for, which therefore cannot be deleted. */
+    "CREATE TABLE parents ("
+    "  job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,"
+    "  parent INTEGER NOT NULL REFERENCES jobs, PRIMARY KEY (job, parent)) WITHOUT ROWID;"
+    "CREATE INDEX parents_by_parent ON parents (parent);"
+
+    "CREATE TABLE keys ("
+    "  first_job INTEGER PRIMARY KEY, job_count INTEGER NOT NULL, is_list INTEGER NOT NULL,"
+    "  owner TEXT NOT NULL, key TEXT NOT NULL, UNIQUE (owner, key));"
+
+    /* By label too; an empty key stands for all jobs. job_counts.c keeps them. */
+    "CREATE TABLE counts ("
+    "  key TEXT NOT NULL, value TEXT NOT NULL, owner TEXT NOT NULL, op TEXT NOT NULL,"
+    "  state TEXT NOT NULL, count INTEGER NOT NULL,"
+    "  PRIMARY KEY (key, value, owner, op, state)) WITHOUT ROWID;"
+    "INSERT INTO counts SELECT '', '', * FROM job_counts;"
+    "INSERT INTO counts SELECT key, value, owner, ifnull(op, ''), state, count(*)"
+    "  FROM labels JOIN jobs ON seq = job GROUP BY 1, 2, 3, 4, 5;"
+    "DROP TRIGGER job_added; DROP TRIGGER job_removed; DROP TRIGGER job_moved;"
+    "DROP TABLE job_counts;";
+
+const char *const schema_steps[] = {version_1, version_2, version_3, NULL};
 
 static enum status apply_steps(struct database *database, const char *const *steps, int64_t from,
                                struct error *err)

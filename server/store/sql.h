@@ -6,12 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "server/store/database.h"
+#include "server/store/job_counts.h"
 
 struct database {
     sqlite3 *handle;
     bool lazy;     /* How commits are made now. */
     bool unsynced; /* One may not be on the disk yet. */
+    struct count_changes count_changes;
     struct prepared {
         char *sql;
         sqlite3_stmt *statement;

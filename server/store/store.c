@@ -21,19 +21,21 @@ static void list_move(struct call_list *from, struct call_list *to, int most)
     }
 }
 
-/* An error here is the whole transaction's; the call's own stays with it. */
+/* An error here is the whole transaction's. A call that fails before it has changed anything, as
+ * most do, keeps its error to itself. So no call needs a savepoint, which copies each page. */
 static enum status run_call(struct database *database, struct store_call *call, struct error *err)
 {
-    TRY(database_execute(database, "SAVEPOINT call", err));
+    int changes = sqlite3_total_changes(database->handle);
     if (call->run(database, call, &call->error) == WQ_OK) {
         call->error.status = WQ_OK;
-    } else if (sqlite3_get_autocommit(database->handle)) { /* SQLite has undone everything. */
-        *err = call->error;
-        return error_status(err);
-    } else {
-        TRY(database_execute(database, "ROLLBACK TO call", err));
+        return WQ_OK;
     }
-    return database_execute(database, "RELEASE call", err);
+    bool undone_by_sqlite = sqlite3_get_autocommit(database->handle);
+    bool is_refusal = status_http(call->error.status) < 500;
+    if (is_refusal && !undone_by_sqlite && sqlite3_total_changes(database->handle) == changes)
+        return WQ_OK;
+    *err = call->error;
+    return error_status(err);
 }
 
 static enum status run_and_commit(struct database *database, struct store_call *first,
@@ -44,10 +46,11 @@ static enum status run_and_commit(struct database *database, struct store_call *
         lazy &= call->lazy;
     TRY(database_set_lazy(database, lazy, err));
     TRY(database_execute(database, "BEGIN", err));
+    int changes = sqlite3_total_changes(database->handle);
     for (struct store_call *call = first; call != end; call = call->next)
         TRY(run_call(database, call, err));
-    database->unsynced |= lazy;
-    return database_execute(database, "COMMIT", err);
+    database->unsynced |= lazy && sqlite3_total_changes(database->handle) != changes;
+    return database_commit(database, err);
 }
 
 static bool commit_together(struct database *database, struct store_call *first,
@@ -56,12 +59,12 @@ static bool commit_together(struct database *database, struct store_call *first,
     struct error err;
     if (run_and_commit(database, first, end, &err) == WQ_OK)
         return true;
-    sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    database_roll_back(database);
     first->error = err;
     return false;
 }
 
-/* One call that is too much for the disk must not take the others with it. */
+/* One call that fails half way, or is too much for the disk, must not take the others with it. */
 static void run_batch(struct database *database, struct store_call *first)
 {
     if (!commit_together(database, first, NULL) && first->next)

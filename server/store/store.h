@@ -11,8 +11,8 @@
 
 /* Embed this in a struct that holds the arguments and the results. */
 struct store_call {
-    /* On the store's thread. If it fails, its changes are undone. If a commit that it shared fails,
-     * it runs again alone, and must then replace its earlier results. */
+    /* On the store's thread. If it fails, its changes are undone. If a commit that it shared is
+     * given up, it runs again alone, and must then replace its earlier results. */
     enum status (*run)(struct database *, struct store_call *, struct error *);
 
     /* On the loop. `failure` is NULL if the call's changes are durable. */

@@ -3,15 +3,12 @@
 import ctypes
 import functools
 import re
-import statistics
 import subprocess
 
 import cupy as cp
 import numpy as np
 
 from harness import BIN
-
-RUNS = 21
 
 
 def name():
@@ -33,12 +30,6 @@ def device_seconds(action):
     end.record()
     end.synchronize()
     return cp.cuda.get_elapsed_time(start, end) / 1e3
-
-
-def in_turns(*contenders, runs=RUNS):
-    """The median seconds of each. They alternate, so all meet the same clocks and heat."""
-    rounds = [[contender() for contender in contenders] for _ in range(runs + 1)][1:]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def copier(x):

@@ -4,6 +4,7 @@ import cupy as cp
 
 import card
 import reference
+import timing
 from reference import fill
 
 COUNT = 1 << 28
@@ -64,7 +65,7 @@ def saxpy(service):
     whole = service.run({**saxpy_job(), "keep": ["timed.out"]})
     assert cp.array_equal(cp.asarray(service.output(whole, "timed.out")), want)
     blas = card.Cublas()
-    ours_s, peer_s, copy_s = card.in_turns(
+    ours_s, peer_s, copy_s = timing.in_turns(
         checked_sum(service, saxpy_job(), "saxpy", float(want.sum(dtype="float64"))),
         lambda: card.device_seconds(lambda: blas.saxpy(2.0, x, y)),
         card.copier(x),
@@ -75,7 +76,7 @@ def saxpy(service):
 def reduce(service):
     service.start_pool(1)
     x = reference.uniform(COUNT, 1, "float32", cp)
-    ours_s, peer_s, copy_s = card.in_turns(
+    ours_s, peer_s, copy_s = timing.in_turns(
         checked_sum(service, reduce_job(), "reduce", float(x.sum(dtype="float64"))),
         lambda: card.device_seconds(x.sum),
         card.copier(x),
@@ -98,7 +99,7 @@ def one_product(service, blas, dtype, precision, tolerance):
     def peer():
         return card.device_seconds(lambda: blas.square_product(a, b, out, precision))
 
-    ours_s, peer_s = card.in_turns(ours, peer)
+    ours_s, peer_s = timing.in_turns(ours, peer)
     tera = 2 * SIDE**3 / 1e12
     return (
         f"{dtype} {precision:8} warpq {ours_s * 1e3:6.3f} ms {tera / ours_s:5.1f} TFLOP/s, "

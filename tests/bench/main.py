@@ -3,8 +3,10 @@
 import argparse
 import tempfile
 
+import history
 import kernels
 import profiler
+import small_jobs
 import streaming
 import user_code
 from harness import ROOT, Service
@@ -14,6 +16,12 @@ BENCHMARKS = {
     "reduce": kernels.reduce,
     "matmul": kernels.matmul,
     "stream": streaming.stream,
+    "durable": streaming.durable,
+    "capped": streaming.capped,
+    "tiny": small_jobs.round_trip,
+    "lists": small_jobs.lists,
+    "busy": small_jobs.busy,
+    "history": history.history,
     "ncu": profiler.against_ncu,
     "achieved": profiler.achieved_occupancy,
     "examples": user_code.examples,
@@ -33,7 +41,7 @@ def main():
     for name in names:
         with (
             tempfile.TemporaryDirectory(prefix="build-bench-", dir=ROOT) as folder,
-            Service(folder, "cuda") as service,
+            Service(folder, "cuda", ["--allow-path", folder]) as service,
         ):
             print(f"\n{name}", flush=True)
             for row in BENCHMARKS[name](service):

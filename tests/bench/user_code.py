@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import shutil
 import statistics
 import subprocess
@@ -12,8 +11,9 @@ from pathlib import Path
 import cupy as cp
 
 import card
+import timing
 from harness import process_tree, until
-from streaming import wall_seconds
+from timing import encoded, timed_client, wall_seconds
 from user_jobs import SCALE, endless, example, example_names, failure, faulting, scale
 
 COUNT = 1 << 20
@@ -35,19 +35,14 @@ int main() {{
 @contextlib.contextmanager
 def checked_runner(service):
     """Gives a function that times a job on one open connection, as a sweep would send them."""
-    headers = {"Authorization": f"Bearer {service.token}"}
 
     def run(job, cached=True):
-        body = json.dumps({**job, "keep": []}).encode()
-        start = time.perf_counter()
-        connection.request("POST", "/v1/jobs?wait=60", body, headers)
-        reply = connection.getresponse().read()
-        seconds = time.perf_counter() - start
-        info = json.loads(reply)["info"]
+        seconds, reply = ask("POST", "/v1/jobs?wait=60", encoded({**job, "keep": []}))
+        info = reply["info"]
         assert info["check"]["passed"] and info["compile"]["cached"] == cached, reply
         return seconds
 
-    with contextlib.closing(service.connect()) as connection:
+    with timed_client(service.connect(), service.token) as ask:
         yield run
 
 
@@ -72,7 +67,7 @@ def turnaround(service):
     yield f"{card.name()}; a kernel over 2^20 floats, checked; from submission to reply"
     with checked_runner(service) as run:
         yield f"the worker's first job   {spread([run(known, cached=False)])}"
-        new = [run(scale(next(sources), COUNT), cached=False) for _ in range(card.RUNS)]
+        new = [run(scale(next(sources), COUNT), cached=False) for _ in range(timing.RUNS)]
         yield f"new source               {spread(new)}"
         grouped = [run(scale(GROUPS + next(sources), COUNT), cached=False) for _ in range(5)]
         yield f"with cooperative groups  {spread(grouped)}"

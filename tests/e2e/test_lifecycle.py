@@ -1,4 +1,4 @@
-"""Queueing, stopping and losing jobs. A frozen executor stands for a kernel that never ends."""
+"""Queueing, stopping and losing jobs."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from harness import is_alive, until
+from harness import freeze, is_alive, thaw, until
 from reference import fill
 
 # Its output needs a file.
@@ -23,14 +23,6 @@ HEAVY = {
 }
 LIGHT = {"op": "reduce", "inputs": {"x": [1, 2, 3]}}
 GANG = {"op": "reduce", "gpus": 2, "inputs": {"x": fill([COUNT], "int32", "index")}}
-
-
-def freeze(worker):
-    os.kill(worker["executor_pid"], signal.SIGSTOP)
-
-
-def thaw(worker):
-    os.kill(worker["executor_pid"], signal.SIGCONT)
 
 
 def start(service, job):

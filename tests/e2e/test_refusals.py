@@ -154,12 +154,12 @@ def test_a_wrong_route_or_query_is_refused(empty, method, path, status, words):
 
 def test_a_body_past_the_limit_is_refused_however_it_is_sent(empty):
     announced = empty.request(
-        "POST", "/v1/jobs", b"", {"Content-Length": str(9 << 20), "Expect": "100-continue"}
+        "POST", "/v1/jobs", b"", {"Content-Length": str(65 << 20), "Expect": "100-continue"}
     )
     assert_refused(
         empty, empty.request("POST", "/v1/jobs", b" " * (30 << 20)), 413, [str(30 << 20)]
     )
-    assert_refused(empty, announced, 413, [str(8 << 20), "/v1/data"])
+    assert_refused(empty, announced, 413, [str(64 << 20), "/v1/data"])
     chunked = empty.request("POST", "/v1/jobs", iter([b" " * (1 << 20)] * 9))
     assert_refused(empty, chunked, 413, [str(8 << 20)])
 

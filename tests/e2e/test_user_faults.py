@@ -125,14 +125,11 @@ def test_the_two_executors_share_the_cards_memory(cuda_service):
 
 
 def test_a_guest_can_start_though_the_last_job_filled_the_card(cuda_service):
-    start_user_pool(cuda_service, 1, share_gpu=False)
-
-    def filling(count):
-        return {"op": "fill", "params": {"shape": [count], "dtype": "int8"}, "keep": []}
-
-    refusal = failure(cuda_service.finish(filling(1 << 45)), "out_of_memory")
-    cuda_service.run(filling(int(re.search(r"(\d+) are free", refusal)[1]) - (128 << 20)))
-    cuda_service.run(scale())
+    (worker,) = start_user_pool(cuda_service, 1, share_gpu=False)
+    params = {"shape": [worker["memory_bytes"] - (16 << 20)], "dtype": "int8"}
+    filled = cuda_service.run({"op": "fill", "params": params, "keep": []})
+    assert filled["metrics"]["kernels"][0]["launches"] == 1
+    cuda_service.run(scale(count=1 << 28) | {"keep": []})
 
 
 def test_and_one_allowance_of_it(cuda_service):
@@ -141,4 +138,42 @@ def test_and_one_allowance_of_it(cuda_service):
     for job in (built_in, {**scale(count=10 << 20), "keep": []}) * 2:
         cuda_service.run(job)
     message = failure(cuda_service.finish(scale(count=13 << 20)), "out_of_memory")
-    assert "104857600 are allowed" in message
+    needed, allowed = map(int, re.findall(r"\d+", message))
+    assert needed > 2 * 4 * (13 << 20) and allowed == 100 << 20 and "cannot stream" in message
+
+
+def test_a_guest_keeps_inputs_and_outputs_and_leaves_the_executors_cache_alone(gpu):
+    x = gpu.upload(np.full((1 << 20) + 1, 3, "float32"))
+    total = {"op": "reduce", "inputs": {"x": x}}
+    gpu.run(total)
+    first, second = (gpu.run(scale(inputs={"x": x})) for _ in range(2))
+    third = gpu.run(scale(inputs={"x": {"job": second["id"]}, "want": 12}))
+    assert [job["metrics"]["cache"]["hits"] for job in (first, second, third)] == [0, 1, 1]
+    # All that is copied in is the one value that it expects.
+    assert second["metrics"]["transfers"]["h2d"]["bytes"] == 8
+    assert gpu.run(total)["metrics"]["transfers"]["h2d"]["bytes"] == 0
+
+
+def test_a_stray_write_into_a_guests_cache_never_reaches_a_later_job(cuda_service):
+    """The first job tells where its block is. The array then gets it, being of the same size."""
+    service = cuda_service
+    start_user_pool(service, 1)
+    outputs = {"y": {"dtype": "int8", "shape": [15 << 19]}, "at": {"dtype": "int64", "shape": []}}
+    source = "__global__ void k(char *y, long long *at) { *at = (long long)y; }"
+    telling = cuda(source, grid=1, block=1, args=["y", "at"], outputs=outputs) | {"keep": ["at"]}
+    address = service.run(telling)["outputs"]["at"]["values"]
+    job = scale(inputs={"x": service.upload(np.full(2 << 20, 3, "float32"))}) | {"keep": []}
+    assert [service.run(job)["metrics"]["cache"]["hits"] for _ in range(2)] == [0, 1]
+
+    service.run(
+        cuda("__global__ void k(long long at) { *(float *)at = 5; }", grid=1, args=[address])
+    )
+    assert [service.run(job)["metrics"]["cache"]["hits"] for _ in range(2)] == [0, 1]
+
+
+def test_a_list_with_faults_in_it_fails_exactly_those(gpu):
+    bad = FAULTS["misaligned"][0]
+    jobs = gpu.finish([bad if i % 9 == 4 else scale() for i in range(30)])["jobs"]
+    assert [job["state"] == "failed" for job in jobs] == [i % 9 == 4 for i in range(30)]
+    assert all(job["attempts"] == 1 for job in jobs)
+    assert all(job["metrics"]["kernels"][-1]["seconds"] > 0 for job in jobs if not job["error"])

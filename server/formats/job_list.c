@@ -1,0 +1,74 @@
+#include "server/formats/job_list.h"
+
+#include <string.h>
+
+#include "proto/base.h"
+#include "proto/spec.h"
+
+static const char *skip_space(const char *at)
+{
+    return at + strspn(at, " \t\r\n");
+}
+
+bool job_list_is_list(const char *body)
+{
+    return *skip_space(text_skip_mark(body)) == '[';
+}
+
+static enum status refuse_size(size_t size, struct error *err)
+{
+    return FAIL(err, WQ_TOO_LARGE,
+                "a job has %zu bytes, and at most %d are allowed; upload large arrays to /v1/data",
+                size, SPEC_MAX_BYTES);
+}
+
+/* The parser knows best what is wrong and where, once it sees the whole. */
+static enum status refuse_text(const char *body, size_t size, struct error *err)
+{
+    json_t *whole = NULL;
+    TRY(spec_load(body, size, &whole, err));
+    json_decref(whole);
+    return FAIL(err, WQ_TOO_LARGE,
+                "a job of the list has more than %d bytes; upload large arrays to /v1/data",
+                SPEC_MAX_BYTES);
+}
+
+static enum status read_items(const char *body, size_t size,
+                              void (*on_job)(void *, struct job_text, json_t *), void *context,
+                              struct error *err)
+{
+    const char *end = body + size;
+    const char *at = skip_space(skip_space(text_skip_mark(body)) + 1);
+    for (size_t count = 0; count > 0 || *at != ']'; count++) {
+        if (count == JOB_LIST_MAX_JOBS)
+            return FAIL(err, WQ_TOO_LARGE, "a list may have at most %d jobs; send several",
+                        JOB_LIST_MAX_JOBS);
+        json_error_t read;
+        json_t *request = json_loadb(at, min_u64((size_t)(end - at), SPEC_MAX_BYTES),
+                                     SPEC_JSON_FLAGS | JSON_DISABLE_EOF_CHECK, &read);
+        if (!request)
+            return refuse_text(body, size, err);
+        on_job(context, (struct job_text){at, (size_t)read.position}, request);
+        json_decref(request);
+        at = skip_space(at + read.position);
+        if (*at != ',')
+            break;
+        at = skip_space(at + 1);
+    }
+    return *at == ']' && skip_space(at + 1) == end ? WQ_OK : refuse_text(body, size, err);
+}
+
+enum status job_list_read(const char *body, size_t size,
+                          void (*on_job)(void *context, struct job_text text, json_t *request),
+                          void *context, struct error *err)
+{
+    if (job_list_is_list(body))
+        return read_items(body, size, on_job, context, err);
+    if (size > SPEC_MAX_BYTES)
+        return refuse_size(size, err);
+    json_t *request = NULL;
+    TRY(spec_load(body, size, &request, err));
+    on_job(context, (struct job_text){body, size}, request);
+    json_decref(request);
+    return WQ_OK;
+}

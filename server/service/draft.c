@@ -1,0 +1,114 @@
+#include "server/service/draft.h"
+
+#include <stdlib.h>
+
+#include "proto/base.h"
+#include "proto/json.h"
+#include "server/service/references.h"
+
+static enum status examine_paths(struct draft *draft, struct drafting *drafting, const json_t *step,
+                                 struct error *err)
+{
+    const char *name = NULL;
+    json_t *input = NULL;
+    json_object_foreach (json_member(step, "inputs"), name, input) {
+        const char *path = json_string_value(json_member(input, "path"));
+        if (!path)
+            continue;
+        if (!drafting->may_block)
+            return FAIL(err, WQ_UNAVAILABLE, "the job names a file");
+        path_inputs_examine(&drafting->paths, drafting->asker->service, path);
+        draft->files = draft->files ? draft->files : json_object();
+        json_object_set(draft->files, path, json_member(drafting->paths.bindings, path));
+    }
+    return WQ_OK;
+}
+
+static struct job_record record_for(const struct drafting *drafting, const struct job_spec *spec)
+{
+    struct job_record record = {.wanted_backend = spec->backend,
+                                .user_code = spec->plan.user_code,
+                                .gpus = spec->gpus,
+                                .priority = spec->priority,
+                                .submitted_us = drafting->received_us,
+                                .owner = text_duplicate(drafting->asker->owner),
+                                .op = spec->op ? text_duplicate(spec->op) : NULL,
+                                .labels = json_object_size(spec->labels) > 0
+                                              ? json_take_text(json_incref(spec->labels))
+                                              : text_duplicate("{}")};
+    id_generate(record.id);
+    return record;
+}
+
+static enum status plan(struct draft *draft, const struct drafting *drafting,
+                        struct database *database, json_t *request, struct job_spec *spec,
+                        struct error *err)
+{
+    struct service *service = drafting->asker->service;
+    struct references references = {database, drafting->asker->owner, &service->allowed_paths,
+                                    draft->files};
+    draft->code = references_plan(&references, request, spec, err);
+    if (draft->code != WQ_OK && draft->code != WQ_BAD_INPUT && draft->code != WQ_DEPENDENCY_FAILED)
+        return draft->code;
+    struct job_record record = record_for(drafting, spec);
+    if (draft->code != WQ_OK) {
+        record_fail(&record, err, drafting->received_us);
+        plan_release(&spec->plan);
+    }
+    job_free(draft->job);
+    free(draft->promise);
+    draft->job = job_new(service, &record, draft->text.bytes, draft->text.size, spec);
+    draft->promise = references_promise(&spec->plan);
+    return WQ_OK;
+}
+
+enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t *request,
+                          struct error *err)
+{
+    const json_t *steps = json_member(request, "steps");
+    TRY(examine_paths(draft, drafting, request, err));
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        TRY(examine_paths(draft, drafting, json_array_get(steps, i), err));
+    struct job_spec spec = {0};
+    enum status status = plan(draft, drafting, NULL, request, &spec, err);
+    spec_release(&spec);
+    draft->needs_database = status == WQ_UNAVAILABLE;
+    return draft->needs_database ? WQ_OK : status;
+}
+
+static enum status insert(struct draft *draft, struct database *database, const struct plan *plan,
+                          struct error *err)
+{
+    struct job_request request = {.body = (char *)draft->text.bytes,
+                                  .body_bytes = draft->text.size,
+                                  .outputs = draft->promise,
+                                  .files = draft->files ? json_take_text(json_incref(draft->files))
+                                                        : NULL};
+    enum status status = job_table_insert(database, &draft->job->record, &request, plan, err);
+    free(request.files);
+    return status;
+}
+
+enum status draft_store(struct draft *draft, const struct drafting *drafting,
+                        struct database *database, struct error *err)
+{
+    struct job_spec spec = {0};
+    json_t *request = NULL;
+    enum status status = WQ_OK;
+    if (draft->needs_database)
+        status = spec_load(draft->text.bytes, draft->text.size, &request, err);
+    if (request)
+        status = plan(draft, drafting, database, request, &spec, err);
+    if (status == WQ_OK)
+        status = insert(draft, database, &spec.plan, err);
+    json_decref(request);
+    spec_release(&spec);
+    return status;
+}
+
+void draft_release(struct draft *draft)
+{
+    job_free(draft->job);
+    json_decref(draft->files);
+    free(draft->promise);
+}

@@ -1,0 +1,42 @@
+/* One job of a submission, on its way from text to a row. Most are planned before they reach the
+ * store's thread. One that names stored things is planned there, where nothing can be deleted
+ * between the check and the insert. */
+#ifndef WARPQ_SERVER_SERVICE_DRAFT_H
+#define WARPQ_SERVER_SERVICE_DRAFT_H
+
+#include "server/formats/job_list.h"
+#include "server/service/job.h"
+#include "server/service/path_inputs.h"
+
+/* What the drafts of one submission share. */
+struct drafting {
+    struct asker *asker;
+    int64_t received_us;
+    struct path_inputs paths;
+    bool may_block;
+};
+
+/* Set its `text`, and zero the rest. */
+struct draft {
+    struct job_text text;
+    json_t *files; /* Its share of the bindings. */
+    bool needs_database;
+
+    /* Its `record` has ended already if an input is bad or a job that it needs has failed. */
+    struct job *job;
+    enum status code;
+    char *promise;
+};
+
+/* WQ_UNAVAILABLE if it would have to block, and may not. */
+enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t *request,
+                          struct error *err);
+
+/* In a store call. */
+enum status draft_store(struct draft *draft, const struct drafting *drafting,
+                        struct database *database, struct error *err);
+
+/* And its job, unless that has been taken. */
+void draft_release(struct draft *draft);
+
+#endif

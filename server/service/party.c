@@ -1,0 +1,141 @@
+#include "server/service/party.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "proto/base.h"
+#include "server/service/render.h"
+
+/* One job's place in one party. */
+struct waiter {
+    struct waiter *next, **link; /* Among the job's. `link` is what points to this one. */
+    struct party *party;
+    struct job *job; /* While it is live; */
+    char *text;      /* then this. */
+};
+
+struct party {
+    struct asker *asker;
+    enum party_form form;
+    uv_timer_t timer;
+    bool awaited;
+    size_t count, live;
+    struct waiter waiters[];
+};
+
+struct party *party_new(struct asker *asker, size_t count, enum party_form form)
+{
+    struct party *party = alloc_zeroed(1, sizeof *party + count * sizeof *party->waiters);
+    party->asker = asker;
+    party->form = form;
+    uv_timer_init(asker->service->loop, &party->timer);
+    party->timer.data = party;
+    return party;
+}
+
+void party_add(struct party *party, struct job *job)
+{
+    struct waiter *waiter = &party->waiters[party->count++];
+    *waiter =
+        (struct waiter){.next = job->waiters, .link = &job->waiters, .party = party, .job = job};
+    if (waiter->next)
+        waiter->next->link = &waiter->next;
+    job->waiters = waiter;
+    party->live++;
+}
+
+static char *text_of(const struct party *party, const struct job_record *record)
+{
+    return party->form == PARTY_CANCELLED ? NULL
+                                          : render_job(record, &party->asker->service->cluster);
+}
+
+void party_add_ended(struct party *party, const struct job_record *record)
+{
+    party->waiters[party->count++].text = text_of(party, record);
+}
+
+void party_add_stored(struct party *party, const struct job_record *record)
+{
+    struct job *job = job_find(party->asker->service, party->asker->owner, record->id);
+    if (job)
+        party_add(party, job);
+    else
+        party_add_ended(party, record);
+}
+
+static void leave_job(struct waiter *waiter)
+{
+    *waiter->link = waiter->next;
+    if (waiter->next)
+        waiter->next->link = waiter->link;
+    waiter->job = NULL;
+    waiter->party->live--;
+}
+
+static void free_party(uv_handle_t *timer)
+{
+    struct party *party = timer->data;
+    for (size_t i = 0; i < party->count; i++)
+        free(party->waiters[i].text);
+    free(party);
+}
+
+void party_disband(struct party *party, void (*with_each)(struct job *))
+{
+    for (struct waiter *waiter = party->waiters; waiter < party->waiters + party->count; waiter++) {
+        struct job *job = waiter->job;
+        if (job)
+            leave_job(waiter);
+        if (job && with_each)
+            with_each(job);
+    }
+    uv_close((uv_handle_t *)&party->timer, free_party);
+}
+
+static char *render_party(const struct party *party)
+{
+    if (party->form == PARTY_CANCELLED)
+        return text_format("{\"cancelled\":%zu}", party->count);
+    struct text text;
+    FILE *out = text_open(&text);
+    fputs(party->form == PARTY_LIST ? "{\"jobs\":[" : "", out);
+    for (size_t i = 0; i < party->count; i++) {
+        const struct waiter *waiter = &party->waiters[i];
+        fputs(i ? "," : "", out);
+        if (waiter->job)
+            render_job_to(out, &waiter->job->record, &party->asker->service->cluster);
+        else
+            fputs(waiter->text, out);
+    }
+    fputs(party->form == PARTY_LIST ? "]}" : "", out);
+    return text_take(&text);
+}
+
+static void answer(uv_timer_t *timer)
+{
+    struct party *party = timer->data;
+    party->asker->answer(party->asker, NULL, render_party(party));
+    party_disband(party, NULL);
+}
+
+void party_await(struct party *party, double seconds)
+{
+    party->awaited = true;
+    if (seconds <= 0 || party->live == 0)
+        answer(&party->timer);
+    else if (isfinite(seconds))
+        uv_timer_start(&party->timer, answer, (uint64_t)ceil(1e3 * seconds), 0);
+}
+
+void party_hear_end(struct job *job)
+{
+    while (job->waiters) {
+        struct waiter *waiter = job->waiters;
+        struct party *party = waiter->party;
+        waiter->text = text_of(party, &job->record);
+        leave_job(waiter);
+        if (party->live == 0 && party->awaited)
+            answer(&party->timer);
+    }
+}

@@ -1,0 +1,71 @@
+#include "server/service/recover.h"
+
+#include <stdlib.h>
+
+#include "proto/clock.h"
+#include "proto/log.h"
+#include "server/service/dependants.h"
+#include "server/service/references.h"
+#include "server/store/data_table.h"
+
+/* One job that no longer makes sense must not keep the daemon from starting. */
+static enum status fail_job(struct database *database, struct job_record *record, struct error *err)
+{
+    log_warning("job %s cannot be recovered: %s", record->id, err->message);
+    if (err->status != WQ_BAD_INPUT && err->status != WQ_DEPENDENCY_FAILED)
+        err->status = WQ_INTERNAL;
+    record_fail(record, err, clock_wall_us());
+    struct data_rows orphans = {0};
+    enum status status = data_table_let_go(database, record->seq, &orphans, err);
+    data_rows_release(&orphans);
+    TRY(status);
+    return job_table_update(database, record, err);
+}
+
+static enum status admit(struct service *service, struct database *database,
+                         struct job_record *record, struct job_request *request,
+                         const struct job_spec *spec, struct error *err)
+{
+    /* Formats before the third did not store it. */
+    if (!request->outputs) {
+        request->outputs = references_promise(&spec->plan);
+        TRY(job_table_promise(database, record->seq, request->outputs, err));
+    }
+    struct job *job = job_new(service, record, request->body, request->body_bytes, spec);
+    job_admit(job);
+    dependants_queue_or_hold(job);
+    return WQ_OK;
+}
+
+static enum status recover_job(struct service *service, struct database *database,
+                               struct job_record *record, struct error *err)
+{
+    if (record->state == JOB_RUNNING) {
+        record_apply(record, JOB_INTERRUPTED, 0);
+        TRY(job_table_update(database, record, err));
+    }
+    struct references references = {database, record->owner, &service->allowed_paths, NULL};
+    struct job_request request = {0};
+    struct job_spec spec = {0};
+    enum status status =
+        references_plan_stored(references, record->seq, &request, &spec, err) == WQ_OK
+            ? admit(service, database, record, &request, &spec, err)
+            : fail_job(database, record, err);
+    spec_release(&spec);
+    job_request_release(&request);
+    return status;
+}
+
+enum status recover_jobs(struct service *service, struct database *database, struct error *err)
+{
+    struct job_records records = {0};
+    TRY(database_execute(database, "BEGIN", err));
+    enum status status = job_table_live(database, &records, err);
+    for (size_t i = 0; i < records.count && status == WQ_OK; i++)
+        status = recover_job(service, database, &records.items[i], err);
+    if (records.count > 0 && status == WQ_OK)
+        log_info("recovered %zu unfinished jobs", records.count);
+    job_records_release(&records);
+    TRY(status);
+    return database_commit(database, err);
+}

@@ -1,0 +1,145 @@
+#include "server/service/references.h"
+
+#include <stdlib.h>
+
+#include "kernels/ops.h"
+#include "proto/base.h"
+#include "proto/json.h"
+#include "proto/values.h"
+#include "proto/work.h"
+#include "server/store/data_table.h"
+
+static enum status need_database(const struct references *references, struct error *err)
+{
+    return references->database ? WQ_OK : FAIL(err, WQ_UNAVAILABLE, "the plan needs the database");
+}
+
+static enum status find_data(const struct references *references, const char *id,
+                             struct plan_array *array, struct error *err)
+{
+    TRY(need_database(references, err));
+    struct data_row row = {0};
+    enum status status = data_table_get(references->database, references->owner, id, &row, err);
+    text_copy(array->id, sizeof array->id, row.id);
+    array->shape = row.shape;
+    array->bytes = row.bytes;
+    row.bytes = NULL;
+    data_row_release(&row);
+    return status;
+}
+
+/* `outputs` is an object with a member for each. */
+static enum status pick_output(json_t *outputs, struct reference reference, const json_t **output,
+                               struct error *err)
+{
+    size_t count = 0;
+    const char **names = alloc_zeroed(json_object_size(outputs) + 1, sizeof *names);
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (outputs, name, value)
+        names[count++] = name;
+    int index = 0;
+    enum status status = WQ_OK;
+    if (count == 0)
+        status = FAIL(err, WQ_INVALID, "job %s keeps no output", reference.name);
+    else if (reference.output)
+        status =
+            error_under(names_pick(names, "output", reference.output, &index, err), err, "output");
+    else if (count > 1)
+        status = FAIL_AT(err, "output",
+                         "job %s has %zu outputs, so 'output' must name one, such as '%s'",
+                         reference.name, count, names[0]);
+    *output = status == WQ_OK ? json_object_get(outputs, names[index]) : NULL;
+    free(names);
+    return status;
+}
+
+static enum status find_output(const struct references *references, struct reference reference,
+                               enum job_state state, json_t *outputs, struct plan_array *array,
+                               struct error *err)
+{
+    const json_t *output = NULL;
+    if (state == JOB_FAILED || state == JOB_CANCELLED)
+        return job_dependency_failed(reference.name, state, err);
+    TRY(pick_output(outputs, reference, &output, err));
+    if (state == JOB_SUCCEEDED)
+        return find_data(references, json_text_at(output, "data"), array, err);
+    array->origin = ARRAY_PROMISED;
+    text_copy(array->id, sizeof array->id, reference.name);
+    return shape_from_text(json_text_at(output, "dtype"), json_text_at(output, "dims"),
+                           &array->shape, err);
+}
+
+static enum status find_job(const struct references *references, struct reference reference,
+                            struct plan_array *array, struct error *err)
+{
+    TRY(need_database(references, err));
+    struct job_offer offer = {0};
+    TRY(job_table_offer(references->database, references->owner, reference.name, &offer, err));
+    json_t *outputs = json_loads(offer.outputs ? offer.outputs : "{}", 0, NULL);
+    free(offer.outputs);
+    enum status status = find_output(references, reference, offer.state, outputs, array, err);
+    json_decref(outputs);
+    return status;
+}
+
+static enum status find_file(const struct references *references, const char *path,
+                             struct plan_array *array, struct error *err)
+{
+    const json_t *binding = json_member(references->files, path);
+    if (json_member(binding, "error")) {
+        error_from_json(json_member(binding, "error"), err);
+        return error_status(err);
+    }
+    if (!json_member(binding, "path"))
+        return find_data(references, json_text_at(binding, "id"), array, err);
+    TRY(binding_from_json(binding, array, err));
+    if (!allowed_paths_cover(references->allowed_paths, array->file.path))
+        return FAIL(err, WQ_BAD_INPUT, "%.300s is no longer under an --allow-path folder", path);
+    return WQ_OK;
+}
+
+static enum status find(void *context, struct reference reference, struct plan_array *array,
+                        struct error *err)
+{
+    if (reference.kind == REFERENCE_JOB)
+        return find_job(context, reference, array, err);
+    return (reference.kind == REFERENCE_DATA ? find_data : find_file)(context, reference.name,
+                                                                      array, err);
+}
+
+enum status references_plan(struct references *references, json_t *request, struct job_spec *spec,
+                            struct error *err)
+{
+    struct catalogue catalogue = {.ops = op_table, .find = find, .context = references};
+    return spec_from_json(request, &catalogue, spec, err);
+}
+
+enum status references_plan_stored(struct references references, int64_t seq,
+                                   struct job_request *request, struct job_spec *spec,
+                                   struct error *err)
+{
+    json_t *json = NULL;
+    TRY(job_table_request(references.database, seq, request, err));
+    TRY(spec_load(request->body, request->body_bytes, &json, err));
+    json_t *files = request->files ? json_loads(request->files, 0, NULL) : NULL;
+    references.files = files;
+    enum status status = references_plan(&references, json, spec, err);
+    json_decref(files);
+    json_decref(json);
+    return status;
+}
+
+char *references_promise(const struct plan *plan)
+{
+    struct text text;
+    FILE *out = text_open(&text);
+    fputc('{', out);
+    for (size_t o = 0; o < plan->output_count; o++) {
+        const struct shape *shape = &plan->arrays[plan->outputs[o].array].shape;
+        fprintf(out, "%s\"%s\":{\"dtype\":\"%s\",\"dims\":\"%s\"}", o ? "," : "",
+                plan->outputs[o].name, dtype_names[shape->dtype], shape_format(shape).text);
+    }
+    fputc('}', out);
+    return text_take(&text);
+}

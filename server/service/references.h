@@ -1,0 +1,31 @@
+/* What a request's `data`, `job` and `path` inputs mean to the daemon. */
+#ifndef WARPQ_SERVER_SERVICE_REFERENCES_H
+#define WARPQ_SERVER_SERVICE_REFERENCES_H
+
+#include "proto/spec.h"
+#include "server/service/allowed_paths.h"
+#include "server/store/job_table.h"
+
+struct references {
+    struct database *database; /* If NULL, a plan that needs it is WQ_UNAVAILABLE. */
+    const char *owner;
+    const struct allowed_paths *allowed_paths;
+
+    /* By path as the request gives it: a binding (see proto/work.h), or {"error"}. */
+    const json_t *files;
+};
+
+/* WQ_BAD_INPUT and WQ_DEPENDENCY_FAILED are the job's failure, not the request's; `spec` then has
+ * its settings. It starts zeroed, and the caller releases it. */
+enum status references_plan(struct references *references, json_t *request, struct job_spec *spec,
+                            struct error *err);
+
+/* The same for a job that is stored. This sets `files`. The caller releases `request`. */
+enum status references_plan_stored(struct references references, int64_t seq,
+                                   struct job_request *request, struct job_spec *spec,
+                                   struct error *err);
+
+/* A job's outputs as it promises them to others, to be stored with it. The caller frees it. */
+char *references_promise(const struct plan *plan);
+
+#endif

@@ -1,0 +1,27 @@
+/* Finds and counts jobs, at a cost that does not grow with the history. Only a count by several
+ * labels does, with the matches of the rarest. */
+#ifndef WARPQ_SERVER_STORE_JOB_SEARCH_H
+#define WARPQ_SERVER_STORE_JOB_SEARCH_H
+
+#include "server/store/job_table.h"
+
+#define FILTER_MAX_LABELS 8
+
+/* What is NULL matches everything. */
+struct job_filter {
+    const char *owner, *state, *op;
+    struct {
+        const char *key, *value;
+    } labels[FILTER_MAX_LABELS];
+    size_t label_count;
+};
+
+enum status job_search_count(struct database *database, const struct job_filter *filter,
+                             int64_t counts[JOB_STATE_COUNT], struct error *err);
+
+/* `counts` are the filter's. Replaces what `records` held. */
+enum status job_search_list(struct database *database, const struct job_filter *filter,
+                            const int64_t counts[JOB_STATE_COUNT], struct page page,
+                            struct job_records *records, struct error *err);
+
+#endif
