@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { SMALL_BYTES = 1024 };
+
 static void *must(void *pointer)
 {
     if (!pointer) {
@@ -15,7 +17,13 @@ static void *must(void *pointer)
 
 void *alloc_zeroed(size_t count, size_t size)
 {
-    return must(calloc(count ? count : 1, size ? size : 1));
+    /* calloc passes by each thread's cache of small blocks. The compiler would turn malloc and
+     * memset into it. */
+    if (count > SMALL_BYTES || size > SMALL_BYTES || count * size > SMALL_BYTES)
+        return must(calloc(count ? count : 1, size ? size : 1));
+    void *memory = must(malloc(max_u64(count * size, 1)));
+    explicit_bzero(memory, count * size);
+    return memory;
 }
 
 void *alloc_copy(const void *bytes, size_t size)
@@ -46,6 +54,14 @@ char *text_format(const char *format, ...)
     int length = vasprintf(&text, format, args);
     va_end(args);
     return must(length < 0 ? NULL : text);
+}
+
+void text_append_item(char **list, const char *item)
+{
+    size_t length = *list ? strlen(*list) : 1;
+    *list = must(realloc(*list, length + strlen(item) + 2));
+    (*list)[length - 1] = length > 1 ? ',' : '[';
+    memcpy(stpcpy(*list + length, item), "]", 2);
 }
 
 void text_copy(char *to, size_t size, const char *text)

@@ -53,6 +53,9 @@ void *alloc_grow(void *items, size_t count, size_t size) NEVER_NULL;
 char *text_duplicate(const char *text) NEVER_NULL;
 char *text_format(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 
+/* Makes `*list`, which is NULL or a JSON list that is not empty, one item longer. */
+void text_append_item(char **list, const char *item);
+
 /* Cuts `text` short if need be; the copy always ends in NUL. */
 void text_copy(char *to, size_t size, const char *text);
 

@@ -1,6 +1,7 @@
 #include "proto/process.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -14,6 +15,9 @@ unsigned process_prepare(void)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* A page that is given back costs more to get again than a small job does. */
+    mallopt(M_TRIM_THRESHOLD, MIB(32));
+    mallopt(M_MMAP_THRESHOLD, MIB(32));
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = min_u64(files.rlim_max, 1 << 20);

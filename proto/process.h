@@ -4,7 +4,8 @@
 
 #include "proto/error.h"
 
-/* Makes a closed peer or a file-size limit an error, not a signal, and allows as many open files
+/* Makes a closed peer or a file-size limit an error, not a signal; keeps some freed memory; and
+ * allows as many open files
  * as the system does. Returns that number. */
 unsigned process_prepare(void);
 

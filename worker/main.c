@@ -38,11 +38,8 @@ static int child_main(enum role role, const struct worker_options *options)
 
 int main(int argc, char **argv)
 {
-    /* A chunk's launch and wait cost some 15 us, which is 1% of the time its bytes take to arrive.
-     */
     struct worker_options options = {.device_memory_bytes = UINT64_MAX,
                                      .cache_memory_bytes = UINT64_MAX,
-                                     .chunk_bytes = MIB(64),
                                      .toolkit = WARPQ_TOOLKIT,
                                      .compile_memory_bytes = MIB(4096),
                                      .compile_seconds = 60,
@@ -61,7 +58,7 @@ int main(int argc, char **argv)
         {"cache-memory", "SIZE", "of that, for cached arrays [all that is given, else half]",
          .size = &options.cache_memory_bytes, .takes_zero = true},
         {"share-gpu", NULL, "let several ranks use one card", .on = &options.share_gpu},
-        {"chunk-size", "SIZE", "streamed input for each kernel launch [64M]",
+        {"chunk-size", "SIZE", "streamed input for each kernel launch [64M or 256M]",
          .size = &options.chunk_bytes},
         {"readers", "N", "threads that read and copy in [one a core, 2 to 16]",
          .count = &options.reader_threads},

@@ -12,8 +12,8 @@ struct worker_options {
     const char *access;
     enum backend backend;
     uint64_t device_memory_bytes, cache_memory_bytes; /* UINT64_MAX if not given. */
-    uint64_t chunk_bytes;
-    int reader_threads; /* 0 to go by the cores. */
+    uint64_t chunk_bytes;                             /* 0 to go by the job. */
+    int reader_threads;                               /* 0 to go by the cores. */
     bool share_gpu;
     bool no_overlap;
     const char *toolkit;

@@ -46,14 +46,10 @@ static void begin(struct duty *duty, bool is_stored_now)
     duty->begun = true;
     if (!job || job->record.state != JOB_QUEUED)
         return;
-    struct text ids;
-    FILE *out = text_open(&ids);
     for (int m = 0; m < attempt->members; m++)
-        fprintf(out, "%c%s", m ? ',' : '[', attempt->workers[m]->id_text);
-    fputc(']', out);
+        text_append_item(&job->record.workers, attempt->workers[m]->id_text);
     job_apply(job, JOB_DISPATCHED);
     job->record.backend = attempt->workers[0]->seat.backend;
-    job->record.workers = text_take(&ids);
     if (is_stored_now)
         job_save(job);
     listing_hear(job);

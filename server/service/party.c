@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "proto/base.h"
 #include "server/service/render.h"
@@ -93,23 +94,25 @@ void party_disband(struct party *party, void (*with_each)(struct job *))
     uv_close((uv_handle_t *)&party->timer, free_party);
 }
 
-static char *render_party(const struct party *party)
+/* A list's reply can have tens of megabytes, so it is measured first and copied once. */
+static char *render_party(struct party *party)
 {
     if (party->form == PARTY_CANCELLED)
         return text_format("{\"cancelled\":%zu}", party->count);
-    struct text text;
-    FILE *out = text_open(&text);
-    fputs(party->form == PARTY_LIST ? "{\"jobs\":[" : "", out);
-    for (size_t i = 0; i < party->count; i++) {
-        const struct waiter *waiter = &party->waiters[i];
-        fputs(i ? "," : "", out);
+    const char *opening = party->form == PARTY_LIST ? "{\"jobs\":[" : "";
+    const char *closing = party->form == PARTY_LIST ? "]}" : "";
+    size_t bytes = strlen(opening) + strlen(closing) + 1;
+    for (struct waiter *waiter = party->waiters; waiter < party->waiters + party->count; waiter++) {
         if (waiter->job)
-            render_job_to(out, &waiter->job->record, &party->asker->service->cluster);
-        else
-            fputs(waiter->text, out);
+            waiter->text = text_of(party, &waiter->job->record);
+        bytes += strlen(waiter->text) + 1;
     }
-    fputs(party->form == PARTY_LIST ? "]}" : "", out);
-    return text_take(&text);
+    char *text = alloc_zeroed(1, bytes);
+    char *next = stpcpy(text, opening);
+    for (size_t i = 0; i < party->count; i++)
+        next = stpcpy(stpcpy(next, i ? "," : ""), party->waiters[i].text);
+    stpcpy(next, closing);
+    return text;
 }
 
 static void answer(uv_timer_t *timer)

@@ -100,14 +100,10 @@ static char *join_metrics(const struct message *dones, int members)
 
 static char *join_traces(const struct message *dones, int members)
 {
-    struct text text;
-    FILE *out = text_open(&text);
-    for (int m = 0; m < members; m++) {
-        fputc(m ? ',' : '[', out);
-        fputs(figures_of(&dones[m]).trace, out);
-    }
-    fputc(']', out);
-    return text_take(&text);
+    char *list = NULL;
+    for (int m = 0; m < members; m++)
+        text_append_item(&list, figures_of(&dones[m]).trace);
+    return list;
 }
 
 static char *text_at(const json_t *head, const char *key)

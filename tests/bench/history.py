@@ -25,8 +25,8 @@ def jobs(count, op="saxpy", **labels):
 
 
 def prepare(service, on_record, queued):
-    """Both begin with enough jobs of each kind to fill a page. Gives some ids in the queue."""
-    service.start_pool(1)
+    """Both begin with enough jobs of each kind to fill a page."""
+    service.start_pool(1, backend="cpu")
     service.run_all(jobs(200, "reduce", run="first") + jobs(200, run="sweep", part="0"))
     body = encoded(jobs(LIST, run="sweep"))
     for _ in range(on_record // LIST):

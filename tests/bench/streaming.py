@@ -5,7 +5,6 @@ import io
 import os
 import re
 import statistics
-import zlib
 from pathlib import Path
 
 import cupy as cp
@@ -31,20 +30,19 @@ def named(path):
 
 
 class Contender:
-    """Times one job. Its files are touched first, unless they are to be found on the card."""
+    """Times one job. Its files are touched first, so that none is found on the card."""
 
-    def __init__(self, ask, job, check, resident=False):
-        self.ask, self.job, self.check, self.resident = ask, job, check, resident
+    def __init__(self, ask, job, check):
+        self.ask, self.job, self.check = ask, job, check
         self.metrics = []
 
     def __call__(self):
         for source in self.job["inputs"].values():
-            if not self.resident:
-                os.utime(source["path"])
+            os.utime(source["path"])
         os.sync()
         seconds, job = self.ask("POST", "/v1/jobs?wait=600", encoded(self.job))
         assert job["state"] == "succeeded", job
-        assert (job["metrics"]["transfers"]["h2d"]["bytes"] == 0) == self.resident
+        assert job["metrics"]["cache"]["hits"] == 0
         self.check(job)
         self.metrics.append(job["metrics"])
         self.ask("DELETE", f"/v1/jobs/{job['id']}")
@@ -98,13 +96,21 @@ def stream(service):
         yield f"the host's parallel read {read * 1e3:.1f} ms: {read / ours:.0%} of its rate"
         yield f"the pinned copy {copy * 1e3:.1f} ms: {copy / ours:.0%} of its rate"
 
-        def resident():
-            seconds, ended = ask("POST", "/v1/jobs?wait=60", encoded(job))
-            assert ended["metrics"]["transfers"]["h2d"]["bytes"] == 0
-            cold.check(ended)
-            return seconds
+        def again(source):
+            body = encoded({**job, "inputs": {"x": source}})
 
-        yield f"resident {in_turns(resident, runs=201)[0] * 1e3:.2f} ms, with 0 bytes copied in"
+            def run():
+                seconds, ended = ask("POST", "/v1/jobs?wait=60", body)
+                assert ended["metrics"]["transfers"]["h2d"]["bytes"] == 0
+                cold.check(ended)
+                return seconds
+
+            ask("POST", "/v1/jobs?wait=60", body)
+            return in_turns(run, runs=301)[0] * 1e3
+
+        with path.open("rb") as file:
+            upload = service.upload(file)
+        yield f"resident: an upload {again(upload):.2f} ms; a path {again(named(path)):.2f} ms"
 
     for title, ranks, flags in [
         ("--no-overlap", 1, ["--no-overlap"]),
@@ -164,15 +170,17 @@ def there_and_back(service, piece, pieces):
     header = io.BytesIO()
     fields = {"descr": "<f4", "fortran_order": False, "shape": (pieces * piece.size,)}
     np.lib.format.write_array_header_1_0(header, fields)
-    data = service.upload(iter([header.getvalue(), *[piece.data.cast("B")] * pieces]))["data"]
+    parts = [header.getvalue(), *[piece.data.cast("B")] * pieces]
+    length = {"Content-Length": str(sum(map(len, parts)))}
+    data = service.request("POST", "/v1/data", iter(parts), length).json["id"]
     with contextlib.closing(service.connect()) as connection:
         headers = {"Authorization": f"Bearer {service.token}"}
         connection.request("GET", f"/v1/data/{data}/content", headers=headers)
         reply = connection.getresponse()
         reply.read(header.tell())
-        buffer, want = bytearray(piece.nbytes), zlib.crc32(piece)
+        buffer, want = bytearray(piece.nbytes), piece.tobytes()
         for _ in range(pieces):
-            assert reply.readinto(buffer) == len(buffer) and zlib.crc32(buffer) == want
+            assert reply.readinto(buffer) == len(buffer) and buffer == want
         assert reply.read() == b""
     return service.state / "arrays" / f"{data}.npy"
 

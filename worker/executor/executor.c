@@ -74,11 +74,11 @@ static enum status executor_open(struct executor *executor, const struct worker_
     instruments_open(&runner->instruments, runner->device,
                      runner->is_guest ? TRACE_SERIAL : TRACE_CONCURRENT);
     TRY(line_open(&runner->line, runner->device, err));
-    runner->chunk_bytes = max_u64(options->chunk_bytes, KIB(4));
+    runner->chunk_bytes = options->chunk_bytes ? max_u64(options->chunk_bytes, KIB(4)) : 0;
     runner->mover =
         (struct mover){.device = runner->device,
                        .readers = readers,
-                       .piece_bytes = runner->chunk_bytes,
+                       .piece_bytes = runner->chunk_bytes ? runner->chunk_bytes : UINT64_MAX,
                        .take_turns = options->no_overlap,
                        .bells = {&runner->line.launcher_bell, &runner->line.closer_bell}};
     TRY(mover_open(&runner->mover, err));

@@ -147,6 +147,6 @@ void launch_task(struct runner *runner, struct task *task)
         task->spoils_executor = true;
         fate_stop(&task->fate, &err);
     }
-    task_release_programs(task);
+    task_close_programs(task);
     residents_announce(&runner->depot, &err);
 }

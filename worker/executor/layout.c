@@ -7,6 +7,12 @@
 /* The least that stays empty on each side of an array, in a task with a user's kernel. */
 #define GUARD_BYTES KIB(64)
 
+/* A chunk's launch costs some 15 us, which is 1% of the time that its bytes take to arrive. But a
+ * cached array keeps its chunks, and those take no time. So they are larger where nothing waits for
+ * the first: no writer, and no kernel that takes longer than the reading. */
+#define CHUNK_BYTES MIB(64)
+#define UNHURRIED_CHUNK_BYTES MIB(256)
+
 /* Units. It keeps vector loads aligned and a product's tiles full. */
 enum { CHUNK_ALIGNMENT = 256 };
 
@@ -108,6 +114,13 @@ static bool comes_from_host(const struct layout *layout, const struct strand *st
                              layout->task->shards[strand->array].spilled);
 }
 
+/* In or out. */
+static bool moves(const struct layout *layout, const struct strand *strand)
+{
+    const struct shard *shard = &layout->task->shards[strand->array];
+    return !strand->made || shard->kept || shard->spilled;
+}
+
 /* It does not depend on what is cached, so a job's sums are added in the same order every time.
  * A pass that reads nothing has no wait to hide, and is one chunk if it fits. */
 static uint64_t chunk_units_for(const struct layout *layout, const struct pass *pass,
@@ -115,14 +128,18 @@ static uint64_t chunk_units_for(const struct layout *layout, const struct pass *
 {
     uint64_t bytes_in = 0;
     uint64_t widest = 1;
+    bool hurried = pass->by_rows;
     for (const struct strand *strand = pass->strands; strand < pass->strands + pass->strand_count;
          strand++) {
         bytes_in += comes_from_host(layout, strand) ? strand->unit_bytes : 0;
         widest = max_u64(widest, strand->unit_bytes);
+        hurried |= strand->made && moves(layout, strand);
     }
+    uint64_t usual_bytes = hurried ? CHUNK_BYTES : UNHURRIED_CHUNK_BYTES;
+    uint64_t chunk_bytes = layout->chunk_bytes ? layout->chunk_bytes : usual_bytes;
     uint64_t units = max_u64(window_bytes / widest, 1);
     if (bytes_in > 0)
-        units = min_u64(units, max_u64(layout->chunk_bytes / bytes_in, CHUNK_ALIGNMENT));
+        units = min_u64(units, max_u64(chunk_bytes / bytes_in, CHUNK_ALIGNMENT));
     return units < CHUNK_ALIGNMENT ? units : units - units % CHUNK_ALIGNMENT;
 }
 
@@ -137,14 +154,14 @@ static void add_strands(struct layout *layout, struct pass *pass, uint64_t windo
          strand++) {
         const struct shard *shard = &task->shards[strand->array];
         const struct use *use = &layout->uses[strand->array];
-        bool moves = !strand->made || shard->kept || shard->spilled;
-        strand->slots = lies_at_once(shard) ? 0 : moves ? RING_SLOTS : 1;
+        bool ring = moves(layout, strand);
+        strand->slots = lies_at_once(shard) ? 0 : ring ? RING_SLOTS : 1;
         strand->slot_bytes = pass->chunk_units * strand->unit_bytes;
         if (strand->slots > 0)
             add_buffer(layout, &strand->memory,
                        min_u64(strand->slots * strand->slot_bytes, units * strand->unit_bytes),
-                       moves ? pass->first : use->first_place,
-                       moves ? last_place_of(pass) : use->last_place);
+                       ring ? pass->first : use->first_place,
+                       ring ? last_place_of(pass) : use->last_place);
     }
 }
 

@@ -13,7 +13,7 @@ struct runner {
     struct mover mover;
     struct line line;
     struct card_lock card_lock;
-    uint64_t chunk_bytes;
+    uint64_t chunk_bytes; /* 0 to go by the job. */
     bool is_guest;
 };
 

@@ -69,11 +69,11 @@ json_t *task_info(const struct task *task)
     return info;
 }
 
-void task_release_programs(struct task *task)
+void task_close_programs(struct task *task)
 {
     for (size_t s = 0; task->steps && s < task->spec.plan.step_count; s++)
         if (task->steps[s].user)
-            user_steps->release(task->steps[s].user);
+            user_steps->close(task->steps[s].user);
     console_close(&task->console);
 }
 
@@ -84,8 +84,11 @@ void task_free(struct task *task)
         array_io_close(&task->shards[a].source);
     for (size_t o = 0; task->sinks && o < plan->output_count; o++)
         array_io_close(&task->sinks[o]);
-    for (size_t s = 0; task->steps && s < plan->step_count; s++)
+    for (size_t s = 0; task->steps && s < plan->step_count; s++) {
+        if (task->steps[s].user)
+            user_steps->release(task->steps[s].user);
         json_decref(task->steps[s].info);
+    }
     meter_release(&task->meter);
     itinerary_release(&task->itinerary);
     json_decref(task->log);

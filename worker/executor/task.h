@@ -113,7 +113,7 @@ struct task *task_new(struct message order, const struct instruments *instrument
 void task_free(struct task *task);
 
 /* For the main thread: what a guest has loaded for it. */
-void task_release_programs(struct task *task);
+void task_close_programs(struct task *task);
 
 /* Whether its kernels will be launched again. */
 bool task_replays(const struct task *task);

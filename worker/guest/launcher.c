@@ -6,6 +6,7 @@
 #include "proto/base.h"
 #include "proto/json.h"
 #include "worker/guest/grid.h"
+#include "worker/guest/modules.h"
 
 enum { DEFAULT_STACK_BYTES = 1024 };
 
@@ -39,7 +40,7 @@ static enum status fill_constants(const struct launcher *launcher, struct error 
 static void unload(struct launcher *launcher)
 {
     if (launcher->module)
-        cuda_driver.cuModuleUnload(launcher->module);
+        module_put_back(launcher->program, launcher->module);
     launcher->module = NULL;
 }
 
@@ -48,7 +49,7 @@ static enum status load(struct launcher *launcher, struct error *err)
     const struct program *program = launcher->program;
     const struct gpu_info *gpu = &launcher->device->gpu;
     unload(launcher);
-    CUresult result = cuda_driver.cuModuleLoadData(&launcher->module, program->answer.blob);
+    CUresult result = module_take(program, &launcher->module);
     if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && launcher->user->arch)
         return FAIL(
             err, WQ_BAD_LAUNCH,

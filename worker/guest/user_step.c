@@ -162,9 +162,13 @@ static enum status launch(struct user_step *step, struct error *err)
     return launcher_launch(&step->launcher, err);
 }
 
-static void release(struct user_step *step)
+static void close_step(struct user_step *step)
 {
     launcher_close(&step->launcher);
+}
+
+static void release(struct user_step *step)
+{
     free(step->launcher.arguments.bytes);
     free(step->guards.items);
     message_release(&step->program.answer);
@@ -176,5 +180,6 @@ const struct user_step_ops *const user_steps =
                                   .run = run,
                                   .rewind = rewind_step,
                                   .launch = launch,
+                                  .close = close_step,
                                   .release = release,
                                   .copy_digested = digest_copy};

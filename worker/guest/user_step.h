@@ -18,6 +18,8 @@ struct user_step_ops {
     enum status (*rewind)(struct user_step *step, struct error *err);
     enum status (*launch)(struct user_step *step, struct error *err);
 
+    /* The first is for the main thread. The step's report can still be made after it. */
+    void (*close)(struct user_step *step);
     void (*release)(struct user_step *step);
 
     /* See digest.h. */
