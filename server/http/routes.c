@@ -5,6 +5,7 @@
 
 #include "server/http/query.h"
 #include "server/http/reply.h"
+#include "server/service/cancel_all.h"
 #include "server/service/data.h"
 #include "server/service/jobs.h"
 #include "server/service/listing.h"
@@ -61,7 +62,7 @@ static enum status cancel_jobs(struct request *request, struct error *err)
     TRY(query_job_filter(request, &filter, err));
     if (filter.label_count == 0)
         return FAIL(err, WQ_INVALID, "say which jobs to cancel, with label=KEY=VALUE");
-    jobs_cancel_all(&request->asker, filter);
+    cancel_all(&request->asker, filter);
     return WQ_OK;
 }
 

@@ -207,22 +207,13 @@ static void finish_duty(struct worker *worker, int index, const struct error *fa
     worker->busy_since_ns = now_ns;
 }
 
-/* A job that lined up may have begun well before we knew. A line starts in order, which the delays
- * of its messages must not hide. */
-static void correct_start(struct worker *worker, int index, const struct message *done)
+/* A job that lined up may have begun well before we knew. The worker's clock says when, and is
+ * believed as far as ours allows. */
+static void correct_start(const struct attempt *attempt, const struct message *done)
 {
-    const struct attempt *attempt = worker->seat.duties[index].attempt;
-    if (!attempt->job)
-        return;
-    int64_t *started_us = &attempt->job->record.started_us;
-    int64_t began_us = clock_wall_us() - json_integer_at(done->head, "ran_us");
-    int64_t earliest_us =
-        attempt->sent_us > worker->last_start_us ? attempt->sent_us : worker->last_start_us + 1;
-    began_us = began_us > earliest_us ? began_us : earliest_us;
-    if (attempt->lined_up && began_us < *started_us)
-        *started_us = began_us;
-    if (index == 0)
-        worker->last_start_us = *started_us;
+    int64_t began_us = json_integer_at(done->head, "began_us");
+    if (attempt->job && attempt->lined_up && began_us && began_us < attempt->job->record.started_us)
+        attempt->job->record.started_us = began_us > attempt->sent_us ? began_us : attempt->sent_us;
 }
 
 static void hear_done(struct worker *worker, int index, const struct message *message)
@@ -235,7 +226,7 @@ static void hear_done(struct worker *worker, int index, const struct message *me
     struct message *done = &duty->attempt->dones[duty->member];
     *done = message_copy(message);
     begin(duty, false);
-    correct_start(worker, index, done);
+    correct_start(duty->attempt, done);
     metrics_count_figures(&worker->service->metrics, worker->source, figures_of(done));
     finish_duty(worker, index, error ? &failure : NULL);
     begin_first(&worker->seat);

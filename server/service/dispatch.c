@@ -19,13 +19,20 @@ void dispatch_jobs(struct service *service)
     }
 }
 
-void dispatch_cancel(struct job *job)
+bool dispatch_withdraw(struct job *job)
 {
     if (job->ending)
-        return;
+        return false;
+    job->ending = true;
     if (job->attempt)
         attempt_abandon(job);
     else if (!job->held)
         queue_remove(&job->service->queue, &job->ticket);
-    ending_cancel(job);
+    return true;
+}
+
+void dispatch_cancel(struct job *job)
+{
+    if (dispatch_withdraw(job))
+        ending_cancel(job);
 }

@@ -7,8 +7,11 @@
 /* Starts whatever can start. Call after anything that may have made room. */
 void dispatch_jobs(struct service *service);
 
-/* Takes a job from the queue or from its workers, and ends it. Harmless if it is already ending.
- * It may have been reserving workers, so dispatch afterwards. */
+/* Takes a job from the queue or from its workers, for the caller to end. False if it is already
+ * ending. It may have been reserving workers, so dispatch afterwards. */
+bool dispatch_withdraw(struct job *job);
+
+/* That, and its ending. */
 void dispatch_cancel(struct job *job);
 
 #endif

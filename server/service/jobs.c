@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "proto/base.h"
 #include "server/formats/trace.h"
@@ -11,7 +10,6 @@
 #include "server/service/party.h"
 #include "server/service/render.h"
 
-/* About one job. */
 struct inquiry {
     struct store_call call;
     struct asker *asker;
@@ -70,24 +68,6 @@ void jobs_cancel(struct asker *asker, const char *id)
         dispatch_cancel(job);
     dispatch_jobs(asker->service);
     jobs_get(asker, id, INFINITY);
-}
-
-void jobs_cancel_all(struct asker *asker, struct job_filter filter)
-{
-    size_t count = 0;
-    filter.owner = asker->owner;
-    struct job **jobs = job_find_all(asker->service, &filter, &count);
-    struct party *party = party_new(asker, count, PARTY_CANCELLED);
-    for (size_t i = 0; i < count; i++) {
-        const char *state = job_state_names[jobs[i]->record.state];
-        if (jobs[i]->ending || (filter.state && strcmp(filter.state, state) != 0))
-            continue;
-        party_add(party, jobs[i]);
-        dispatch_cancel(jobs[i]);
-    }
-    free(jobs);
-    dispatch_jobs(asker->service);
-    party_await(party, INFINITY);
 }
 
 static enum status forget(struct database *database, struct store_call *call, struct error *err)

@@ -14,7 +14,6 @@ struct worker {
     struct metric_source source;
     int64_t executor_pid, guest_pid;
     int64_t held_bytes[2]; /* By its executor, and by its guest. */
-    int64_t last_start_us;
     uint64_t busy_since_ns;
     bool leaving;
 };

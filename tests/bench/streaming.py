@@ -5,6 +5,7 @@ import io
 import os
 import re
 import statistics
+import time
 from pathlib import Path
 
 import cupy as cp
@@ -40,6 +41,7 @@ class Contender:
         for source in self.job["inputs"].values():
             os.utime(source["path"])
         os.sync()
+        time.sleep(0.01)  # A worker would wait out the clock's tick after a change.
         seconds, job = self.ask("POST", "/v1/jobs?wait=600", encoded(self.job))
         assert job["state"] == "succeeded", job
         assert job["metrics"]["cache"]["hits"] == 0

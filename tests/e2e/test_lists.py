@@ -39,6 +39,8 @@ def test_a_full_list_comes_back_in_order_each_job_with_its_own_answer_and_figure
         ({"op": "saxby"}, 422, "/300/op"),
         ({"op": "reduce", "inputs": {"x": {"data": "0" * 24}}}, 404, "/300/inputs/x/data"),
         ([tiny(0)], 422, "/300"),
+        (7, 422, "/300"),
+        (None, 422, "/300"),
     ],
 )
 def test_one_wrong_job_refuses_its_whole_list_and_is_pointed_at(empty, last, status, field):
@@ -141,13 +143,13 @@ def test_cancel_by_label_takes_exactly_its_matches_wherever_they_are(service):
     (worker,) = service.start_pool(1)
     odd = 'a "b",=\\'
     freeze(worker)
-    service.submit_all([tiny(i, labels={"run": [odd, "a"][i % 2], "k": "v"}) for i in range(600)])
+    service.submit_all([tiny(i, labels={"run": [odd, "a"][i % 2], "k": "v"}) for i in range(5000)])
     cancel = f"/v1/jobs/cancel?label=k=v&label={quote('run=' + odd)}"
-    assert service.expect(200, "POST", cancel) == {"cancelled": 300}
+    assert service.expect(200, "POST", cancel) == {"cancelled": 2500}
     assert service.expect(200, "POST", cancel) == {"cancelled": 0}
     assert "label" in service.expect(422, "POST", "/v1/jobs/cancel")["error"]["message"]
-    assert counts(service, "label=run=a&wait=60") == {"succeeded": 300}
-    assert counts(service) == {"succeeded": 300, "cancelled": 300}
+    assert counts(service, "label=run=a&wait=60") == {"succeeded": 2500}
+    assert counts(service) == {"succeeded": 2500, "cancelled": 2500}
 
 
 def test_every_mix_of_filters_lists_and_counts_what_a_plain_search_would(daemon):

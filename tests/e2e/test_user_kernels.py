@@ -378,3 +378,15 @@ def test_the_examples_script_prints_a_report(gpu):
     report = subprocess.check_output([ROOT / "examples" / "run", "transpose"], env=env, text=True)
     print(report)
     assert "fast: check passed" in report and "  uncoalesced: A warp's global store" in report
+
+
+def test_a_module_that_stays_loaded_carries_nothing_from_one_job_to_the_next(gpu):
+    """More sources than stay loaded, each twice, and each time with other shared memory."""
+    body = "extern __shared__ float s[]; s[at] = {}; __syncthreads(); *y = s[at];"
+    outputs = {"y": {"dtype": "float32", "shape": []}}
+    for value in [*range(10), 9, 8, 0]:
+        source = f"__global__ void k(float *y, int at) {{ {body.format(value)} }}"
+        for at in (0, 30000, 1):
+            job = cuda(source, grid=1, block=1, args=["y", at], outputs=outputs)
+            job["params"]["shared_bytes"] = 4 * at + 4
+            assert gpu.run(job)["outputs"]["y"]["values"] == value

@@ -88,21 +88,20 @@ static bool is_ready(struct closer *closer, struct task *task, uint64_t now_ns, 
         closer->watches = true;
         return false;
     }
-    if (task->fate.stopped && task->began_ns)
+    if (task->fate.stopped && task->began_us)
         task->spoils_executor |= device->ops->queue_check(device, &err) != WQ_OK;
     /* Earlier tasks are reported first, or they would have to run again. */
     return !task->spoils_executor || task == closer->tasks;
 }
 
-static json_t *head_of(const struct task *task, uint64_t now_ns)
+static json_t *head_of(const struct task *task)
 {
     json_t *info = task_info(task);
     json_t *head = json_pack("{s:s, s:s, s:I, s:O*, s:O*, s:o*, s:o*}", "type", "done", "attempt",
-                             task->gang.attempt, "ran_us",
-                             (json_int_t)(task->began_ns ? (now_ns - task->began_ns) / 1000 : 0),
-                             "info", json_object_size(info) > 0 ? info : NULL, "log", task->log,
-                             "error", task->fate.stopped ? error_to_json(&task->fate.error) : NULL,
-                             "spent", task->spoils_executor ? json_true() : NULL);
+                             task->gang.attempt, "began_us", (json_int_t)task->began_us, "info",
+                             json_object_size(info) > 0 ? info : NULL, "log", task->log, "error",
+                             task->fate.stopped ? error_to_json(&task->fate.error) : NULL, "spent",
+                             task->spoils_executor ? json_true() : NULL);
     json_decref(info);
     return head;
 }
@@ -112,7 +111,7 @@ static void write_done(const struct runner *runner, struct task *task, FILE *fra
     struct text blob;
     FILE *out = text_open(&blob);
     /* The head comes first: a cancel can stop the task at any time, and is then too late. */
-    json_t *head = head_of(task, clock_steady_ns());
+    json_t *head = head_of(task);
     bool failed = json_member(head, "error");
     if (!failed || task->fate.error.status == WQ_CHECK_FAILED) {
         meter_collect(&task->meter);

@@ -252,11 +252,12 @@ void depot_publish(struct depot *depot, struct block *block, const struct cache_
     pthread_mutex_unlock(&depot->lock);
 }
 
-void depot_forget(struct depot *depot, uint64_t name)
+void depot_forget(struct depot *depot, uint64_t name, const char *but)
 {
     pthread_mutex_lock(&depot->lock);
     for (size_t i = 0; i < depot->count; i++)
-        if (depot->blocks[i]->entry.name == name)
+        if (depot->blocks[i]->entry.name == name &&
+            (!but || strncmp(depot->blocks[i]->entry.key, but, strlen(but)) != 0))
             uncache(depot, depot->blocks[i]);
     pthread_mutex_unlock(&depot->lock);
 }

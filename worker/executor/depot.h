@@ -72,7 +72,9 @@ void depot_leave(struct depot *depot, struct block *block);
 /* Drops the arrays that have gone longest unused, until the cache has room for that many bytes. */
 void depot_make_cache_room(struct depot *depot, uint64_t bytes);
 void depot_publish(struct depot *depot, struct block *block, const struct cache_entry *entry);
-void depot_forget(struct depot *depot, uint64_t name);
+
+/* All that has the name; or unless `but` is NULL, all whose key does not start with that. */
+void depot_forget(struct depot *depot, uint64_t name, const char *but);
 
 /* Gives the device back spare blocks while there is much; or every block that is not in use. */
 bool depot_has_much_spare(struct depot *depot);

@@ -17,7 +17,7 @@ static void hear(struct runner *runner, struct message message)
         return;
     }
     if (message_is(&message, "forget")) {
-        depot_forget(&runner->depot, (uint64_t)json_integer_at(message.head, "name"));
+        depot_forget(&runner->depot, (uint64_t)json_integer_at(message.head, "name"), NULL);
         line_ask(line, CHORE_TRIM);
     } else if (message_is(&message, "recount")) {
         depot_recount(&runner->depot);

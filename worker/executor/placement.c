@@ -168,7 +168,10 @@ static enum status take_blocks(const struct fit *fit, struct error *err)
     for (struct shard *shard = task->shards; shard < end; shard++) {
         shard->block = shard->block_bytes > 0 ? depot_find(fit->depot, shard->entry.key) : NULL;
         shard->in_cache = shard->block != NULL;
-        new_bytes += shard->block_bytes > 0 && !shard->in_cache ? shard->entry.bytes : 0;
+        if (shard->block_bytes == 0 || shard->in_cache)
+            continue;
+        new_bytes += shard->entry.bytes;
+        depot_forget(fit->depot, shard->entry.name, shard->version); /* As the file used to be. */
     }
     if (new_bytes > 0)
         depot_make_cache_room(fit->depot, new_bytes);

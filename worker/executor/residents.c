@@ -11,7 +11,7 @@ static enum status check_copy(struct runner *runner, struct shard *shard, struct
                                   shard->held.count, &digest, err));
     shard->in_cache = digest == shard->block->entry.digest;
     if (!shard->in_cache)
-        depot_forget(&runner->depot, shard->entry.name);
+        depot_forget(&runner->depot, shard->entry.name, NULL);
     return WQ_OK;
 }
 

@@ -86,8 +86,8 @@ struct task {
     struct tray tray;
     bool reads_files; /* So its loads may run ahead of its turn. */
     bool must_drain;  /* The next pass may touch what the writers are still at. */
-    uint64_t began_ns;
-    uint64_t mark; /* The last that it queued. */
+    int64_t began_us; /* When its turn came; 0 until then. */
+    uint64_t mark;    /* The last that it queued. */
 
     struct replay *replays; /* In the order of the plain pass. */
     size_t replay_count;

@@ -46,12 +46,12 @@ static enum status await_room(struct runner *runner, struct task *task, struct e
 enum status turn_take(struct runner *runner, struct task *task, struct error *err)
 {
     TRY(fate_check(&task->fate, err));
-    if (task->began_ns)
+    if (task->began_us)
         return WQ_OK;
     if (task->weight_s > WORTH_A_FLUSH_S && runner->line.closing > 0 && !runner->is_guest)
         instruments_flush(&runner->instruments);
     TRY(await_room(runner, task, err));
-    task->began_ns = clock_steady_ns();
+    task->began_us = clock_wall_us();
     if (!json_is_true(json_member(task->order.head, "announce")))
         return WQ_OK;
     return rank_link_send(message_head("began", task->gang.attempt), NULL, 0, err);
@@ -59,13 +59,13 @@ enum status turn_take(struct runner *runner, struct task *task, struct error *er
 
 enum status turn_mark(struct runner *runner, struct task *task, struct error *err)
 {
-    return task->began_ns ? runner->device->ops->queue_mark(runner->device, &task->mark, err)
+    return task->began_us ? runner->device->ops->queue_mark(runner->device, &task->mark, err)
                           : WQ_OK;
 }
 
 enum status turn_end(struct runner *runner, struct task *task, struct error *err)
 {
-    if (!task->began_ns)
+    if (!task->began_us)
         return WQ_OK;
     TRY(turn_mark(runner, task, err));
     backlog_s(runner->device);
