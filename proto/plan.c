@@ -54,14 +54,17 @@ double plan_weigh_reading(const struct plan_array *array)
     return array->origin == ARRAY_COMPUTED ? 0 : (double)shape_bytes(&array->shape) / 1e10;
 }
 
-/* The rates are an H100's and its host's. A user's kernel may take any time. */
+/* The rates are an H100's and its host's. */
 struct weight plan_weigh(const struct plan *plan)
 {
     struct weight weight = {.launches_s = 25e-6 * (double)plan->step_count};
     for (const struct plan_step *step = plan->steps; step < plan->steps + plan->step_count;
          step++) {
         struct cost cost = plan_step_cost(plan, step, plan_step_units(plan, step, 0, 1).count);
-        weight.kernels_s += step->op->user_code ? 1 : fmax(cost.bytes / 3e12, cost.flops / 5e13);
+        if (step->op->user_code)
+            weight.user_s += 1;
+        else
+            weight.kernels_s += fmax(cost.bytes / 3e12, cost.flops / 5e13);
     }
     for (size_t a = 0; a < plan->array_count; a++)
         weight.files_s += plan_weigh_reading(&plan->arrays[a]);

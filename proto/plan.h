@@ -70,6 +70,7 @@ struct cost {
  * reported. */
 struct weight {
     double launches_s, kernels_s, files_s;
+    double user_s; /* A user's kernel may take any time, so this is long. */
 };
 
 struct weight plan_weigh(const struct plan *plan);

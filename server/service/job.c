@@ -32,7 +32,7 @@ static struct ticket ticket_for(const struct job_spec *spec)
                             .user_code = plan->user_code,
                             .alone = spec->gpus > 1 || spec->profile || plan->benchmark,
                             .host_s = weight.launches_s + weight.files_s,
-                            .kernels_s = weight.kernels_s};
+                            .kernels_s = weight.kernels_s + weight.user_s};
     for (size_t a = 0; a < plan->array_count; a++)
         if (plan->arrays[a].reference)
             note_input(&ticket, &plan->arrays[a]);

@@ -167,7 +167,8 @@ static void submission_stored(struct store_call *call, const struct error *failu
             admit(&submission->drafts[i], submission->party);
     }
     dispatch_jobs(asker->service);
-    *call = (struct store_call){.run = sync_submission, .done = submission_synced, .lazy = true};
+    /* Not lazy, so that the database is in that mode already when the first job ends. */
+    *call = (struct store_call){.run = sync_submission, .done = submission_synced};
     store_submit(&asker->service->store, call);
     release_drafts(submission);
     path_inputs_release(&submission->drafting.paths, asker->service, !repeats);

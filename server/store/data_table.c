@@ -98,12 +98,12 @@ enum status data_table_let_go(struct database *database, int64_t job_seq, struct
 {
     const struct sql_value *seq = SQL_VALUES(SQL_INT(job_seq));
     data_rows_release(orphans);
-    TRY(sql_run(
-        database,
-        SELECT_ROW("NULL") " WHERE id IN (SELECT data FROM needs WHERE job = ?1) AND +job IS "
-                           "NULL AND name IS NOT NULL AND NOT EXISTS (SELECT 1 FROM needs "
-                           "WHERE needs.data = id AND needs.job != ?1)",
-        seq, append_row, orphans, err));
+    TRY(sql_run(database,
+                SELECT_ROW("NULL") ", needs AS own WHERE own.job = ?1 AND id = own.data AND "
+                                   "+data.job IS NULL AND name IS NOT NULL"
+                                   " AND NOT EXISTS (SELECT 1 FROM needs WHERE needs.data = id AND "
+                                   "needs.job != ?1)",
+                seq, append_row, orphans, err));
     TRY(sql_run(database, "DELETE FROM needs WHERE job = ?", seq, NULL, NULL, err));
     for (size_t i = 0; i < orphans->count; i++)
         TRY(data_table_delete(database, orphans->items[i].id, err));

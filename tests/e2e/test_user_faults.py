@@ -7,7 +7,7 @@ import pytest
 
 from harness import is_alive, until
 from reference import fill
-from user_jobs import SCALE, cuda, endless, failure, scale, start_user_pool
+from user_jobs import SCALE, cuda, endless, failure, scale, start_user_pool, user_row
 
 SUM = {"op": "reduce", "inputs": {"x": [1, 2]}}
 
@@ -170,10 +170,42 @@ def test_a_stray_write_into_a_guests_cache_never_reaches_a_later_job(cuda_servic
     )
     assert [service.run(job)["metrics"]["cache"]["hits"] for _ in range(2)] == [0, 1]
 
+    # Nobody waits for these jobs' kernels, so their digests are looked at only afterwards.
+    source = "__global__ void k(const float *x, float *y) { *y = x[0]; }"
+    first = {"y": {"dtype": "float32", "shape": []}}
+    reading = cuda(source, job["inputs"], grid=1, block=1, args=["x", "y"], outputs=first)
+    spoiling = cuda(
+        "__global__ void k(long long at) { ((float *)at)[-16384] = 5; }", grid=1, args=[address]
+    )
+    _, *readers = service.run_all([spoiling, *[reading] * 4])
+    assert [ended["outputs"]["y"]["values"] for ended in readers] == [3] * 4
+    assert readers[0]["metrics"]["cache"]["hits"] == 0
 
-def test_a_list_with_faults_in_it_fails_exactly_those(gpu):
-    bad = FAULTS["misaligned"][0]
-    jobs = gpu.finish([bad if i % 9 == 4 else scale() for i in range(30)])["jobs"]
-    assert [job["state"] == "failed" for job in jobs] == [i % 9 == 4 for i in range(30)]
-    assert all(job["attempts"] == 1 for job in jobs)
-    assert all(job["metrics"]["kernels"][-1]["seconds"] > 0 for job in jobs if not job["error"])
+
+@pytest.mark.parametrize("checked", [True, False], ids=["checked", "unattended"])
+def test_a_list_with_faults_in_it_fails_exactly_those(gpu, checked):
+    def unchecked(job):
+        return job if checked else cuda(inputs=job["inputs"], **job["params"] | {"expect": None})
+
+    x = gpu.upload(np.arange(1000, dtype="float32"))
+    good = unchecked(scale(inputs={"x": x, "want": list(range(0, 2000, 2))}))
+    bad = {3: FAULTS["misaligned"], 9: FAULTS["before"], 10: FAULTS["trap"], 15: FAULTS["assert"]}
+    jobs = gpu.finish([unchecked(bad[i][0]) if i in bad else good for i in range(20)])["jobs"]
+    for i, job in enumerate(jobs):
+        assert job["attempts"] == 1
+        if i in bad:
+            message = failure(job, "kernel_fault")
+            assert message.startswith("the kernel scale failed") and bad[i][1] in message
+        else:
+            assert job["outputs"]["y"]["values"] == list(range(0, 2000, 2))
+            assert user_row(job)["seconds"] > 0 and job["log"] == ""
+
+
+def test_an_endless_kernel_in_a_list_holds_no_earlier_report_back_and_times_out_alone(gpu):
+    quick = scale(expect=None)
+    gpu.run(quick)
+    ids = gpu.submit_all([quick | {"timeout_s": 1}, endless() | {"timeout_s": 2}, quick, quick])
+    before, stuck, *after = map(gpu.wait, ids)
+    assert user_row(before)["seconds"] > 0 and before["finished_at"] < stuck["finished_at"]
+    assert "timeout_s of 2" in failure(stuck, "timeout")
+    assert [(job["state"], job["attempts"]) for job in after] == [("succeeded", 1)] * 2

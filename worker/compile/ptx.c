@@ -177,7 +177,7 @@ struct module {
     struct traits *own; /* Of each kernel. */
     size_t kernel_count;
     struct traits functions; /* Of them all. */
-    bool uses_heap;
+    bool uses_heap, prints;
 };
 
 static void take_function(struct scanner *scanner, struct module *module)
@@ -185,6 +185,7 @@ static void take_function(struct scanner *scanner, struct module *module)
     json_t *heading = take_heading(scanner);
     const char *symbol = json_text_at(heading, "symbol");
     module->uses_heap |= strcmp(symbol, "malloc") == 0;
+    module->prints |= strcmp(symbol, "vprintf") == 0 || strcmp(symbol, "__assertfail") == 0;
     if (scanner_is(scanner, "{"))
         take_body(scanner, module->dynamic_arrays, symbol, &module->functions);
     json_decref(heading);
@@ -258,6 +259,7 @@ json_t *ptx_describe(const char *ptx)
         give_traits(json_array_get(module.kernels, i), module.own[i], module.functions);
     free(module.own);
     json_decref(module.dynamic_arrays);
-    return json_pack("{s:o, s:o, s:b, s:b}", "kernels", module.kernels, "constants", constants,
-                     "has_state", has_state, "uses_heap", module.uses_heap);
+    return json_pack("{s:o, s:o, s:b, s:b, s:b}", "kernels", module.kernels, "constants", constants,
+                     "has_state", has_state, "uses_heap", module.uses_heap, "prints",
+                     module.prints);
 }

@@ -13,7 +13,7 @@ enum kernel_use {
 
 /* {"kernels": [{"symbol", "params": [{"bytes", "kind"}], "max_block", "required_block", "cluster",
  *               "needs_cluster", "grid_counts_clusters", "load_bytes", "store_bytes", "uses"}],
- *  "constants": [{"symbol", "bytes"}], "has_state", "uses_heap"}
+ *  "constants": [{"symbol", "bytes"}], "has_state", "prints", "uses_heap"}
  *
  * A parameter's kind is its type's letter: f, u, s or b; or a for an array of bytes. The load and
  * store bytes are those of a thread's widest access to global memory. Blocks and clusters are

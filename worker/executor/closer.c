@@ -9,7 +9,9 @@
 #include "proto/process.h"
 #include "worker/comm/rank_link.h"
 #include "worker/executor/placement.h"
+#include "worker/executor/residents.h"
 #include "worker/executor/traffic.h"
+#include "worker/guest/user_step.h"
 #include "worker/measure/report.h"
 
 enum {
@@ -40,6 +42,21 @@ static bool send_commits(struct runner *runner, struct task *task)
     return sent;
 }
 
+/* An input that was spoilt in the cache is not this job's fault: the rank runs it again. */
+static void conclude_user_step(struct task *task, bool has_ended)
+{
+    struct step_state *step = task->unattended;
+    struct error err;
+    task->unattended = NULL;
+    if (has_ended && !residents_were_sound(task))
+        _exit(EXIT_FAILURE);
+    if (user_steps->conclude(step->user, has_ended, &err) == WQ_OK)
+        return;
+    task->last_step = (size_t)(step - task->steps);
+    task->spoils_executor = true;
+    fate_stop(&task->fate, &err);
+}
+
 /* Whether nothing is at work for the task any more, and its outputs are durable unless it failed.
  */
 static bool has_come_to_rest(struct closer *closer, struct task *task)
@@ -51,6 +68,8 @@ static bool has_come_to_rest(struct closer *closer, struct task *task)
         closer->watches = true;
         return false;
     }
+    if (task->unattended && task->user_started && !closer->broken)
+        conclude_user_step(task, true);
     if (task->sender.under_way > 0)
         return false;
     if (task->committed || task->fate.stopped)
@@ -88,10 +107,13 @@ static bool is_ready(struct closer *closer, struct task *task, uint64_t now_ns, 
         closer->watches = true;
         return false;
     }
-    if (task->fate.stopped && task->began_us)
+    if (task->fate.stopped && task->tray.words)
         task->spoils_executor |= device->ops->queue_check(device, &err) != WQ_OK;
-    /* Earlier tasks are reported first, or they would have to run again. */
-    return !task->spoils_executor || task == closer->tasks;
+    /* Earlier tasks are reported first, or they would have to run again. And in a guest an earlier
+     * one may yet turn out to have spoilt this one. */
+    bool is_cancelled = task->fate.stopped && task->fate.error.status == WQ_CANCELLED;
+    bool overtakes = !task->spoils_executor && (!closer->runner->is_guest || is_cancelled);
+    return overtakes || task == closer->tasks;
 }
 
 static json_t *head_of(const struct task *task)
@@ -176,6 +198,8 @@ static bool close_tasks(struct closer *closer)
         task->next_closing = NULL;
         *end = task;
         end = &task->next_closing;
+        if (task->spoils_executor)
+            break;
     }
     if (ready)
         report(closer->runner, ready);
@@ -188,10 +212,14 @@ static void give_up_device(struct closer *closer, const struct error *fault)
 {
     struct device *device = closer->runner->device;
     closer->broken = true;
+    instruments_flush(&closer->runner->instruments);
     for (struct task *task = closer->tasks; task; task = task->next_closing) {
         if (lacks_records(task))
             _exit(EXIT_FAILURE);
-        if (!device->ops->queue_reached(device, task->mark)) {
+        bool has_ended = device->ops->queue_reached(device, task->mark);
+        if (task->unattended && task->user_started)
+            conclude_user_step(task, has_ended);
+        if (!has_ended) {
             task->spoils_executor = true;
             fate_stop(&task->fate, fault);
         }

@@ -11,6 +11,7 @@
 #include "worker/executor/steps.h"
 #include "worker/executor/traffic.h"
 #include "worker/executor/turn.h"
+#include "worker/guest/user_step.h"
 
 static enum status send_token(const struct comm *comm, const struct gang *gang, struct error *err)
 {
@@ -71,7 +72,6 @@ static enum status await_earlier_tasks(struct runner *runner, struct task *task,
 static enum status compile(struct runner *runner, struct task *task, struct error *err)
 {
     assert(runner->is_guest);
-    TRY(turn_take(runner, task, err));
     TRY(console_open(&task->console, err));
     TRY(steps_compile(task, runner->device, err));
     return task->spec.plan.compile_only ? WQ_OK : lodge_log(task, err);
@@ -118,8 +118,8 @@ static enum status come_to_rest(struct runner *runner, struct task *task, struct
     return WQ_OK;
 }
 
-/* A guest's task is off the card before the next begins, since that one may fault or write
- * anywhere. The log is the plain pass's alone. */
+/* The next task in a guest may fault or write anywhere, so the mover is done with this one first.
+ * The log is the plain pass's alone. */
 static enum status run(struct runner *runner, struct task *task, struct error *err)
 {
     bool gang_under_way = false;
@@ -127,11 +127,22 @@ static enum status run(struct runner *runner, struct task *task, struct error *e
     task->spoils_executor |= gang_under_way;
     task->log = console_text(&task->console);
     bool has_figures = status == WQ_OK || status == WQ_CHECK_FAILED;
-    if (has_figures && (runner->is_guest || task->replay_count > 0))
+    if (has_figures && ((runner->is_guest && !task->unattended) || task->replay_count > 0))
         TRY(come_to_rest(runner, task, err));
     TRY(status);
     return task->replay_count > 0 ? replay_task(task, runner->device, &runner->card_lock, err)
                                   : WQ_OK;
+}
+
+/* Any call after an unattended kernel may be the one that hears of its fault. */
+static void stop(struct task *task, struct error *err)
+{
+    if (task->spoils_executor && task->unattended && task->user_started) {
+        user_steps->conclude(task->unattended->user, false, err);
+        task->last_step = (size_t)(task->unattended - task->steps);
+        task->unattended = NULL;
+    }
+    fate_stop(&task->fate, err);
 }
 
 void launch_task(struct runner *runner, struct task *task)
@@ -141,11 +152,11 @@ void launch_task(struct runner *runner, struct task *task)
         (uint64_t)json_integer_at(task->order.head, "bytes_held_beside");
     if (run(runner, task, &err) != WQ_OK) {
         task->spoils_executor |= err.status == WQ_KERNEL_FAULT;
-        fate_stop(&task->fate, &err);
+        stop(task, &err);
     }
     if (turn_end(runner, task, &err) != WQ_OK) {
         task->spoils_executor = true;
-        fate_stop(&task->fate, &err);
+        stop(task, &err);
     }
     task_close_programs(task);
     residents_announce(&runner->depot, &err);

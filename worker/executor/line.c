@@ -96,10 +96,10 @@ struct task *line_take(struct line *line)
     return task;
 }
 
-char *line_take_tray(struct line *line)
+void *line_take_tray(struct line *line)
 {
     pthread_mutex_lock(&line->lock);
-    char *tray = line->tray_count > 0 ? line->trays[--line->tray_count] : NULL;
+    void *tray = line->tray_count > 0 ? line->trays[--line->tray_count] : NULL;
     pthread_mutex_unlock(&line->lock);
     return tray;
 }
@@ -127,8 +127,8 @@ void line_remove(struct line *line, struct task *task)
 {
     pthread_mutex_lock(&line->lock);
     *link_to(line, task) = task->next;
-    if (task->tray.memory)
-        line->trays[line->tray_count++] = task->tray.memory;
+    if (task->tray.words)
+        line->trays[line->tray_count++] = task->tray.words;
     line->closing--;
     pthread_mutex_unlock(&line->lock);
 }

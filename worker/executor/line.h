@@ -4,6 +4,7 @@
 #ifndef WARPQ_WORKER_EXECUTOR_LINE_H
 #define WARPQ_WORKER_EXECUTOR_LINE_H
 
+#include "proto/base.h"
 #include "worker/executor/task.h"
 
 /* So many tasks can have begun and not yet been reported. */
@@ -24,7 +25,7 @@ struct line {
     struct task *next;    /* The first that waits; all after it do. */
     struct task *current; /* The main thread's. */
     struct task *handed;  /* For the closer to take, in order. */
-    char *trays[LINE_TRAYS];
+    void *trays[LINE_TRAYS];
     int tray_count;
 };
 
@@ -37,7 +38,7 @@ void line_ask(struct line *line, enum chore chore);
 
 /* The main thread's. The first two give NULL if there is none. */
 struct task *line_take(struct line *line);
-char *line_take_tray(struct line *line);
+void *line_take_tray(struct line *line);
 void line_hand_over(struct line *line, struct task *task);
 
 /* The closer's. The first appends the tasks that it has not had yet to its own list. */

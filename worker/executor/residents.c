@@ -1,18 +1,45 @@
 #include "worker/executor/residents.h"
 
+#include <string.h>
+
+#include "proto/base.h"
 #include "worker/comm/rank_link.h"
 #include "worker/executor/user_file.h"
 #include "worker/guest/user_step.h"
 
-static enum status check_copy(struct runner *runner, struct shard *shard, struct error *err)
+static enum status copy_digested(struct runner *runner, struct task *task, void *to,
+                                 const void *from, uint64_t bytes, uint64_t *digest,
+                                 struct error *err)
 {
+    uint64_t *word = &task->tray.words[WORD_DIGEST];
+    TRY(user_steps->copy_digested(runner->device, to, from, bytes, word, err));
+    TRY(runner->device->ops->queue_wait(runner->device, err));
+    *digest = *word;
+    return WQ_OK;
+}
+
+static enum status check_copy(struct runner *runner, struct task *task, struct shard *shard,
+                              struct error *err)
+{
+    const struct block *block = shard->block;
+    if (task->unattended && task->digest_count < COUNT_OF(task->digests)) {
+        task->digests[task->digest_count] = block->entry.digest;
+        return user_steps->copy_digested(
+            runner->device, shard->memory, block->memory, shard->held.count,
+            &task->tray.words[WORD_FIRST_INPUT + task->digest_count++], err);
+    }
     uint64_t digest = 0;
-    TRY(user_steps->copy_digested(runner->device, shard->memory, shard->block->memory,
-                                  shard->held.count, &digest, err));
-    shard->in_cache = digest == shard->block->entry.digest;
+    TRY(copy_digested(runner, task, shard->memory, block->memory, shard->held.count, &digest, err));
+    shard->in_cache = digest == block->entry.digest;
     if (!shard->in_cache)
         depot_forget(&runner->depot, shard->entry.name, NULL);
     return WQ_OK;
+}
+
+bool residents_were_sound(const struct task *task)
+{
+    return memcmp(task->digests, &task->tray.words[WORD_FIRST_INPUT],
+                  task->digest_count * sizeof *task->digests) == 0;
 }
 
 enum status residents_restore(struct runner *runner, struct task *task, size_t array,
@@ -22,7 +49,7 @@ enum status residents_restore(struct runner *runner, struct task *task, size_t a
     if (shard->contents != SHARD_EMPTY || !shard->in_cache)
         return WQ_OK;
     if (runner->is_guest)
-        TRY(check_copy(runner, shard, err));
+        TRY(check_copy(runner, task, shard, err));
     /* Not all rows, even if it has them: the other members may need the gather. */
     if (shard->in_cache)
         shard->contents = SHARD_OWN_ROWS;
@@ -40,8 +67,8 @@ enum status residents_keep(struct runner *runner, struct task *task, struct erro
         if (array->origin == ARRAY_FILE)
             TRY(user_file_check(array, &shard->source, err));
         if (runner->is_guest)
-            TRY(user_steps->copy_digested(runner->device, shard->block->memory, shard->memory,
-                                          shard->held.count, &shard->entry.digest, err));
+            TRY(copy_digested(runner, task, shard->block->memory, shard->memory, shard->held.count,
+                              &shard->entry.digest, err));
         depot_publish(&runner->depot, shard->block, &shard->entry);
         shard->in_cache = true;
     }

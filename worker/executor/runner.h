@@ -15,6 +15,7 @@ struct runner {
     struct card_lock card_lock;
     uint64_t chunk_bytes; /* 0 to go by the job. */
     bool is_guest;
+    bool has_records_out; /* The last task that queued anything left them to the closer. */
 };
 
 #endif

@@ -14,8 +14,7 @@ static enum status unpack(struct task *task, struct error *err)
     TRY(gang_from_task(&task->order, &task->gang, err));
     TRY(work_unpack(task->order.blob, task->order.blob_bytes, op_table, &task->spec, err));
     const struct plan *plan = &task->spec.plan;
-    struct weight weight = plan_weigh(plan);
-    task->weight_s = weight.launches_s + weight.kernels_s;
+    task->weight = plan_weigh(plan);
     task->shards = alloc_zeroed(plan->array_count, sizeof *task->shards);
     task->steps = alloc_zeroed(plan->step_count, sizeof *task->steps);
     task->sinks = alloc_zeroed(plan->output_count, sizeof *task->sinks);
@@ -33,6 +32,7 @@ struct task *task_new(struct message order, const struct instruments *instrument
 {
     struct task *task = NEW(struct task);
     task->order = order;
+    task->tray.used = TRAY_WORDS * sizeof *task->tray.words;
     task->sender.meter = &task->meter;
     task->sender.fate = &task->fate;
     meter_open(&task->meter, instruments);

@@ -53,9 +53,12 @@ struct replay {
     json_t *info; /* Borrowed; it gets their times. */
 };
 
+/* What a guest's checks on the card leave in the tray: a digest for each input of a quiet step. */
+enum { WORD_GUARDS, WORD_DIGEST, WORD_FIRST_INPUT, TRAY_WORDS = WORD_FIRST_INPUT + OP_MAX_INPUTS };
+
 /* Pinned memory for a task's small arrays. They are copied in the queue, and so wake no thread. */
 struct tray {
-    char *memory; /* Set once the task has begun. */
+    uint64_t *words; /* Set once the task may queue. The arrays follow them. */
     uint64_t used;
     struct parcel *saves; /* Whose `memory` lies here. */
     size_t save_count;
@@ -66,7 +69,7 @@ struct task {
     struct message order;
     struct gang gang;
     struct job_spec spec;
-    double weight_s; /* Its launches and kernels; see `plan_weigh`. */
+    struct weight weight;
 
     struct shard *shards;     /* By array. */
     struct step_state *steps; /* By step. */
@@ -92,6 +95,13 @@ struct task {
     struct replay *replays; /* In the order of the plain pass. */
     size_t replay_count;
     char *flush_memory;
+
+    /* A guest's only user step, if the main thread does not wait for it. The closer concludes it,
+     * and checks that the digests came out as these. */
+    struct step_state *unattended;
+    bool user_started;
+    uint64_t digests[OP_MAX_INPUTS];
+    size_t digest_count;
 
     struct console console;
     json_t *log;

@@ -31,45 +31,61 @@ static double backlog_s(struct device *device)
     return seconds;
 }
 
-static enum status await_room(struct runner *runner, struct task *task, struct error *err)
+static double built_in_s(const struct task *task)
 {
-    struct vigil vigil = vigil_begin(&runner->line.launcher_bell);
-    while (backlog_s(runner->device) >= BACKLOG_S) {
+    return task->weight.launches_s + task->weight.kernels_s;
+}
+
+static enum status begin(struct runner *runner, struct task *task, struct error *err)
+{
+    for (struct vigil vigil = vigil_begin(&runner->line.launcher_bell);
+         backlog_s(runner->device) >= BACKLOG_S;) {
         TRY(fate_check(&task->fate, err));
         TRY(vigil_watch(&vigil, runner->device, err));
     }
-    for (; !(task->tray.memory = line_take_tray(&runner->line)); vigil_pause(&vigil))
-        TRY(fate_check(&task->fate, err));
-    return WQ_OK;
-}
-
-enum status turn_take(struct runner *runner, struct task *task, struct error *err)
-{
-    TRY(fate_check(&task->fate, err));
-    if (task->began_us)
-        return WQ_OK;
-    if (task->weight_s > WORTH_A_FLUSH_S && runner->line.closing > 0 && !runner->is_guest)
-        instruments_flush(&runner->instruments);
-    TRY(await_room(runner, task, err));
     task->began_us = clock_wall_us();
     if (!json_is_true(json_member(task->order.head, "announce")))
         return WQ_OK;
     return rank_link_send(message_head("began", task->gang.attempt), NULL, 0, err);
 }
 
+enum status turn_take(struct runner *runner, struct task *task, struct error *err)
+{
+    TRY(fate_check(&task->fate, err));
+    if (task->tray.words)
+        return WQ_OK;
+    if (built_in_s(task) + task->weight.user_s > WORTH_A_FLUSH_S && runner->line.closing > 0 &&
+        runner->has_records_out)
+        instruments_flush(&runner->instruments);
+    if (!runner->is_guest || built_in_s(task) >= BACKLOG_S)
+        TRY(begin(runner, task, err));
+    for (struct vigil vigil = vigil_begin(&runner->line.launcher_bell);
+         !(task->tray.words = line_take_tray(&runner->line)); vigil_pause(&vigil))
+        TRY(fate_check(&task->fate, err));
+    return WQ_OK;
+}
+
+enum status turn_take_for_user(struct runner *runner, struct task *task, struct error *err)
+{
+    TRY(turn_take(runner, task, err));
+    return task->began_us ? WQ_OK : begin(runner, task, err);
+}
+
 enum status turn_mark(struct runner *runner, struct task *task, struct error *err)
 {
-    return task->began_us ? runner->device->ops->queue_mark(runner->device, &task->mark, err)
-                          : WQ_OK;
+    return task->tray.words ? runner->device->ops->queue_mark(runner->device, &task->mark, err)
+                            : WQ_OK;
 }
 
 enum status turn_end(struct runner *runner, struct task *task, struct error *err)
 {
-    if (!task->began_us)
+    if (!task->tray.words)
         return WQ_OK;
+    runner->has_records_out = !task->meter.collected;
     TRY(turn_mark(runner, task, err));
     backlog_s(runner->device);
     queued.tasks[queued.end % LINE_TRAYS].mark = task->mark;
-    queued.tasks[queued.end++ % LINE_TRAYS].weight_s = task->weight_s;
+    queued.tasks[queued.end++ % LINE_TRAYS].weight_s =
+        built_in_s(task) + (task->unattended && task->user_started ? task->weight.user_s : 0);
     return WQ_OK;
 }

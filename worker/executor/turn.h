@@ -8,6 +8,10 @@
 /* Before anything is queued for the task. Once it has its turn, this only checks its fate. */
 enum status turn_take(struct runner *runner, struct task *task, struct error *err);
 
+/* Before a user's kernel. A guest's task may have queued the brief work that leads up to it ahead
+ * of its turn. */
+enum status turn_take_for_user(struct runner *runner, struct task *task, struct error *err);
+
 /* Sets the task's mark after all that it has queued. It needs no turn if that is nothing. */
 enum status turn_mark(struct runner *runner, struct task *task, struct error *err);
 

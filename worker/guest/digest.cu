@@ -59,8 +59,7 @@ extern "C" status digest_copy(device *device, void *to, const void *from, uint64
     copy_and_digest<<<blocks, DIGEST_THREADS, 0, stream>>>(static_cast<char *>(to),
                                                            static_cast<const char *>(from), bytes);
     TRY(from_cuda(cudaGetLastError(), "copy a cached array", err));
-    TRY(from_cuda(cudaMemcpyFromSymbolAsync(digest, digest_sum, sizeof *digest, 0,
-                                            cudaMemcpyDeviceToHost, stream),
-                  "copy a cached array", err));
-    return device->ops->queue_wait(device, err);
+    return from_cuda(cudaMemcpyFromSymbolAsync(digest, digest_sum, sizeof *digest, 0,
+                                               cudaMemcpyDeviceToHost, stream),
+                     "copy a cached array", err);
 }

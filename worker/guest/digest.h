@@ -4,8 +4,8 @@
 
 #include "kernels/device.h"
 
-/* Both ends are aligned to 16 bytes. It returns with the digest of what it copied, which no
- * accident leaves the same. */
+/* Both ends are aligned to 16 bytes. It is only queued. `*digest`, which is pinned, becomes a sum
+ * of what it copied that no accident leaves the same. */
 enum status digest_copy(struct device *device, void *to, const void *from, uint64_t bytes,
                         uint64_t *digest, struct error *err);
 

@@ -47,11 +47,8 @@ enum status guards_raise(struct guards *guards, const struct task *task, size_t 
     return WQ_OK;
 }
 
-enum status guards_check(const struct guards *guards, const struct launcher *launcher,
-                         struct error *err)
+enum status guards_judge(uint64_t address, const struct launcher *launcher, struct error *err)
 {
-    uint64_t address = 0;
-    TRY(inspect_guards(launcher->device, guards->items, guards->count, &address, err));
     if (address == NOTHING_FOUND)
         return WQ_OK;
     const struct user_kernel *user = launcher->user;

@@ -16,8 +16,8 @@ struct guards {
 enum status guards_raise(struct guards *guards, const struct task *task, size_t step,
                          struct device *device, struct error *err);
 
-/* WQ_KERNEL_FAULT, naming the nearest of the launcher's arrays, if one was written to. */
-enum status guards_check(const struct guards *guards, const struct launcher *launcher,
-                         struct error *err);
+/* WQ_KERNEL_FAULT, naming the nearest of the launcher's arrays, unless `inspect_guards` found
+ * nothing. */
+enum status guards_judge(uint64_t address, const struct launcher *launcher, struct error *err);
 
 #endif

@@ -185,10 +185,11 @@ extern "C" status inspect_guards(device *device, const guard *guards, size_t cou
     for (size_t i = 0; i < count; i++)
         scan_guard<<<blocks_for(guards[i].bytes / PACK_BYTES), THREADS, 0, cuda_stream(device)>>>(
             guards[i]);
-    verdict verdict{};
-    TRY(fetch(device, &verdict, err));
-    *address = verdict.index;
-    return WQ_OK;
+    TRY(from_cuda(cudaGetLastError(), "check the kernel's work", err));
+    return from_cuda(cudaMemcpyFromSymbolAsync(address, found, sizeof *address,
+                                               offsetof(verdict, index), cudaMemcpyDeviceToHost,
+                                               cuda_stream(device)),
+                     "check the kernel's work", err);
 }
 
 extern "C" status inspect_values(device *device, const comparison *comparison, verdict *verdict,

@@ -1,4 +1,4 @@
-/* Kernels of ours that look at what a user's kernel left. Each call returns with its answer. */
+/* Kernels of ours that look at what a user's kernel left. */
 #ifndef WARPQ_WORKER_GUEST_INSPECT_H
 #define WARPQ_WORKER_GUEST_INSPECT_H
 
@@ -14,7 +14,9 @@ struct guard {
     uint8_t pattern;
 };
 
-/* `*address` is the lowest that differs, or NOTHING_FOUND. */
+/* It is only queued. `*address`, which is pinned, becomes the lowest that differs, or
+ * NOTHING_FOUND.
+ */
 enum status inspect_guards(struct device *device, const struct guard *guards, size_t count,
                            uint64_t *address, struct error *err);
 
@@ -35,6 +37,7 @@ struct verdict {
     double got, want;      /* and its values. */
 };
 
+/* It returns with its answer. */
 enum status inspect_values(struct device *device, const struct comparison *comparison,
                            struct verdict *verdict, struct error *err);
 

@@ -8,8 +8,6 @@
 #include "worker/guest/grid.h"
 #include "worker/guest/modules.h"
 
-enum { DEFAULT_STACK_BYTES = 1024 };
-
 enum status from_launch(CUresult result, const char *what, struct error *err)
 {
     enum status status = from_driver(result, what, err);

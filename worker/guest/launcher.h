@@ -6,7 +6,7 @@
 #include "kernels/device/cuda/driver.h"
 #include "worker/guest/signature.h"
 
-enum { PORTABLE_CLUSTER_BLOCKS = 8 };
+enum { PORTABLE_CLUSTER_BLOCKS = 8, DEFAULT_STACK_BYTES = 1024 };
 
 struct launcher {
     /* Set these, then open it. */

@@ -37,10 +37,15 @@ static struct kept *make_place(void)
     return place;
 }
 
+bool module_may_stay(const struct program *program)
+{
+    return !json_is_true(json_member(program->about, "has_state")) &&
+           json_array_size(json_member(program->about, "constants")) == 0;
+}
+
 void module_put_back(const struct program *program, CUmodule module)
 {
-    if (json_is_true(json_member(program->about, "has_state")) ||
-        json_array_size(json_member(program->about, "constants")) > 0) {
+    if (!module_may_stay(program)) {
         cuda_driver.cuModuleUnload(module);
         return;
     }

@@ -6,6 +6,8 @@
 #include "kernels/device/cuda/driver.h"
 #include "worker/guest/program.h"
 
+bool module_may_stay(const struct program *program);
+
 /* The module is the caller's alone until it is put back. */
 CUresult module_take(const struct program *program, CUmodule *module);
 void module_put_back(const struct program *program, CUmodule module);

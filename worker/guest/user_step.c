@@ -10,6 +10,7 @@
 #include "worker/guest/expect.h"
 #include "worker/guest/fit.h"
 #include "worker/guest/guards.h"
+#include "worker/guest/modules.h"
 #include "worker/guest/suspects.h"
 
 struct user_step {
@@ -124,31 +125,57 @@ static enum status await_kernel(const struct user_step *step, struct error *err)
     return WQ_KERNEL_FAULT;
 }
 
-static enum status run_guarded(struct user_step *step, struct meter *meter, struct error *err)
+static bool is_quiet(const struct user_step *step)
 {
-    struct launcher *launcher = &step->launcher;
-    TRY(guards_raise(&step->guards, step->task, step->index, launcher->device, err));
-    TRY(launcher_open(launcher, err));
-    TRY(launcher_rewind(launcher, err));
-    /* A launch may be the first to hear of an earlier one's fault. */
-    enum status status = launch_all(step, meter, err);
-    TRY(await_kernel(step, err));
-    TRY(status);
-    return guards_check(&step->guards, launcher, err);
+    const struct user_kernel *user = step->launcher.user;
+    const json_t *about = step->program.about;
+    bool has_texture = false;
+    for (size_t v = 0; v < user->value_count; v++)
+        has_texture |= user->values[v].kind == VALUE_TEXTURE;
+    return module_may_stay(&step->program) && !json_is_true(json_member(about, "prints")) &&
+           !json_is_true(json_member(about, "uses_heap")) && !user->given.expect && !has_texture &&
+           json_integer_at(step->program.kernel, "local_bytes") <= DEFAULT_STACK_BYTES;
 }
 
-static enum status run(struct user_step *step, struct meter *meter, struct error *err)
+static enum status set_up(struct user_step *step, struct error *err)
 {
+    struct launcher *launcher = &step->launcher;
     find_arrays(step);
+    TRY(guards_raise(&step->guards, step->task, step->index, launcher->device, err));
+    TRY(launcher_open(launcher, err));
+    return launcher_rewind(launcher, err);
+}
+
+static enum status name_kernel(enum status status, const struct user_step *step, struct error *err)
+{
+    if (status != WQ_KERNEL_FAULT)
+        return status;
+    struct error cause = *err;
+    return FAIL(err, WQ_KERNEL_FAULT, "the kernel %.100s failed: %.380s", step->facts.name,
+                cause.message);
+}
+
+static enum status start(struct user_step *step, struct meter *meter, struct error *err)
+{
+    struct task *task = step->task;
     /* What a kernel leaves on the device's heap stays there as long as the context. */
-    step->task->spoils_executor |= json_is_true(json_member(step->program.about, "uses_heap"));
-    enum status status = run_guarded(step, meter, err);
-    if (status == WQ_KERNEL_FAULT) {
-        struct error cause = *err;
-        return FAIL(err, WQ_KERNEL_FAULT, "the kernel %.100s failed: %.380s", step->facts.name,
-                    cause.message);
-    }
-    TRY(status);
+    task->spoils_executor |= json_is_true(json_member(step->program.about, "uses_heap"));
+    enum status status = launch_all(step, meter, err);
+    if (status == WQ_OK)
+        status = inspect_guards(step->launcher.device, step->guards.items, step->guards.count,
+                                &task->tray.words[WORD_GUARDS], err);
+    /* A launch may be the first to hear of an earlier one's fault. */
+    if (status != WQ_OK)
+        TRY(name_kernel(await_kernel(step, err), step, err));
+    return status;
+}
+
+static enum status conclude(struct user_step *step, bool has_ended, struct error *err)
+{
+    if (!has_ended)
+        TRY(name_kernel(await_kernel(step, err), step, err));
+    TRY(name_kernel(guards_judge(step->task->tray.words[WORD_GUARDS], &step->launcher, err), step,
+                    err));
     return expect_check(&step->launcher, step->task->steps[step->index].info, err);
 }
 
@@ -177,7 +204,10 @@ static void release(struct user_step *step)
 
 const struct user_step_ops *const user_steps =
     &(const struct user_step_ops){.compile = compile,
-                                  .run = run,
+                                  .is_quiet = is_quiet,
+                                  .set_up = set_up,
+                                  .start = start,
+                                  .conclude = conclude,
                                   .rewind = rewind_step,
                                   .launch = launch,
                                   .close = close_step,

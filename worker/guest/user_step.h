@@ -11,8 +11,15 @@ struct user_step_ops {
     enum status (*compile)(struct task *task, size_t step, struct device *device,
                            struct error *err);
 
-    /* The plain pass, with the inputs on the device: its launches, and then its checks. */
-    enum status (*run)(struct user_step *step, struct meter *meter, struct error *err);
+    /* Whether, once its kernel is queued, all that is left is to look at its guards. */
+    bool (*is_quiet)(const struct user_step *step);
+
+    /* The plain pass, with the inputs on the device. The first two only queue: the starting state,
+     * then the launches. The third waits, unless they are known to have ended, and checks. For a
+     * step that is quiet, any thread may call that. */
+    enum status (*set_up)(struct user_step *step, struct error *err);
+    enum status (*start)(struct user_step *step, struct meter *meter, struct error *err);
+    enum status (*conclude)(struct user_step *step, bool has_ended, struct error *err);
 
     /* Queue the way back to the start, and one launch. */
     enum status (*rewind)(struct user_step *step, struct error *err);
