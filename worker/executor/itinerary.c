@@ -12,7 +12,7 @@ struct stop {
     size_t step;
     size_t level;  /* Counted from the end. */
     size_t leader; /* The first step of its pass, once they are all joined. */
-    int kind;
+    enum pass_kind kind;
     bool alone, idle;
 };
 
@@ -152,18 +152,20 @@ static void list_strands(const struct plan *plan, const size_t *order, struct pa
 static void list_passes(struct itinerary *itinerary, const struct plan *plan,
                         const struct stop *stops)
 {
+    itinerary->passes = alloc_zeroed(plan->step_count, sizeof *itinerary->passes);
+    itinerary->order = alloc_zeroed(plan->step_count, sizeof *itinerary->order);
     struct pass *pass = NULL;
     for (const struct stop *stop = stops; stop < stops + plan->step_count; stop++) {
         if (stop->idle)
             continue;
         if (!pass || stop->leader == stop->step) {
-            pass = APPEND(itinerary->passes, itinerary->pass_count);
+            pass = &itinerary->passes[itinerary->pass_count++];
             pass->kind = stop->kind;
             pass->first = itinerary->count;
         }
         pass->count++;
         pass->by_rows |= plan->steps[stop->step].layout.split == SPLIT_ROWS;
-        *APPEND(itinerary->order, itinerary->count) = stop->step;
+        itinerary->order[itinerary->count++] = stop->step;
     }
     for (size_t p = 0; p < itinerary->pass_count; p++)
         if (itinerary->passes[p].kind == PASS_STREAM)

@@ -27,8 +27,10 @@ struct tiling {
     char *sums; /* One tile of float32, where the output is too narrow to add in. */
 };
 
+enum pass_kind { PASS_STREAM, PASS_TILES, PASS_USER };
+
 struct pass {
-    enum { PASS_STREAM, PASS_TILES, PASS_USER } kind;
+    enum pass_kind kind;
     size_t first, count; /* Places in the order. The last two kinds have one step. */
     bool by_rows;        /* Else its units are those of its steps, which agree. */
     struct strand *strands;

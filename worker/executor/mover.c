@@ -1,5 +1,6 @@
 #include "worker/executor/mover.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "proto/base.h"
@@ -29,9 +30,9 @@ struct piece {
 
 static void count_off(struct mover *mover, struct sender *sender, byte_count *count, uint64_t bytes)
 {
-    bool emptied = count && (*count -= bytes) == 0;
+    bool emptied = count && atomic_fetch_sub(count, bytes) == bytes;
     /* After this the sender may be gone. */
-    emptied |= (sender->under_way -= bytes) == 0;
+    emptied |= atomic_fetch_sub(&sender->under_way, bytes) == bytes;
     for (size_t i = 0; i < COUNT_OF(mover->bells) && emptied; i++)
         bell_ring(mover->bells[i]);
 }
