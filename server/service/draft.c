@@ -76,6 +76,12 @@ enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t
     return draft->needs_database ? WQ_OK : status;
 }
 
+void draft_copy_record(struct draft *draft)
+{
+    draft->job->record.seq = draft->seq;
+    draft->copy = record_copy(&draft->job->record);
+}
+
 static enum status insert(struct draft *draft, struct database *database, const struct plan *plan,
                           struct error *err)
 {
@@ -84,7 +90,9 @@ static enum status insert(struct draft *draft, struct database *database, const 
                                   .outputs = draft->promise,
                                   .files = draft->files ? json_take_text(json_incref(draft->files))
                                                         : NULL};
-    enum status status = job_table_insert(database, &draft->job->record, &request, plan, err);
+    struct job_record *record = draft->copy.seq ? &draft->copy : &draft->job->record;
+    record->seq = draft->seq;
+    enum status status = job_table_insert(database, record, &request, plan, err);
     free(request.files);
     return status;
 }
@@ -109,6 +117,7 @@ enum status draft_store(struct draft *draft, const struct drafting *drafting,
 void draft_release(struct draft *draft)
 {
     job_free(draft->job);
+    record_release(&draft->copy);
     json_decref(draft->files);
     free(draft->promise);
 }

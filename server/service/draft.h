@@ -26,11 +26,17 @@ struct draft {
     struct job *job;
     enum status code;
     char *promise;
+
+    int64_t seq;            /* Set it before the draft is stored. */
+    struct job_record copy; /* If it has a `seq`, this is stored, and `job` is left alone. */
 };
 
 /* WQ_UNAVAILABLE if it would have to block, and may not. */
 enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t *request,
                           struct error *err);
+
+/* So that its job may be taken before it is stored. Not for one that needs the database. */
+void draft_copy_record(struct draft *draft);
 
 /* In a store call. */
 enum status draft_store(struct draft *draft, const struct drafting *drafting,

@@ -78,10 +78,13 @@ static void ending_stored(struct store_call *call, const struct error *failure)
 {
     struct ending *ending = CONTAINER_OF(call, struct ending, call);
     struct job *job = ending->job;
-    if (!failure) {
+    /* A job may start before its row is written, and so end though it never got one. */
+    bool was_refused = failure && failure->status == WQ_NOT_FOUND && ending->outputs.count == 0;
+    if (!failure || was_refused) {
         record_release(&job->record);
         job->record = ending->record;
-        metrics_count_job(&job->service->metrics, &job->record, ending->code);
+        if (!was_refused)
+            metrics_count_job(&job->service->metrics, &job->record, ending->code);
         party_hear_end(job);
         listing_hear(job);
         dependants_hear_end(job);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "proto/base.h"
+#include "server/service/dispatch.h"
 #include "server/service/render.h"
 
 /* One job's place in one party. */
@@ -20,6 +21,9 @@ struct party {
     enum party_form form;
     uv_timer_t timer;
     bool awaited;
+    bool unsynced; /* Until some job ends, whose commit takes all before it to the disk. */
+    struct store_call sync;
+    void (*on_failure)(struct job *);
     size_t count, live;
     struct waiter waiters[];
 };
@@ -115,11 +119,35 @@ static char *render_party(struct party *party)
     return text;
 }
 
+static void answer_with(struct party *party, const struct error *failure)
+{
+    struct service *service = party->asker->service;
+    party->asker->answer(party->asker, failure, failure ? NULL : render_party(party));
+    party_disband(party, failure ? party->on_failure : NULL);
+    if (failure)
+        dispatch_jobs(service);
+}
+
+static enum status sync_log(struct database *database, struct store_call *call, struct error *err)
+{
+    (void)call;
+    return database_sync(database, err);
+}
+
+static void log_synced(struct store_call *call, const struct error *failure)
+{
+    answer_with(CONTAINER_OF(call, struct party, sync), failure);
+}
+
 static void answer(uv_timer_t *timer)
 {
     struct party *party = timer->data;
-    party->asker->answer(party->asker, NULL, render_party(party));
-    party_disband(party, NULL);
+    party->awaited = false;
+    party->sync = (struct store_call){.run = sync_log, .done = log_synced, .lazy = true};
+    if (party->unsynced)
+        store_submit(&party->asker->service->store, &party->sync);
+    else
+        answer_with(party, NULL);
 }
 
 void party_await(struct party *party, double seconds)
@@ -131,6 +159,13 @@ void party_await(struct party *party, double seconds)
         uv_timer_start(&party->timer, answer, (uint64_t)ceil(1e3 * seconds), 0);
 }
 
+void party_await_durably(struct party *party, double seconds, void (*on_failure)(struct job *))
+{
+    party->unsynced = true;
+    party->on_failure = on_failure;
+    party_await(party, seconds);
+}
+
 void party_hear_end(struct job *job)
 {
     while (job->waiters) {
@@ -138,6 +173,7 @@ void party_hear_end(struct job *job)
         struct party *party = waiter->party;
         waiter->text = text_of(party, &job->record);
         leave_job(waiter);
+        party->unsynced = false;
         if (party->live == 0 && party->awaited)
             answer(&party->timer);
     }

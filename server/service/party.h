@@ -18,6 +18,10 @@ void party_add_stored(struct party *party, const struct job_record *record);
 /* Answers once all have ended, or after `seconds`, which may be INFINITY. */
 void party_await(struct party *party, double seconds);
 
+/* The same for jobs whose commit was lazy, and the answer waits until that is on the disk. If it
+ * cannot be, the answer is a failure, and `on_failure`, unless NULL, gets each job that is live. */
+void party_await_durably(struct party *party, double seconds, void (*on_failure)(struct job *));
+
 /* Frees it without an answer. `with_each`, unless NULL, gets each job that is live. */
 void party_disband(struct party *party, void (*with_each)(struct job *));
 

@@ -59,6 +59,7 @@ static enum status recover_job(struct service *service, struct database *databas
 enum status recover_jobs(struct service *service, struct database *database, struct error *err)
 {
     struct job_records records = {0};
+    TRY(job_table_last_seq(database, &service->last_job_seq, err));
     TRY(database_execute(database, "BEGIN", err));
     enum status status = job_table_live(database, &records, err);
     for (size_t i = 0; i < records.count && status == WQ_OK; i++)

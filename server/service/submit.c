@@ -112,28 +112,6 @@ static enum status store_submission(struct database *database, struct store_call
     return submission->key && submission->count > 0 ? repeat_note(database, &keyed, err) : WQ_OK;
 }
 
-static enum status sync_submission(struct database *database, struct store_call *call,
-                                   struct error *err)
-{
-    (void)call;
-    return database_sync(database, err);
-}
-
-static void submission_synced(struct store_call *call, const struct error *failure)
-{
-    struct submission *submission = CONTAINER_OF(call, struct submission, call);
-    struct asker *asker = submission->drafting.asker;
-    if (failure) {
-        party_disband(submission->party, submission->earlier.count > 0 ? NULL : dispatch_cancel);
-        dispatch_jobs(asker->service);
-        asker->answer(asker, failure, NULL);
-    } else {
-        party_await(submission->party, submission->wait_s);
-    }
-    job_records_release(&submission->earlier);
-    free(submission);
-}
-
 static void admit(struct draft *draft, struct party *party)
 {
     struct job *job = draft->job;
@@ -148,30 +126,62 @@ static void admit(struct draft *draft, struct party *party)
     party_add(party, job);
 }
 
-/* The jobs run while the disk is at work, and only their 201 waits for that. */
-static void submission_stored(struct store_call *call, const struct error *failure)
+static void start_jobs(struct submission *submission)
 {
-    struct submission *submission = CONTAINER_OF(call, struct submission, call);
     struct asker *asker = submission->drafting.asker;
-    if (failure) {
-        refuse(submission, failure);
-        return;
-    }
-    bool repeats = submission->earlier.count > 0;
     submission->party =
         party_new(asker, submission->count, submission->is_list ? PARTY_LIST : PARTY_ONE);
     for (size_t i = 0; i < submission->count; i++) {
-        if (repeats)
+        if (submission->earlier.count > 0)
             party_add_stored(submission->party, &submission->earlier.items[i]);
         else
             admit(&submission->drafts[i], submission->party);
     }
     dispatch_jobs(asker->service);
-    /* Not lazy, so that the database is in that mode already when the first job ends. */
-    *call = (struct store_call){.run = sync_submission, .done = submission_synced};
-    store_submit(&asker->service->store, call);
+}
+
+static void submission_stored(struct store_call *call, const struct error *failure)
+{
+    struct submission *submission = CONTAINER_OF(call, struct submission, call);
+    struct service *service = submission->drafting.asker->service;
+    if (failure && submission->party) {
+        party_disband(submission->party, dispatch_cancel);
+        dispatch_jobs(service);
+    }
+    if (failure) {
+        refuse(submission, failure);
+        return;
+    }
+    if (!submission->party)
+        start_jobs(submission);
+    bool repeats = submission->earlier.count > 0;
+    party_await_durably(submission->party, submission->wait_s, repeats ? NULL : dispatch_cancel);
     release_drafts(submission);
-    path_inputs_release(&submission->drafting.paths, asker->service, !repeats);
+    path_inputs_release(&submission->drafting.paths, service, !repeats);
+    job_records_release(&submission->earlier);
+    free(submission);
+}
+
+/* Nothing in the database could be a reason to refuse it, so it can run while its row is written.
+ */
+static bool may_start_early(const struct submission *submission)
+{
+    const struct draft *draft = submission->drafts;
+    return submission->count == 1 && !submission->key && !draft->needs_database && !draft->files &&
+           !record_has_ended(&draft->job->record);
+}
+
+static void store(struct submission *submission)
+{
+    struct service *service = submission->drafting.asker->service;
+    for (size_t i = 0; i < submission->count; i++)
+        submission->drafts[i].seq = ++service->last_job_seq;
+    bool early = may_start_early(submission);
+    if (early)
+        draft_copy_record(submission->drafts);
+    store_submit(&service->store, &submission->call);
+    if (early)
+        start_jobs(submission);
 }
 
 static void body_read(uv_work_t *work, int result)
@@ -183,7 +193,7 @@ static void body_read(uv_work_t *work, int result)
     else if (submission->refusal.status != WQ_OK && !submission->key)
         refuse(submission, &submission->refusal);
     else
-        store_submit(&submission->drafting.asker->service->store, &submission->call);
+        store(submission);
 }
 
 void submit_jobs(struct asker *asker, const char *body, size_t body_bytes, const char *key,

@@ -55,22 +55,28 @@ static enum status insert_pins(struct database *database, int64_t seq, const str
     return WQ_OK;
 }
 
-enum status job_table_insert(struct database *database, struct job_record *record,
+enum status job_table_last_seq(struct database *database, int64_t *seq, struct error *err)
+{
+    *seq = 0;
+    return sql_integer(database, "SELECT seq FROM sqlite_sequence WHERE name = 'jobs'", NULL, seq,
+                       err);
+}
+
+enum status job_table_insert(struct database *database, const struct job_record *record,
                              const struct job_request *request, const struct plan *plan,
                              struct error *err)
 {
     TRY(sql_run(database,
-                "INSERT INTO jobs (id, owner, op, gpus, priority, wanted_backend, state, "
+                "INSERT INTO jobs (seq, id, owner, op, gpus, priority, wanted_backend, state, "
                 "submitted_us, finished_us, labels, user_code, error)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?)",
-                SQL_VALUES(SQL_STR(record->id), SQL_STR(record->owner), SQL_STR(record->op),
-                           SQL_INT(record->gpus), SQL_INT(record->priority),
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?)",
+                SQL_VALUES(SQL_INT(record->seq), SQL_STR(record->id), SQL_STR(record->owner),
+                           SQL_STR(record->op), SQL_INT(record->gpus), SQL_INT(record->priority),
                            SQL_STR(backend_names[record->wanted_backend]),
                            SQL_STR(job_state_names[record->state]), SQL_INT(record->submitted_us),
                            SQL_INT(record->finished_us), SQL_STR(record->labels),
                            SQL_INT(record->user_code), SQL_STR(record->error)),
                 NULL, NULL, err));
-    record->seq = sqlite3_last_insert_rowid(database->handle);
     TRY(sql_run(database, "INSERT INTO requests VALUES (?, ?, ?, ?)",
                 SQL_VALUES(SQL_INT(record->seq), SQL_BYTES(request->body, request->body_bytes),
                            SQL_STR(request->outputs), SQL_STR(request->files)),
@@ -87,12 +93,19 @@ static enum status read_state(sqlite3_stmt *row, void *state, struct error *err)
     return WQ_OK;
 }
 
+static enum status refuse_id(const char *id, struct error *err)
+{
+    return FAIL(err, WQ_NOT_FOUND, "there is no job '%.64s'", id);
+}
+
 enum status job_table_update(struct database *database, const struct job_record *record,
                              struct error *err)
 {
-    enum job_state before = record->state;
+    enum job_state before = JOB_STATE_COUNT;
     TRY(sql_run(database, "SELECT state FROM jobs WHERE seq = ?", SQL_VALUES(SQL_INT(record->seq)),
                 read_state, &before, err));
+    if (before == JOB_STATE_COUNT)
+        return refuse_id(record->id, err);
     TRY(sql_run(database,
                 "UPDATE jobs SET state = ?, attempts = ?, losses = ?, started_us = nullif(?, 0),"
                 " finished_us = nullif(?, 0), backend = nullif(?, 'auto'), workers = ?, error = ?,"
@@ -107,11 +120,6 @@ enum status job_table_update(struct database *database, const struct job_record 
                 NULL, NULL, err));
     TRY(job_counts_change(database, record, before, -1, err));
     return job_counts_change(database, record, record->state, 1, err);
-}
-
-static enum status refuse_id(const char *id, struct error *err)
-{
-    return FAIL(err, WQ_NOT_FOUND, "there is no job '%.64s'", id);
 }
 
 enum status job_table_get(struct database *database, const char *owner, const char *id,

@@ -28,12 +28,15 @@ struct job_request {
 
 void job_request_release(struct job_request *request);
 
-/* Sets the record's `seq`, and pins the stored arrays and the jobs that the plan reads. */
-enum status job_table_insert(struct database *database, struct job_record *record,
+/* The highest `seq` that any job has had; 0 if there was none. */
+enum status job_table_last_seq(struct database *database, int64_t *seq, struct error *err);
+
+/* Also pins the stored arrays and the jobs that the plan reads. */
+enum status job_table_insert(struct database *database, const struct job_record *record,
                              const struct job_request *request, const struct plan *plan,
                              struct error *err);
 
-/* Writes all that can change. */
+/* Writes all that can change. WQ_NOT_FOUND if the job's insert failed. */
 enum status job_table_update(struct database *database, const struct job_record *record,
                              struct error *err);
 

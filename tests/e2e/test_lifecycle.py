@@ -313,6 +313,13 @@ def test_a_job_that_the_database_has_no_room_for_does_not_sink_its_neighbours(da
 
     with ThreadPoolExecutor(6) as threads:
         assert list(threads.map(one, range(24))) == ["disk_full", "succeeded", "succeeded"] * 8
+    # The refused ones may have run while their rows were being written.
+    until(lambda: daemon.workers()[0]["state"] == "idle", "the worker to be idle")
+    listing = daemon.get("/v1/jobs")
+    assert sum(listing["counts"].values()) == len(listing["jobs"]) == 16
+    kept = {job["id"] for job in listing["jobs"]}
+    assert all(data["job"] in kept for data in daemon.get("/v1/data")["data"])
+    assert "cannot store its end" not in daemon.log.read_text()
 
 
 def test_a_worker_needs_only_a_copy_of_the_access_file(daemon):
@@ -350,13 +357,17 @@ def test_no_reply_leaves_before_what_it_promises_is_on_the_disk(daemon):
         for _ in range(3):
             daemon.submit({**job, "gpus": 2})
             daemon.run(job)
+            daemon.expect(201, "POST", "/v1/jobs?wait=0.01", {**job, "gpus": 2})
+            daemon.expect(201, "POST", "/v1/jobs?wait=60", [job, job])
         strace.terminate()
-    unsynced, written, replies = False, 0, 0
+    unsynced, written, syncs, replies = False, 0, 0, 0
     for line in trace.read_text().splitlines():
         if "warpq.db-wal" in line:
             unsynced = "pwrite64" in line
             written += unsynced
+            syncs += not unsynced
         elif "201 Created" in line:
             assert not unsynced
             replies += 1
-    assert replies >= 5 and written > replies
+    assert replies >= 11 and written > replies
+    assert syncs <= 15, "a job that is waited for needs one sync, not two"
