@@ -1,6 +1,8 @@
 #include "server/store/database.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "proto/base.h"
 #include "server/store/schema.h"
@@ -31,6 +33,17 @@ enum status database_set_lazy(struct database *database, bool lazy, struct error
         TRY(from_sqlite(database, sqlite3_exec(database->handle, pragma, NULL, NULL, NULL), err));
     database->lazy = lazy;
     return WQ_OK;
+}
+
+/* Only a hint. SQLite keeps no lock on the log that closing it here could drop. */
+void database_start_sync(struct database *database)
+{
+    const char *path = sqlite3_filename_wal(sqlite3_db_filename(database->handle, "main"));
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    (void)sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    close(fd);
 }
 
 enum status database_sync(struct database *database, struct error *err)

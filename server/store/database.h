@@ -22,6 +22,10 @@ void database_roll_back(struct database *database);
 /* Between transactions: whether the next commits return without waiting for the disk. */
 enum status database_set_lazy(struct database *database, bool lazy, struct error *err);
 
+/* Sends what lazy commits wrote on its way to the disk, so that the next sync has less to wait for.
+ */
+void database_start_sync(struct database *database);
+
 /* Waits until every commit so far is on the disk. */
 enum status database_sync(struct database *database, struct error *err);
 

@@ -95,10 +95,17 @@ static void serve(void *argument)
         struct call_list batch = {0};
         list_move(&store->waiting, &batch, MAX_CALLS_PER_COMMIT);
         uv_mutex_unlock(&store->lock);
+        int changes = sqlite3_total_changes(store->database->handle);
         run_batch(store->database, batch.first);
         uv_mutex_lock(&store->lock);
         list_move(&batch, &store->finished, MAX_CALLS_PER_COMMIT);
         uv_async_send(&store->has_results);
+        if (store->waiting.first || !store->database->lazy ||
+            sqlite3_total_changes(store->database->handle) == changes)
+            continue;
+        uv_mutex_unlock(&store->lock);
+        database_start_sync(store->database);
+        uv_mutex_lock(&store->lock);
     }
     uv_mutex_unlock(&store->lock);
 }

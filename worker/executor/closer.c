@@ -6,6 +6,7 @@
 #include "proto/base.h"
 #include "proto/clock.h"
 #include "proto/json.h"
+#include "proto/linger.h"
 #include "proto/process.h"
 #include "worker/comm/rank_link.h"
 #include "worker/executor/placement.h"
@@ -17,6 +18,7 @@
 enum {
     /* A flush holds up launches, so while tasks wait for theirs, more are let end between two. */
     BUSY_FLUSH_PERIOD_NS = 500000,
+    IDLE_FLUSH_PERIOD_NS = 80000,
     /* Records that have not come this long after a task's end, with the queue empty, never will. */
     RECORDS_PATIENCE_NS = 200000000
 };
@@ -226,6 +228,19 @@ static void give_up_device(struct closer *closer, const struct error *fault)
     }
 }
 
+/* A flush is done by a thread of the tracer's own, and takes a third as long if that one's core has
+ * not gone to sleep. So it is made to linger with the others. */
+static void linger_with_tracer(struct runner *runner, const struct vigil *vigil)
+{
+    uint64_t flushed_ns = clock_steady_ns();
+    while (vigil->bell->rings == vigil->rings && linger_on(vigil->spin_until_ns)) {
+        if (clock_steady_ns() - flushed_ns < IDLE_FLUSH_PERIOD_NS)
+            continue;
+        instruments_flush(&runner->instruments);
+        flushed_ns = clock_steady_ns();
+    }
+}
+
 static void *serve(void *argument)
 {
     struct closer closer = {.runner = argument};
@@ -239,6 +254,8 @@ static void *serve(void *argument)
         unsigned rings = vigil.rings;
         struct error fault;
         bool closed = close_tasks(&closer);
+        if (!closed && line_is_empty(line))
+            linger_with_tracer(closer.runner, &vigil);
         if (!closed && !closer.watches)
             vigil_pause(&vigil);
         else if (!closed && vigil_watch(&vigil, closer.runner->device, &fault) != WQ_OK)

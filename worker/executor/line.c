@@ -132,3 +132,11 @@ void line_remove(struct line *line, struct task *task)
     line->closing--;
     pthread_mutex_unlock(&line->lock);
 }
+
+bool line_is_empty(struct line *line)
+{
+    pthread_mutex_lock(&line->lock);
+    bool empty = !line->first;
+    pthread_mutex_unlock(&line->lock);
+    return empty;
+}

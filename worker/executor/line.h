@@ -44,5 +44,6 @@ void line_hand_over(struct line *line, struct task *task);
 /* The closer's. The first appends the tasks that it has not had yet to its own list. */
 void line_collect(struct line *line, struct task **list);
 void line_remove(struct line *line, struct task *task);
+bool line_is_empty(struct line *line);
 
 #endif
