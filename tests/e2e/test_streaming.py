@@ -46,6 +46,14 @@ def test_every_op_that_splits_streams_whatever_the_width_of_a_row(small, gpus, s
     assert_array_equal(made.ravel(), reference.uniform(x.size, 3, "float32"))
 
 
+@pytest.mark.parametrize("spare", [-256, 0, 256])
+def test_arrays_that_fill_the_memory_to_the_byte_still_run(small, spare):
+    x = integers((LIMIT - spare) // 8, "float32")
+    assert_array_equal(small.compute("cast", {"dtype": "int32"}, x=small.upload(x)), x)
+    filled = small.compute("fill", {"shape": [(LIMIT - spare) // 4], "pattern": "index"})
+    assert_array_equal(filled, np.arange(filled.size))
+
+
 def test_a_chain_streams_as_one_and_copies_nothing_out_between_its_steps(small, gpus):
     x, b = integers([20011, 64], "int16"), integers([64, 96], "float32", 1)
     steps = [

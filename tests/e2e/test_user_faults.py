@@ -154,14 +154,24 @@ def test_a_guest_keeps_inputs_and_outputs_and_leaves_the_executors_cache_alone(g
     assert gpu.run(total)["metrics"]["transfers"]["h2d"]["bytes"] == 0
 
 
-def test_a_stray_write_into_a_guests_cache_never_reaches_a_later_job(cuda_service):
-    """The first job tells where its block is. The array then gets it, being of the same size."""
-    service = cuda_service
-    start_user_pool(service, 1)
+def tell_a_block(service):
+    """The address of a block that the next array of 8 MiB will get, being of the same size."""
     outputs = {"y": {"dtype": "int8", "shape": [15 << 19]}, "at": {"dtype": "int64", "shape": []}}
     source = "__global__ void k(char *y, long long *at) { *at = (long long)y; }"
     telling = cuda(source, grid=1, block=1, args=["y", "at"], outputs=outputs) | {"keep": ["at"]}
-    address = service.run(telling)["outputs"]["at"]["values"]
+    return service.run(telling)["outputs"]["at"]["values"]
+
+
+def spoil_first_element(address):
+    """The block starts a guard's width before the address that was told."""
+    source = "__global__ void k(long long at) { ((float *)at)[-16384] = 5; }"
+    return cuda(source, grid=1, args=[address])
+
+
+def test_a_stray_write_into_a_guests_cache_never_reaches_a_later_job(cuda_service):
+    service = cuda_service
+    start_user_pool(service, 1)
+    address = tell_a_block(service)
     job = scale(inputs={"x": service.upload(np.full(2 << 20, 3, "float32"))}) | {"keep": []}
     assert [service.run(job)["metrics"]["cache"]["hits"] for _ in range(2)] == [0, 1]
 
@@ -174,10 +184,29 @@ def test_a_stray_write_into_a_guests_cache_never_reaches_a_later_job(cuda_servic
     source = "__global__ void k(const float *x, float *y) { *y = x[0]; }"
     first = {"y": {"dtype": "float32", "shape": []}}
     reading = cuda(source, job["inputs"], grid=1, block=1, args=["x", "y"], outputs=first)
-    spoiling = cuda(
-        "__global__ void k(long long at) { ((float *)at)[-16384] = 5; }", grid=1, args=[address]
+    _, *readers = service.run_all([spoil_first_element(address), *[reading] * 4])
+    assert [ended["outputs"]["y"]["values"] for ended in readers] == [3] * 4
+    assert readers[0]["metrics"]["cache"]["hits"] == 0
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["__trap();", "for (int i = 0; i < 20000; i++) __nanosleep(1000000);"],
+    ids=["fault", "hang"],
+)
+def test_a_kernel_is_not_blamed_for_an_input_that_another_job_spoilt(cuda_service, ending):
+    service = cuda_service
+    start_user_pool(service, 1)
+    address = tell_a_block(service)
+    source = (
+        f"__global__ void k(const float *x, float *y) {{ if (*x != 3) {{ {ending} }} *y = *x; }}"
     )
-    _, *readers = service.run_all([spoiling, *[reading] * 4])
+    x = service.upload(np.full(2 << 20, 3, "float32"))
+    first = {"y": {"dtype": "float32", "shape": []}}
+    picky = cuda(source, {"x": x}, grid=1, block=1, args=["x", "y"], outputs=first)
+    picky["timeout_s"] = 5
+    assert [service.run(picky)["metrics"]["cache"]["hits"] for _ in range(2)] == [0, 1]
+    _, *readers = service.run_all([spoil_first_element(address), *[picky] * 4])
     assert [ended["outputs"]["y"]["values"] for ended in readers] == [3] * 4
     assert readers[0]["metrics"]["cache"]["hits"] == 0
 

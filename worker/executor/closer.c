@@ -27,7 +27,8 @@ struct closer {
     struct runner *runner;
     struct task *tasks;
     uint64_t flushed_ns;
-    bool broken;  /* The device is. */
+    bool broken; /* The device is, with `fault`. */
+    struct error fault;
     bool watches; /* Some task waits for what rings no bell. */
 };
 
@@ -44,14 +45,11 @@ static bool send_commits(struct runner *runner, struct task *task)
     return sent;
 }
 
-/* An input that was spoilt in the cache is not this job's fault: the rank runs it again. */
 static void conclude_user_step(struct task *task, bool has_ended)
 {
     struct step_state *step = task->unattended;
     struct error err;
     task->unattended = NULL;
-    if (has_ended && !residents_were_sound(task))
-        _exit(EXIT_FAILURE);
     if (user_steps->conclude(step->user, has_ended, &err) == WQ_OK)
         return;
     task->last_step = (size_t)(step - task->steps);
@@ -66,7 +64,11 @@ static bool has_come_to_rest(struct closer *closer, struct task *task)
     struct runner *runner = closer->runner;
     if (task->fate.stopped)
         mover_drop(&runner->mover, &task->sender);
-    if (!closer->broken && !runner->device->ops->queue_reached(runner->device, task->mark)) {
+    bool has_ended = runner->device->ops->queue_reached(runner->device, task->mark);
+    /* That is not this job's fault, whatever its kernel made of them: the rank runs it again. */
+    if (residents_were_spoilt(runner->device, task))
+        _exit(EXIT_FAILURE);
+    if (!closer->broken && !has_ended) {
         closer->watches = true;
         return false;
     }
@@ -109,11 +111,11 @@ static bool is_ready(struct closer *closer, struct task *task, uint64_t now_ns, 
         closer->watches = true;
         return false;
     }
-    if (task->fate.stopped && task->tray.words)
+    bool is_cancelled = task->fate.stopped && task->fate.error.status == WQ_CANCELLED;
+    if (task->fate.stopped && (task->tray.words || !is_cancelled))
         task->spoils_executor |= device->ops->queue_check(device, &err) != WQ_OK;
     /* Earlier tasks are reported first, or they would have to run again. And in a guest an earlier
      * one may yet turn out to have spoilt this one. */
-    bool is_cancelled = task->fate.stopped && task->fate.error.status == WQ_CANCELLED;
     bool overtakes = !task->spoils_executor && (!closer->runner->is_guest || is_cancelled);
     return overtakes || task == closer->tasks;
 }
@@ -210,7 +212,7 @@ static bool close_tasks(struct closer *closer)
 
 /* The first task that did not reach its mark gets the blame. If that is wrong, the rank knows. One
  * that had ended, but whose records are now lost, is better run again. */
-static void give_up_device(struct closer *closer, const struct error *fault)
+static void give_up_device(struct closer *closer)
 {
     struct device *device = closer->runner->device;
     closer->broken = true;
@@ -223,7 +225,7 @@ static void give_up_device(struct closer *closer, const struct error *fault)
             conclude_user_step(task, has_ended);
         if (!has_ended) {
             task->spoils_executor = true;
-            fate_stop(&task->fate, fault);
+            fate_stop(&task->fate, &closer->fault);
         }
     }
 }
@@ -251,15 +253,16 @@ static void *serve(void *argument)
             vigil = vigil_begin(&line->closer_bell);
             line_collect(line, &closer.tasks);
         }
+        if (rung && closer.broken)
+            give_up_device(&closer);
         unsigned rings = vigil.rings;
-        struct error fault;
         bool closed = close_tasks(&closer);
         if (!closed && line_is_empty(line))
             linger_with_tracer(closer.runner, &vigil);
         if (!closed && !closer.watches)
             vigil_pause(&vigil);
-        else if (!closed && vigil_watch(&vigil, closer.runner->device, &fault) != WQ_OK)
-            give_up_device(&closer, &fault);
+        else if (!closed && vigil_watch(&vigil, closer.runner->device, &closer.fault) != WQ_OK)
+            give_up_device(&closer);
         rung = closed || vigil.rings != rings;
     }
     return NULL;

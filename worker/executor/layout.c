@@ -274,6 +274,7 @@ uint64_t layout_arrange(struct layout *layout, uint64_t window_bytes)
     }
     layout->arena_bytes = arena_lay_out(task->buffers, task->buffer_count,
                                         plan_of(layout)->user_code ? GUARD_BYTES : 0);
+    layout->arena_bytes = max_u64(layout->arena_bytes, ARENA_ALIGNMENT); /* Each task has one. */
     return layout->arena_bytes + block_bytes;
 }
 

@@ -155,7 +155,7 @@ static enum status fit_task_afresh(struct fit *fit, struct error *err)
 static uint64_t block_size(const struct fit *fit, uint64_t bytes, uint64_t least)
 {
     if (fit->bytes + least > fit->capacity / 2)
-        return max_u64(bytes, ARENA_ALIGNMENT);
+        return bytes;
     bytes = max_u64(bytes, least);
     return round_up_u64(bytes, (uint64_t)1 << (60 - __builtin_clzll(bytes)));
 }
@@ -197,6 +197,21 @@ static enum status take_when_free(const struct fit *fit, struct line *line, stru
     }
 }
 
+/* Another process may take memory between the survey and the taking. A task that has no gang to
+ * agree with is then laid out once more. */
+static enum status fit_and_take(struct fit *fit, struct line *line, struct error *err)
+{
+    struct task *task = fit->layout.task;
+    TRY(fit_task_afresh(fit, err));
+    enum status status = take_when_free(fit, line, err);
+    if (status != WQ_OUT_OF_MEMORY || task->gang.members > 1)
+        return status;
+    placement_leave(fit->depot, task);
+    depot_survey(fit->depot);
+    TRY(fit_task(fit, err));
+    return take_when_free(fit, line, err);
+}
+
 enum status placement_take(struct runner *runner, struct task *task, struct error *err)
 {
     struct fit fit = {.depot = &runner->depot,
@@ -204,9 +219,7 @@ enum status placement_take(struct runner *runner, struct task *task, struct erro
                                  .device = runner->device,
                                  .chunk_bytes = runner->chunk_bytes,
                                  .cache_is_apart = runner->is_guest}};
-    enum status status = fit_task_afresh(&fit, err);
-    if (status == WQ_OK)
-        status = take_when_free(&fit, &runner->line, err);
+    enum status status = fit_and_take(&fit, &runner->line, err);
     if (status == WQ_OK)
         layout_settle(&fit.layout, task->arena->memory);
     layout_release(&fit.layout);

@@ -36,10 +36,11 @@ static enum status check_copy(struct runner *runner, struct task *task, struct s
     return WQ_OK;
 }
 
-bool residents_were_sound(const struct task *task)
+bool residents_were_spoilt(struct device *device, const struct task *task)
 {
-    return memcmp(task->digests, &task->tray.words[WORD_FIRST_INPUT],
-                  task->digest_count * sizeof *task->digests) == 0;
+    return task->digests_mark && device->ops->queue_reached(device, task->digests_mark) &&
+           memcmp(task->digests, &task->tray.words[WORD_FIRST_INPUT],
+                  task->digest_count * sizeof *task->digests) != 0;
 }
 
 enum status residents_restore(struct runner *runner, struct task *task, size_t array,

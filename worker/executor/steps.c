@@ -17,6 +17,10 @@ static enum status user_pass(struct runner *runner, struct task *task, struct pa
     TRY(call_complete_inputs(runner, task, step, err));
     /* Now, as the kernel may write to them. */
     TRY(residents_keep(runner, task, err));
+    if (task->digest_count > 0) {
+        TRY(turn_mark(runner, task, err));
+        task->digests_mark = task->mark;
+    }
     TRY(user_steps->set_up(task->steps[s].user, err));
     TRY(turn_take_for_user(runner, task, err));
     TRY(user_steps->start(task->steps[s].user, &task->meter, err));

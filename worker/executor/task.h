@@ -97,11 +97,12 @@ struct task {
     char *flush_memory;
 
     /* A guest's only user step, if the main thread does not wait for it. The closer concludes it,
-     * and checks that the digests came out as these. */
+     * and checks that the digests came out as these once their mark is reached. */
     struct step_state *unattended;
     bool user_started;
     uint64_t digests[OP_MAX_INPUTS];
     size_t digest_count;
+    uint64_t digests_mark;
 
     struct console console;
     json_t *log;
