@@ -14,6 +14,7 @@
 #include "proto/state.h"
 #include "server/http/http.h"
 #include "server/link/listener.h"
+#include "server/service/dispatch.h"
 #include "server/service/recover.h"
 #include "server/service/worker.h"
 #include "server/store/folder.h"
@@ -121,6 +122,7 @@ static enum status daemon_start(struct daemon *daemon, const struct options *opt
     TRY(claimed);
     service->allowed_paths.state_folder = service->folder;
     TRY(open_listeners(daemon, options, err));
+    dispatch_init(service);
     TRY(open_state(daemon, err));
     workers_attach(service);
     TRY(link_start(&service->link, service->loop, daemon->for_workers.fd, err));

@@ -56,6 +56,20 @@ int seat_next_stuck(const struct seat *seat, int after)
     return seat->tasks;
 }
 
+bool seat_counts_on_first(const struct seat *seat)
+{
+    return seat->tasks > 1 && seat->duties[0].weight_s < SEAT_BRIEF_S;
+}
+
+void seat_note_age(struct seat *seat, double age_s)
+{
+    struct duty *first = seat->duties;
+    if (seat->tasks == 0 || age_s <= first->weight_s)
+        return;
+    seat->load_s += age_s - first->weight_s;
+    first->weight_s = age_s;
+}
+
 static size_t find_name(const struct name_list *list, uint64_t name)
 {
     size_t i = 0;

@@ -61,6 +61,12 @@ void seat_remove_duty(struct seat *seat, int index);
  * the count of tasks. Such a job still competes with those in the queue. */
 int seat_next_stuck(const struct seat *seat, int after);
 
+/* Whether jobs wait behind a first task that is only thought to be brief. */
+bool seat_counts_on_first(const struct seat *seat);
+
+/* The first task has taken this long so far, whatever it was thought to weigh. */
+void seat_note_age(struct seat *seat, double age_s);
+
 /* A name that is held twice, for different rows, must be dropped twice. */
 void seat_note_holding(struct seat *seat, bool guest, uint64_t name, bool gained);
 void seat_clear_holdings(struct seat *seat, bool guest);

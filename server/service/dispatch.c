@@ -1,7 +1,38 @@
 #include "server/service/dispatch.h"
 
+#include "proto/clock.h"
 #include "server/service/attempt.h"
 #include "server/service/ending.h"
+
+/* Shapes say nothing of a compile, a user's loop or a stalled disk. A task that is still first in
+ * its line after this long is not brief, and those behind it may go elsewhere. */
+enum { OVERDUE_MS = 20 };
+
+static void weigh_overdue(uv_timer_t *timer)
+{
+    struct service *service = CONTAINER_OF(timer, struct service, line_watch);
+    uint64_t now_ns = clock_steady_ns();
+    for (size_t i = 0; i < service->cluster.count; i++) {
+        struct seat *seat = service->cluster.seats[i];
+        double age_s = 1e-9 * (double)(now_ns - worker_of(seat)->busy_since_ns);
+        if (age_s >= 1e-3 * OVERDUE_MS)
+            seat_note_age(seat, age_s);
+    }
+    dispatch_jobs(service);
+}
+
+static void watch_lines(struct service *service)
+{
+    uv_timer_t *timer = &service->line_watch;
+    for (size_t i = 0; i < service->cluster.count && !uv_is_active((uv_handle_t *)timer); i++)
+        if (seat_counts_on_first(service->cluster.seats[i]))
+            uv_timer_start(timer, weigh_overdue, OVERDUE_MS, 0);
+}
+
+void dispatch_init(struct service *service)
+{
+    uv_timer_init(service->loop, &service->line_watch);
+}
 
 void dispatch_jobs(struct service *service)
 {
@@ -17,6 +48,7 @@ void dispatch_jobs(struct service *service)
             queue_push(&service->queue, &job->ticket);
         }
     }
+    watch_lines(service);
 }
 
 bool dispatch_withdraw(struct job *job)

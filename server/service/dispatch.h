@@ -4,6 +4,8 @@
 
 #include "server/service/job.h"
 
+void dispatch_init(struct service *service);
+
 /* Starts whatever can start. Call after anything that may have made room. */
 void dispatch_jobs(struct service *service);
 

@@ -72,10 +72,11 @@ def test_an_urgent_job_overtakes_those_that_were_only_lined_up(service):
     until(lambda: not any((service.state / "incoming").iterdir()), "scratch files to go")
 
 
-def test_jobs_behind_a_stuck_one_move_to_a_worker_that_is_free(service):
+@pytest.mark.parametrize("jobs", [[SAVING] * 3, [TINY] * 300], ids=["long", "thought brief"])
+def test_jobs_behind_a_stuck_one_move_to_a_worker_that_is_free(service, jobs):
     (stuck,) = service.start_pool(1)
     freeze(stuck)
-    first, *others = service.submit_all([SAVING] * 3)
+    first, *others = service.submit_all(jobs)
     (free,) = service.start_pool(1)
     for job in map(service.wait, others):
         assert (job["state"], job["workers"], job["attempts"]) == ("succeeded", [free["id"]], 1)

@@ -208,6 +208,24 @@ TEST(a_job_behind_a_long_one_moves_to_a_worker_that_stays_busy_with_later_jobs)
     assert_int_equal(world.recalls, SEAT_MIN_TASKS - 1);
 }
 
+TEST(jobs_behind_one_that_was_thought_brief_move_once_it_is_overdue)
+{
+    struct seat *slow = add_pool('a', BACKEND_CUDA, 1);
+    for (int i = 0; i < 20; i++)
+        line_up(0, 1e-5);
+    dispatch_all();
+    struct seat *other = add_pool('b', BACKEND_CUDA, 1);
+    assert_null(dispatch());
+    assert_true(seat_counts_on_first(slow));
+
+    seat_note_age(slow, 0.02);
+    assert_false(seat_counts_on_first(slow));
+    for (dispatch_all(); other->tasks > 0; dispatch_all())
+        finish(other);
+    assert_int_equal(slow->tasks, 1);
+    assert_int_equal(world.recalls, 19);
+}
+
 static bool has_started(const struct ticket *ticket, const bool *started)
 {
     return started[ticket - world.tickets];
@@ -286,6 +304,8 @@ int main(void)
         cmocka_unit_test_teardown(an_urgent_job_displaces_those_that_have_not_begun, clear_world),
         cmocka_unit_test_teardown(
             a_job_behind_a_long_one_moves_to_a_worker_that_stays_busy_with_later_jobs, clear_world),
+        cmocka_unit_test_teardown(jobs_behind_one_that_was_thought_brief_move_once_it_is_overdue,
+                                  clear_world),
         cmocka_unit_test_teardown(
             whatever_the_order_of_events_no_job_starts_while_a_higher_priority_waits, clear_world),
         cmocka_unit_test_teardown(a_job_goes_to_its_data_unless_the_wait_is_longer_than_the_reading,
