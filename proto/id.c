@@ -24,6 +24,11 @@ void id_generate(char id[ID_SIZE])
     random_hex(id + TIME_DIGITS, ID_SIZE - TIME_DIGITS);
 }
 
+int id_compare(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
 void secret_generate(char secret[SECRET_SIZE])
 {
     random_hex(secret, SECRET_SIZE);

@@ -11,6 +11,9 @@
 void id_generate(char id[ID_SIZE]);
 void secret_generate(char secret[SECRET_SIZE]);
 
+/* For a `tsearch` tree whose keys are ids. */
+int id_compare(const void *a, const void *b);
+
 /* The time taken does not depend on where the two differ. */
 bool secret_matches(const char secret[SECRET_SIZE], const char *offered);
 

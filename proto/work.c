@@ -31,12 +31,13 @@ enum status binding_from_json(const json_t *binding, struct plan_array *array, s
                            &array->shape, err);
 }
 
-static size_t small_bytes_of(const struct plan_array *array)
+size_t work_small_bytes(const struct plan_array *array)
 {
     return array->reference && array->bytes ? shape_bytes(&array->shape) : 0;
 }
 
-char *work_pack(const char *request, size_t request_bytes, const struct plan *plan, size_t *size)
+char *work_pack_text(const char *request, size_t request_bytes, const struct plan *plan,
+                     size_t *size)
 {
     json_t *bindings = NULL;
     size_t small_bytes = 0;
@@ -48,15 +49,12 @@ char *work_pack(const char *request, size_t request_bytes, const struct plan *pl
         json_object_set_new(binding, "at", json_integer((json_int_t)small_bytes));
         bindings = bindings ? bindings : json_object();
         json_object_set_new(bindings, array->reference, binding);
-        small_bytes += small_bytes_of(array);
+        small_bytes += work_small_bytes(array);
     }
     char *list = bindings ? json_take_text(bindings) : text_duplicate("");
-    *size = request_bytes + strlen(list) + 2 + small_bytes;
+    *size = request_bytes + strlen(list) + 2;
     char *work = alloc_zeroed(1, *size);
-    char *next = stpcpy((char *)mempcpy(work, request, request_bytes) + 1, list) + 1;
-    for (size_t i = 0; i < plan->array_count; i++)
-        if (small_bytes_of(&plan->arrays[i]) > 0)
-            next = mempcpy(next, plan->arrays[i].bytes, small_bytes_of(&plan->arrays[i]));
+    stpcpy((char *)mempcpy(work, request, request_bytes) + 1, list);
     free(list);
     return work;
 }

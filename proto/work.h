@@ -9,8 +9,12 @@
 json_t *binding_to_json(const struct plan_array *array);
 enum status binding_from_json(const json_t *binding, struct plan_array *array, struct error *err);
 
-/* `plan` came from `request`. The caller frees the result. */
-char *work_pack(const char *request, size_t request_bytes, const struct plan *plan, size_t *size);
+/* The first two parts. `plan` came from `request`. The caller frees the result. */
+char *work_pack_text(const char *request, size_t request_bytes, const struct plan *plan,
+                     size_t *size);
+
+/* An array's share of the third part, which is in the plan's order. */
+size_t work_small_bytes(const struct plan_array *array);
 
 /* `spec` starts zeroed, and borrows nothing from `work`. The caller releases it. */
 enum status work_unpack(const char *work, size_t size, const struct op *const *ops,

@@ -7,7 +7,6 @@
 #include "proto/base.h"
 #include "proto/clock.h"
 #include "proto/log.h"
-#include "proto/work.h"
 
 static void note_input(struct ticket *ticket, const struct plan_array *array)
 {
@@ -83,7 +82,7 @@ struct job *job_new(struct service *service, struct job_record *record, const ch
     job->labels = list_labels(spec->labels);
     note_pins(job, plan);
     job->timeout_s = spec->timeout_s;
-    job->work = work_pack(request, request_bytes, plan, &job->work_bytes);
+    job->parcel = parcel_pack(request, request_bytes, plan);
     job->output_count = plan->output_count;
     job->outputs = alloc_zeroed(plan->output_count, sizeof *job->outputs);
     for (size_t o = 0; o < plan->output_count; o++) {
@@ -98,7 +97,7 @@ void job_free(struct job *job)
     if (!job)
         return;
     record_release(&job->record);
-    free(job->work);
+    parcel_release(&job->parcel);
     free(job->outputs);
     free(job->labels);
     free(job->parents.items);
@@ -108,30 +107,23 @@ void job_free(struct job *job)
 
 void job_take_work(struct job *job, struct job *from)
 {
-    free(job->work);
-    job->work = from->work;
-    job->work_bytes = from->work_bytes;
-    from->work = NULL;
+    parcel_release(&job->parcel);
+    job->parcel = from->parcel;
+    from->parcel = (struct parcel){0};
     job->ticket = from->ticket;
     job->ticket.seq = job->record.seq;
 }
 
-/* The tree's keys are the ids inside the jobs. */
-static int compare_ids(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
-
 void job_admit(struct job *job)
 {
-    if (!tsearch(job->record.id, &job->service->live_jobs, compare_ids))
+    if (!tsearch(job->record.id, &job->service->live_jobs, id_compare))
         abort();
     job->ticket.seq = job->record.seq;
 }
 
 struct job *job_find(const struct service *service, const char *owner, const char *id)
 {
-    char *const *key = tfind(id, &service->live_jobs, compare_ids);
+    char *const *key = tfind(id, &service->live_jobs, id_compare);
     struct job *job = key ? CONTAINER_OF(*key, struct job, record.id) : NULL;
     return job && strcmp(job->record.owner, owner) == 0 ? job : NULL;
 }
@@ -217,6 +209,6 @@ void job_save(struct job *job)
 
 void job_retire(struct job *job)
 {
-    tdelete(job->record.id, &job->service->live_jobs, compare_ids);
+    tdelete(job->record.id, &job->service->live_jobs, id_compare);
     job_free(job);
 }

@@ -4,6 +4,7 @@
 #define WARPQ_SERVER_SERVICE_JOB_H
 
 #include "proto/spec.h"
+#include "server/service/parcel.h"
 #include "server/service/service.h"
 #include "server/store/job_search.h"
 
@@ -27,8 +28,7 @@ struct job {
     struct ticket ticket;
     char *labels; /* Names and values in turn, each with its NUL; then an empty name. */
     double timeout_s;
-    char *work; /* See proto/work.h. */
-    size_t work_bytes;
+    struct parcel parcel;
     struct job_output *outputs;
     size_t output_count;
 

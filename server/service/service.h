@@ -20,7 +20,7 @@ struct service {
     struct cluster cluster;
     uv_timer_t line_watch;    /* The dispatcher's. */
     int64_t last_job_seq;     /* Jobs go to the store in the order of their numbers. */
-    void *live_jobs;          /* A `tsearch` tree, by id. */
+    void *live_jobs;          /* A `tsearch` tree of the ids inside them. */
     struct listing *listings; /* That may wait. */
     struct metrics metrics;
 };

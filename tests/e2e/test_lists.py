@@ -2,10 +2,13 @@
 
 import json
 import random
+import resource
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 
 from harness import freeze, thaw, until
@@ -63,6 +66,25 @@ def test_lists_have_stated_limits_and_may_be_empty(empty):
     padded = "[{" + " " * (8 << 20) + json.dumps(tiny(0))[1:] + "]"
     assert str(8 << 20) in empty.expect(413, "POST", "/v1/jobs", padded)["error"]["message"]
     assert counts(empty) == {}
+
+
+def test_a_sweep_over_the_same_small_arrays_holds_them_once(daemon):
+    def resident_bytes():
+        pages = Path(f"/proc/{daemon.daemon.pid}/statm").read_text().split()[1]
+        return int(pages) * resource.getpagesize()
+
+    x, y = np.arange(8192.0), np.arange(8192.0) ** 2
+    inputs = {"x": daemon.upload(x), "y": daemon.upload(y)}
+    before = resident_bytes()
+    ids = daemon.submit_all(
+        [{"op": "saxpy", "params": {"alpha": i}, "inputs": inputs} for i in range(8000)]
+    )
+    # ASan keeps 256 MiB of freed memory aside.
+    assert resident_bytes() - before < len(ids) * (x.nbytes + y.nbytes) / 2
+    daemon.expect(200, "POST", f"/v1/jobs/{ids[0]}/cancel")
+    daemon.start_pool(1)
+    for i in (1, 200):
+        assert np.array_equal(daemon.output(daemon.wait(ids[i])), i * x + y)
 
 
 def test_a_list_saved_on_windows_is_read_and_can_be_reported_as_text(cluster):
