@@ -5,6 +5,8 @@
 #include "proto/base.h"
 #include "proto/spec.h"
 
+enum { UTF8_MAX_BYTES = 4 };
+
 static const char *skip_space(const char *at)
 {
     return at + strspn(at, " \t\r\n");
@@ -28,9 +30,15 @@ static enum status refuse_text(const char *body, size_t size, struct error *err)
     json_t *whole = NULL;
     TRY(spec_load(body, size, &whole, err));
     json_decref(whole);
-    return FAIL(err, WQ_TOO_LARGE,
-                "a job of the list has more than %d bytes; upload large arrays to /v1/data",
-                SPEC_MAX_BYTES);
+    return FAIL(err, WQ_MALFORMED, "the body is not a list of jobs");
+}
+
+static enum status refuse_long_item(size_t index, struct error *err)
+{
+    error_set(err, WQ_TOO_LARGE,
+              "job %zu of the list has more than %d bytes; upload large arrays to /v1/data", index,
+              SPEC_MAX_BYTES);
+    return error_under_index(WQ_TOO_LARGE, err, index);
 }
 
 static enum status read_items(const char *body, size_t size,
@@ -46,8 +54,10 @@ static enum status read_items(const char *body, size_t size,
         json_error_t read;
         json_t *request = json_loadb(at, min_u64((size_t)(end - at), SPEC_MAX_BYTES),
                                      SPEC_JSON_FLAGS | JSON_DISABLE_EOF_CHECK, &read);
+        bool hit_limit =
+            end - at > SPEC_MAX_BYTES && read.position > SPEC_MAX_BYTES - UTF8_MAX_BYTES;
         if (!request)
-            return refuse_text(body, size, err);
+            return hit_limit ? refuse_long_item(count, err) : refuse_text(body, size, err);
         on_job(context, (struct job_text){at, (size_t)read.position}, request);
         json_decref(request);
         at = skip_space(at + read.position);

@@ -195,9 +195,12 @@ enum status route_find(struct request *request, const char *method, const char *
 {
     const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
     size_t used = 0;
+    bool is_named = false; /* Then it is no id. Such a route stands before those with a wildcard. */
     for (size_t i = 0; i < COUNT_OF(routes); i++) {
-        if (!path_matches(routes[i].path, path, NULL))
+        bool has_wildcard = strchr(routes[i].path, '*');
+        if (!path_matches(routes[i].path, path, NULL) || (is_named && has_wildcard))
             continue;
+        is_named = !has_wildcard;
         if (strcmp(routes[i].method, wanted) == 0) {
             request->route = &routes[i];
             path_matches(routes[i].path, path, request->words);

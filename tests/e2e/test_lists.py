@@ -63,8 +63,13 @@ def test_lists_have_stated_limits_and_may_be_empty(empty):
     assert empty.expect(201, "POST", "/v1/jobs?wait=60", " [ ] ") == {"jobs": []}
     error = empty.expect(413, "POST", "/v1/jobs", [tiny(0)] * 10001)["error"]
     assert "10000" in error["message"]
-    padded = "[{" + " " * (8 << 20) + json.dumps(tiny(0))[1:] + "]"
-    assert str(8 << 20) in empty.expect(413, "POST", "/v1/jobs", padded)["error"]["message"]
+    # The limit falls in space, between values, and at each byte of a character.
+    for long in [" " * (8 << 20), '"x":[' + "1," * (4 << 20) + "1],"] + [
+        " " * shift + '"x":"' + "😀" * (2 << 20) + '",' for shift in range(4)
+    ]:
+        body = f"[{json.dumps(tiny(0))},{{{long}{json.dumps(tiny(0))[1:]}]".encode()
+        error = empty.expect(413, "POST", "/v1/jobs", body)["error"]
+        assert error["field"] == "/1" and str(8 << 20) in error["message"]
     assert counts(empty) == {}
 
 

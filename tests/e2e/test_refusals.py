@@ -144,6 +144,7 @@ def test_a_wrong_job_is_refused(empty, body, status, field, words):
         ("GET", "/v1/data/nothing/content?format=xml", 422, ["'xml'", "npy"]),
         ("GET", "/v2/jobs", 404, ["no route /v2/jobs"]),
         ("PUT", "/v1/jobs", 405, ["POST, GET"]),
+        ("GET", "/v1/jobs/cancel?label=a=b", 405, ["takes POST, not GET"]),
     ],
 )
 def test_a_wrong_route_or_query_is_refused(empty, method, path, status, words):
