@@ -9,6 +9,11 @@
 #include "proto/work.h"
 #include "server/store/data_table.h"
 
+struct search {
+    const struct references *references;
+    struct error dead_parent; /* Kept until all else is known to be right. */
+};
+
 static enum status need_database(const struct references *references, struct error *err)
 {
     return references->database ? WQ_OK : FAIL(err, WQ_UNAVAILABLE, "the plan needs the database");
@@ -59,8 +64,6 @@ static enum status find_output(const struct references *references, struct refer
                                struct error *err)
 {
     const json_t *output = NULL;
-    if (state == JOB_FAILED || state == JOB_CANCELLED)
-        return job_dependency_failed(reference.name, state, err);
     TRY(pick_output(outputs, reference, &output, err));
     if (state == JOB_SUCCEEDED)
         return find_data(references, json_text_at(output, "data"), array, err);
@@ -70,15 +73,22 @@ static enum status find_output(const struct references *references, struct refer
                            &array->shape, err);
 }
 
-static enum status find_job(const struct references *references, struct reference reference,
+static enum status find_job(struct search *search, struct reference reference,
                             struct plan_array *array, struct error *err)
 {
+    const struct references *references = search->references;
     TRY(need_database(references, err));
     struct job_offer offer = {0};
     TRY(job_table_offer(references->database, references->owner, reference.name, &offer, err));
     json_t *outputs = json_loads(offer.outputs ? offer.outputs : "{}", 0, NULL);
     free(offer.outputs);
-    enum status status = find_output(references, reference, offer.state, outputs, array, err);
+    bool is_dead = offer.state == JOB_FAILED || offer.state == JOB_CANCELLED;
+    if (is_dead && search->dead_parent.status == WQ_OK)
+        job_dependency_failed(reference.name, offer.state, &search->dead_parent);
+    /* One that failed before its shapes were known has promised nothing to check against. */
+    enum status status = is_dead && json_object_size(outputs) == 0
+                             ? job_dependency_failed(reference.name, offer.state, err)
+                             : find_output(references, reference, offer.state, outputs, array, err);
     json_decref(outputs);
     return status;
 }
@@ -102,17 +112,22 @@ static enum status find_file(const struct references *references, const char *pa
 static enum status find(void *context, struct reference reference, struct plan_array *array,
                         struct error *err)
 {
+    struct search *search = context;
     if (reference.kind == REFERENCE_JOB)
-        return find_job(context, reference, array, err);
-    return (reference.kind == REFERENCE_DATA ? find_data : find_file)(context, reference.name,
-                                                                      array, err);
+        return find_job(search, reference, array, err);
+    return (reference.kind == REFERENCE_DATA ? find_data : find_file)(search->references,
+                                                                      reference.name, array, err);
 }
 
 enum status references_plan(struct references *references, json_t *request, struct job_spec *spec,
                             struct error *err)
 {
-    struct catalogue catalogue = {.ops = op_table, .find = find, .context = references};
-    return spec_from_json(request, &catalogue, spec, err);
+    struct search search = {.references = references};
+    struct catalogue catalogue = {.ops = op_table, .find = find, .context = &search};
+    TRY(spec_from_json(request, &catalogue, spec, err));
+    if (search.dead_parent.status != WQ_OK)
+        *err = search.dead_parent;
+    return search.dead_parent.status;
 }
 
 enum status references_plan_stored(struct references references, int64_t seq,

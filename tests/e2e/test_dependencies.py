@@ -65,6 +65,20 @@ def test_failure_and_cancellation_reach_every_descendant_and_those_that_come_lat
             assert parent in job["error"]["message"] and word in job["error"]["message"]
 
 
+def test_a_wrong_job_is_refused_whether_or_not_its_parent_has_already_failed(daemon):
+    dead = daemon.submit(BLOCKED)
+    daemon.expect(200, "POST", f"/v1/jobs/{dead}/cancel")
+    for job, status, field in [
+        (added(dead, "0" * 24), 404, "/inputs/y/job"),
+        (added(dead, daemon.submit(ones(4))), 422, "/inputs/y"),
+        ({**total(dead), "params": {"nothing": 1}}, 422, "/params/nothing"),
+    ]:
+        assert daemon.expect(status, "POST", "/v1/jobs", job)["error"]["field"] == field
+    stillborn = daemon.finish(total(dead))
+    assert stillborn["error"]["code"] == "dependency_failed"
+    assert stillborn["id"] in daemon.finish(total(stillborn["id"]))["error"]["message"]
+
+
 def test_a_parent_is_kept_while_a_live_job_needs_it(daemon):
     (worker,) = daemon.start_pool(1)
     freeze(worker)
