@@ -6,6 +6,22 @@
 #include "proto/json.h"
 #include "server/service/references.h"
 
+/* Bad content is left for the plan to meet, which ends there; so it must hide no refusal. */
+static enum status examine_path(struct draft *draft, struct drafting *drafting, const char *path,
+                                struct error *err)
+{
+    if (!drafting->may_read_files)
+        return FAIL(err, WQ_UNAVAILABLE, "the job names a file");
+    path_inputs_examine(&drafting->paths, drafting->asker->service, path);
+    json_t *binding = json_member(drafting->paths.bindings, path);
+    draft->files = draft->files ? draft->files : json_object();
+    json_object_set(draft->files, path, binding);
+    if (!json_member(binding, "error"))
+        return WQ_OK;
+    error_from_json(json_member(binding, "error"), err);
+    return err->status == WQ_BAD_INPUT ? WQ_OK : error_under(error_status(err), err, "path");
+}
+
 static enum status examine_paths(struct draft *draft, struct drafting *drafting, const json_t *step,
                                  struct error *err)
 {
@@ -13,13 +29,8 @@ static enum status examine_paths(struct draft *draft, struct drafting *drafting,
     json_t *input = NULL;
     json_object_foreach (json_member(step, "inputs"), name, input) {
         const char *path = json_string_value(json_member(input, "path"));
-        if (!path)
-            continue;
-        if (!drafting->may_block)
-            return FAIL(err, WQ_UNAVAILABLE, "the job names a file");
-        path_inputs_examine(&drafting->paths, drafting->asker->service, path);
-        draft->files = draft->files ? draft->files : json_object();
-        json_object_set(draft->files, path, json_member(drafting->paths.bindings, path));
+        enum status status = path ? examine_path(draft, drafting, path, err) : WQ_OK;
+        TRY(error_under(error_under(status, err, name), err, "inputs"));
     }
     return WQ_OK;
 }
@@ -67,8 +78,10 @@ enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t
 {
     const json_t *steps = json_member(request, "steps");
     TRY(examine_paths(draft, drafting, request, err));
-    for (size_t i = 0; i < json_array_size(steps); i++)
-        TRY(examine_paths(draft, drafting, json_array_get(steps, i), err));
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        enum status status = examine_paths(draft, drafting, json_array_get(steps, i), err);
+        TRY(error_under(error_under_index(status, err, i), err, "steps"));
+    }
     struct job_spec spec = {0};
     enum status status = plan(draft, drafting, NULL, request, &spec, err);
     spec_release(&spec);

@@ -13,7 +13,7 @@ struct drafting {
     struct asker *asker;
     int64_t received_us;
     struct path_inputs paths;
-    bool may_block;
+    bool may_read_files;
 };
 
 /* Set its `text`, and zero the rest. */
@@ -31,7 +31,7 @@ struct draft {
     struct job_record copy; /* If it has a `seq`, this is stored, and `job` is left alone. */
 };
 
-/* WQ_UNAVAILABLE if it would have to block, and may not. */
+/* WQ_UNAVAILABLE if it names a file, and may not read any. */
 enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t *request,
                           struct error *err);
 

@@ -13,7 +13,7 @@ struct path_inputs {
     struct data_rows copies; /* Each of those that is stored has its `seq` set. */
 };
 
-/* This blocks. Nothing is refused here: what is wrong is kept, for the plan to meet. */
+/* This blocks. Nothing is refused here: what is wrong is kept in the binding. */
 void path_inputs_examine(struct path_inputs *inputs, const struct service *service,
                          const char *path);
 

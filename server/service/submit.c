@@ -82,6 +82,21 @@ static void read_body(uv_work_t *work)
                   &submission->unreadable);
 }
 
+/* A file may take long to convert, so none is read on the loop, or for what may be a repeat. */
+static bool awaits_files(const struct submission *submission)
+{
+    return !submission->drafting.may_read_files && submission->refusal.status == WQ_UNAVAILABLE;
+}
+
+static void body_read(uv_work_t *work, int result);
+
+static void read_in_pool(struct submission *submission, bool may_read_files)
+{
+    submission->drafting.may_read_files = may_read_files;
+    uv_queue_work(submission->drafting.asker->service->loop, &submission->work, read_body,
+                  body_read);
+}
+
 static enum status store_drafts(struct database *database, struct submission *submission,
                                 struct error *err)
 {
@@ -102,7 +117,7 @@ static enum status store_submission(struct database *database, struct store_call
                                   submission->is_list, submission->drafts, submission->count};
     if (submission->key)
         TRY(repeat_find(database, &keyed, &submission->earlier, err));
-    if (submission->earlier.count > 0)
+    if (submission->earlier.count > 0 || awaits_files(submission))
         return WQ_OK;
     if (submission->refusal.status != WQ_OK) {
         *err = submission->refusal;
@@ -152,9 +167,13 @@ static void submission_stored(struct store_call *call, const struct error *failu
         refuse(submission, failure);
         return;
     }
+    bool repeats = submission->earlier.count > 0;
+    if (!repeats && awaits_files(submission)) {
+        read_in_pool(submission, true);
+        return;
+    }
     if (!submission->party)
         start_jobs(submission);
-    bool repeats = submission->earlier.count > 0;
     party_await_durably(submission->party, submission->wait_s, repeats ? NULL : dispatch_cancel);
     release_drafts(submission);
     path_inputs_release(&submission->drafting.paths, service, !repeats);
@@ -190,10 +209,12 @@ static void body_read(uv_work_t *work, int result)
     struct submission *submission = work->data;
     if (submission->unreadable.status != WQ_OK)
         refuse(submission, &submission->unreadable);
-    else if (submission->refusal.status != WQ_OK && !submission->key)
-        refuse(submission, &submission->refusal);
-    else
+    else if (submission->key || submission->refusal.status == WQ_OK)
         store(submission);
+    else if (awaits_files(submission))
+        read_in_pool(submission, true);
+    else
+        refuse(submission, &submission->refusal);
 }
 
 void submit_jobs(struct asker *asker, const char *body, size_t body_bytes, const char *key,
@@ -209,12 +230,10 @@ void submit_jobs(struct asker *asker, const char *body, size_t body_bytes, const
         .key = key,
         .is_list = job_list_is_list(body),
         .wait_s = wait_s};
-    if (body_bytes <= MAX_BYTES_ON_LOOP)
-        read_body(&submission->work);
-    submission->drafting.may_block =
-        body_bytes > MAX_BYTES_ON_LOOP || submission->refusal.status == WQ_UNAVAILABLE;
-    if (submission->drafting.may_block)
-        uv_queue_work(asker->service->loop, &submission->work, read_body, body_read);
-    else
-        body_read(&submission->work, 0);
+    if (body_bytes > MAX_BYTES_ON_LOOP) {
+        read_in_pool(submission, !key);
+        return;
+    }
+    read_body(&submission->work);
+    body_read(&submission->work, 0);
 }

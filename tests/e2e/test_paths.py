@@ -136,6 +136,29 @@ def test_bad_content_fails_its_job_alone(shared):
     assert "cut off" in cut["error"]["message"] and "text.npy" in text["error"]["message"]
 
 
+def test_bad_content_does_not_hide_a_forbidden_path(idle):
+    bad, secret = idle.folder / "data" / "text.npy", idle.folder / "data-private" / "secret.npy"
+    bad.write_text("1, 2, 3")
+    error = idle.expect(403, "POST", "/v1/jobs", {"steps": [total(bad), total(secret)]})["error"]
+    assert error["field"] == "/steps/1/inputs/x/path"
+
+
+@pytest.mark.parametrize("count", [1, 200])
+def test_a_repeated_request_converts_no_file_again(idle, count):
+    path, scratch = idle.folder / "data" / "swapped.npy", idle.state / "incoming"
+    np.save(path, np.ones(COUNT, ">f8"))
+
+    def post_and_watch():
+        os.utime(scratch, (0, 0))
+        reply = idle.request("POST", "/v1/jobs", [total(path)] * count, {"Idempotency-Key": "k"})
+        return [job["id"] for job in reply.json["jobs"]], scratch.stat().st_mtime > 0
+
+    ids, converted = post_and_watch()
+    assert converted and post_and_watch() == (ids, False)
+    idle.start_pool(1)
+    assert idle.wait(ids[-1])["outputs"]["out"]["values"] == COUNT
+
+
 def test_queued_jobs_keep_their_files_over_a_restart_and_notice_a_change_of_shape(idle):
     data = idle.folder / "data"
     np.save(data / "same.npy", np.ones(COUNT))
