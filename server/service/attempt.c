@@ -113,7 +113,7 @@ void attempt_start(struct job *job, struct seat *const *seats)
         duty->member = m;
         if (m > 0)
             json_object_set_new(head, "member", json_integer(m));
-        parcel_send(&job->parcel, worker->channel, json_incref(head));
+        packed_work_send(&job->work, worker->channel, json_incref(head));
     }
     json_decref(head);
     for (int m = 0; m < members && !attempt->lined_up; m++)

@@ -82,7 +82,7 @@ struct job *job_new(struct service *service, struct job_record *record, const ch
     job->labels = list_labels(spec->labels);
     note_pins(job, plan);
     job->timeout_s = spec->timeout_s;
-    job->parcel = parcel_pack(request, request_bytes, plan);
+    job->work = packed_work_make(request, request_bytes, plan);
     job->output_count = plan->output_count;
     job->outputs = alloc_zeroed(plan->output_count, sizeof *job->outputs);
     for (size_t o = 0; o < plan->output_count; o++) {
@@ -97,7 +97,7 @@ void job_free(struct job *job)
     if (!job)
         return;
     record_release(&job->record);
-    parcel_release(&job->parcel);
+    packed_work_release(&job->work);
     free(job->outputs);
     free(job->labels);
     free(job->parents.items);
@@ -107,9 +107,9 @@ void job_free(struct job *job)
 
 void job_take_work(struct job *job, struct job *from)
 {
-    parcel_release(&job->parcel);
-    job->parcel = from->parcel;
-    from->parcel = (struct parcel){0};
+    packed_work_release(&job->work);
+    job->work = from->work;
+    from->work = (struct packed_work){0};
     job->ticket = from->ticket;
     job->ticket.seq = job->record.seq;
 }

@@ -4,7 +4,7 @@
 #define WARPQ_SERVER_SERVICE_JOB_H
 
 #include "proto/spec.h"
-#include "server/service/parcel.h"
+#include "server/service/packed_work.h"
 #include "server/service/service.h"
 #include "server/store/job_search.h"
 
@@ -28,7 +28,7 @@ struct job {
     struct ticket ticket;
     char *labels; /* Names and values in turn, each with its NUL; then an empty name. */
     double timeout_s;
-    struct parcel parcel;
+    struct packed_work work;
     struct job_output *outputs;
     size_t output_count;
 

@@ -1,4 +1,4 @@
-#include "server/service/parcel.h"
+#include "server/service/packed_work.h"
 
 #include <pthread.h>
 #include <search.h>
@@ -47,38 +47,38 @@ static void let_go(struct shared_array *shared)
     pthread_mutex_unlock(&lock);
 }
 
-struct parcel parcel_pack(const char *request, size_t request_bytes, const struct plan *plan)
+struct packed_work packed_work_make(const char *request, size_t request_bytes,
+                                    const struct plan *plan)
 {
-    struct parcel parcel = {0};
-    parcel.text = work_pack_text(request, request_bytes, plan, &parcel.text_bytes);
+    struct packed_work work = {0};
+    work.text = work_pack_text(request, request_bytes, plan, &work.text_bytes);
     for (size_t a = 0; a < plan->array_count; a++) {
         if (work_small_bytes(&plan->arrays[a]) == 0)
             continue;
-        parcel.arrays =
-            alloc_grow(parcel.arrays, parcel.array_count, sizeof(struct shared_array *));
-        parcel.arrays[parcel.array_count++] = share(&plan->arrays[a]);
+        work.arrays = alloc_grow(work.arrays, work.array_count, sizeof(struct shared_array *));
+        work.arrays[work.array_count++] = share(&plan->arrays[a]);
     }
-    return parcel;
+    return work;
 }
 
-void parcel_send(const struct parcel *parcel, struct channel *channel, json_t *head)
+void packed_work_send(const struct packed_work *work, struct channel *channel, json_t *head)
 {
-    size_t size = parcel->text_bytes;
-    for (size_t a = 0; a < parcel->array_count; a++)
-        size += parcel->arrays[a]->size;
-    char *work = alloc_zeroed(1, size);
-    char *next = mempcpy(work, parcel->text, parcel->text_bytes);
-    for (size_t a = 0; a < parcel->array_count; a++)
-        next = mempcpy(next, parcel->arrays[a]->bytes, parcel->arrays[a]->size);
-    channel_send(channel, head, work, size);
-    free(work);
+    size_t size = work->text_bytes;
+    for (size_t a = 0; a < work->array_count; a++)
+        size += work->arrays[a]->size;
+    char *blob = alloc_zeroed(1, size);
+    char *next = mempcpy(blob, work->text, work->text_bytes);
+    for (size_t a = 0; a < work->array_count; a++)
+        next = mempcpy(next, work->arrays[a]->bytes, work->arrays[a]->size);
+    channel_send(channel, head, blob, size);
+    free(blob);
 }
 
-void parcel_release(struct parcel *parcel)
+void packed_work_release(struct packed_work *work)
 {
-    for (size_t a = 0; a < parcel->array_count; a++)
-        let_go(parcel->arrays[a]);
-    free(parcel->arrays);
-    free(parcel->text);
-    *parcel = (struct parcel){0};
+    for (size_t a = 0; a < work->array_count; a++)
+        let_go(work->arrays[a]);
+    free(work->arrays);
+    free(work->text);
+    *work = (struct packed_work){0};
 }

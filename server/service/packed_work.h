@@ -1,0 +1,26 @@
+/* What a job's workers will be sent; see proto/work.h. Jobs share one copy of each small stored
+ * array, since a sweep of many jobs tends to name the same few. Any thread may make these calls. */
+#ifndef WARPQ_SERVER_SERVICE_PACKED_WORK_H
+#define WARPQ_SERVER_SERVICE_PACKED_WORK_H
+
+#include "proto/channel.h"
+#include "proto/plan.h"
+
+struct packed_work {
+    char *text;
+    size_t text_bytes;
+    struct shared_array **arrays;
+    size_t array_count;
+};
+
+/* `plan` came from `request`. The result borrows from neither. */
+struct packed_work packed_work_make(const char *request, size_t request_bytes,
+                                    const struct plan *plan);
+
+/* Takes over `head`. */
+void packed_work_send(const struct packed_work *work, struct channel *channel, json_t *head);
+
+/* Takes one that is zeroed. */
+void packed_work_release(struct packed_work *work);
+
+#endif
