@@ -54,8 +54,8 @@ def test_curl_uploads_a_gibibyte_and_two_ranks_sum_it(service):
     assert metrics["transport"] == {"cpu": "mpi", "cuda": "nccl"}[service.backend]
     halves = [k for k in metrics["kernels"] if k["name"] == "reduce"]
     assert [(k["rank"], k["bytes"], k["launches"]) for k in halves] == [
-        (0, 1 << 29, 8),
-        (1, 1 << 29, 8),
+        (0, 1 << 29, 2),
+        (1, 1 << 29, 2),
     ]
     samples = scrape(service)
     assert total(samples, "kernel_bandwidth_bytes_per_second", kernel="reduce") > 0
