@@ -180,8 +180,9 @@ static enum status take_blocks(const struct fit *fit, struct error *err)
             TRY(depot_take(fit->depot, block_size(fit, shard->block_bytes, ARENA_ALIGNMENT),
                            &shard->block, err));
     uint64_t least = fit->layout.cache_is_apart ? MIN_GUEST_ARENA_BYTES : KIB(64);
-    return depot_take(fit->depot, block_size(fit, fit->layout.arena_bytes, least), &task->arena,
-                      err);
+    TRY(depot_take(fit->depot, block_size(fit, fit->layout.arena_bytes, least), &task->arena, err));
+    layout_settle(&fit->layout, task->arena->memory);
+    return WQ_OK;
 }
 
 static enum status take_when_free(const struct fit *fit, struct line *line, struct error *err)
@@ -220,8 +221,6 @@ enum status placement_take(struct runner *runner, struct task *task, struct erro
                                  .chunk_bytes = runner->chunk_bytes,
                                  .cache_is_apart = runner->is_guest}};
     enum status status = fit_and_take(&fit, &runner->line, err);
-    if (status == WQ_OK)
-        layout_settle(&fit.layout, task->arena->memory);
     layout_release(&fit.layout);
     return status;
 }
