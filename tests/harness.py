@@ -135,7 +135,11 @@ class Service:
         if "--access" not in flags:
             command += ["--state", self.state]
         # Open MPI leaks by design, so only the daemon is checked for leaks.
-        pool = self.spawn(command, {**os.environ, "ASAN_OPTIONS": "detect_leaks=0", **(env or {})})
+        env = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0", **(env or {})}
+        if (backend or self.backend) == "cpu":
+            # Else mpirun sleeps for two seconds after its ranks have gone.
+            env["OMPI_MCA_odls_base_sigkill_timeout"] = "0"
+        pool = self.spawn(command, env)
         self.pools.append(pool)
 
         def arrived():
