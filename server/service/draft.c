@@ -6,20 +6,17 @@
 #include "proto/json.h"
 #include "server/service/references.h"
 
-/* Bad content is left for the plan to meet, which ends there; so it must hide no refusal. */
+/* Before the plan, which ends at bad content and would then hide a later path's refusal. */
 static enum status examine_path(struct draft *draft, struct drafting *drafting, const char *path,
                                 struct error *err)
 {
     if (!drafting->may_read_files)
         return FAIL(err, WQ_UNAVAILABLE, "the job names a file");
-    path_inputs_examine(&drafting->paths, drafting->asker->service, path);
-    json_t *binding = json_member(drafting->paths.bindings, path);
+    enum status status = path_inputs_examine(&drafting->paths, drafting->asker->service, path, err);
+    TRY(error_under(status, err, "path"));
     draft->files = draft->files ? draft->files : json_object();
-    json_object_set(draft->files, path, binding);
-    if (!json_member(binding, "error"))
-        return WQ_OK;
-    error_from_json(json_member(binding, "error"), err);
-    return err->status == WQ_BAD_INPUT ? WQ_OK : error_under(error_status(err), err, "path");
+    json_object_set(draft->files, path, json_member(drafting->paths.bindings, path));
+    return WQ_OK;
 }
 
 static enum status examine_paths(struct draft *draft, struct drafting *drafting, const json_t *step,

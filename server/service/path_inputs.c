@@ -71,20 +71,22 @@ static enum status examine(struct path_inputs *inputs, const struct service *ser
     return status;
 }
 
-void path_inputs_examine(struct path_inputs *inputs, const struct service *service,
-                         const char *path)
+enum status path_inputs_examine(struct path_inputs *inputs, const struct service *service,
+                                const char *path, struct error *err)
 {
     if (!inputs->bindings)
         inputs->bindings = json_object();
     if (json_object_get(inputs->bindings, path))
-        return;
+        return WQ_OK;
     struct plan_array array = {.origin = ARRAY_FILE};
-    struct error err;
-    json_object_set_new(inputs->bindings, path,
-                        examine(inputs, service, path, &array, &err) == WQ_OK
-                            ? binding_to_json(&array)
-                            : json_pack("{s:o}", "error", error_to_json(&err)));
+    enum status status = examine(inputs, service, path, &array, err);
+    if (status == WQ_OK)
+        json_object_set_new(inputs->bindings, path, binding_to_json(&array));
+    else if (status == WQ_BAD_INPUT)
+        json_object_set_new(inputs->bindings, path,
+                            json_pack("{s:o}", "error", error_to_json(err)));
     free(array.file.path);
+    return status == WQ_BAD_INPUT ? WQ_OK : status;
 }
 
 enum status path_inputs_store(struct path_inputs *inputs, struct database *database,

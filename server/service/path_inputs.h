@@ -13,9 +13,9 @@ struct path_inputs {
     struct data_rows copies; /* Each of those that is stored has its `seq` set. */
 };
 
-/* This blocks. Nothing is refused here: what is wrong is kept in the binding. */
-void path_inputs_examine(struct path_inputs *inputs, const struct service *service,
-                         const char *path);
+/* This blocks. Bad content is no error here: it is kept in the binding, for the plan to meet. */
+enum status path_inputs_examine(struct path_inputs *inputs, const struct service *service,
+                                const char *path, struct error *err);
 
 /* In a store call: stores the copies; and once the jobs are in, removes those that none needs. */
 enum status path_inputs_store(struct path_inputs *inputs, struct database *database,
