@@ -17,13 +17,14 @@ struct waiter {
 };
 
 struct party {
-    struct asker *asker;
+    struct asker *asker; /* It may be gone once it has its answer. */
+    struct service *service;
     enum party_form form;
     uv_timer_t timer;
     bool awaited;
     bool unsynced; /* Until some job ends, whose commit takes all before it to the disk. */
     struct store_call sync;
-    void (*on_failure)(struct job *);
+    bool jobs_are_new;
     size_t count, live;
     struct waiter waiters[];
 };
@@ -32,6 +33,7 @@ struct party *party_new(struct asker *asker, size_t count, enum party_form form)
 {
     struct party *party = alloc_zeroed(1, sizeof *party + count * sizeof *party->waiters);
     party->asker = asker;
+    party->service = asker->service;
     party->form = form;
     uv_timer_init(asker->service->loop, &party->timer);
     party->timer.data = party;
@@ -51,8 +53,7 @@ void party_add(struct party *party, struct job *job)
 
 static char *text_of(const struct party *party, const struct job_record *record)
 {
-    return party->form == PARTY_CANCELLED ? NULL
-                                          : render_job(record, &party->asker->service->cluster);
+    return party->form == PARTY_CANCELLED ? NULL : render_job(record, &party->service->cluster);
 }
 
 void party_add_ended(struct party *party, const struct job_record *record)
@@ -62,7 +63,7 @@ void party_add_ended(struct party *party, const struct job_record *record)
 
 void party_add_stored(struct party *party, const struct job_record *record)
 {
-    struct job *job = job_find(party->asker->service, party->asker->owner, record->id);
+    struct job *job = job_find(party->service, party->asker->owner, record->id);
     if (job)
         party_add(party, job);
     else
@@ -86,15 +87,17 @@ static void free_party(uv_handle_t *timer)
     free(party);
 }
 
-void party_disband(struct party *party, void (*with_each)(struct job *))
+void party_disband(struct party *party, bool cancel_jobs)
 {
     for (struct waiter *waiter = party->waiters; waiter < party->waiters + party->count; waiter++) {
         struct job *job = waiter->job;
         if (job)
             leave_job(waiter);
-        if (job && with_each)
-            with_each(job);
+        if (job && cancel_jobs)
+            dispatch_cancel(job);
     }
+    if (cancel_jobs)
+        dispatch_jobs(party->service);
     uv_close((uv_handle_t *)&party->timer, free_party);
 }
 
@@ -121,11 +124,8 @@ static char *render_party(struct party *party)
 
 static void answer_with(struct party *party, const struct error *failure)
 {
-    struct service *service = party->asker->service;
     party->asker->answer(party->asker, failure, failure ? NULL : render_party(party));
-    party_disband(party, failure ? party->on_failure : NULL);
-    if (failure)
-        dispatch_jobs(service);
+    party_disband(party, failure && party->jobs_are_new);
 }
 
 static enum status sync_log(struct database *database, struct store_call *call, struct error *err)
@@ -145,7 +145,7 @@ static void answer(uv_timer_t *timer)
     party->awaited = false;
     party->sync = (struct store_call){.run = sync_log, .done = log_synced, .lazy = true};
     if (party->unsynced)
-        store_submit(&party->asker->service->store, &party->sync);
+        store_submit(&party->service->store, &party->sync);
     else
         answer_with(party, NULL);
 }
@@ -159,10 +159,10 @@ void party_await(struct party *party, double seconds)
         uv_timer_start(&party->timer, answer, (uint64_t)ceil(1e3 * seconds), 0);
 }
 
-void party_await_durably(struct party *party, double seconds, void (*on_failure)(struct job *))
+void party_await_durably(struct party *party, double seconds, bool jobs_are_new)
 {
     party->unsynced = true;
-    party->on_failure = on_failure;
+    party->jobs_are_new = jobs_are_new;
     party_await(party, seconds);
 }
 

@@ -19,11 +19,11 @@ void party_add_stored(struct party *party, const struct job_record *record);
 void party_await(struct party *party, double seconds);
 
 /* The same for jobs whose commit was lazy, and the answer waits until that is on the disk. If it
- * cannot be, the answer is a failure, and `on_failure`, unless NULL, gets each job that is live. */
-void party_await_durably(struct party *party, double seconds, void (*on_failure)(struct job *));
+ * cannot be, the answer is a failure, and jobs that are new are cancelled. */
+void party_await_durably(struct party *party, double seconds, bool jobs_are_new);
 
-/* Frees it without an answer. `with_each`, unless NULL, gets each job that is live. */
-void party_disband(struct party *party, void (*with_each)(struct job *));
+/* Frees it without an answer. */
+void party_disband(struct party *party, bool cancel_jobs);
 
 /* The job has ended, and is about to be freed. */
 void party_hear_end(struct job *job);

@@ -159,10 +159,8 @@ static void submission_stored(struct store_call *call, const struct error *failu
 {
     struct submission *submission = CONTAINER_OF(call, struct submission, call);
     struct service *service = submission->drafting.asker->service;
-    if (failure && submission->party) {
-        party_disband(submission->party, dispatch_cancel);
-        dispatch_jobs(service);
-    }
+    if (failure && submission->party)
+        party_disband(submission->party, true);
     if (failure) {
         refuse(submission, failure);
         return;
@@ -174,7 +172,7 @@ static void submission_stored(struct store_call *call, const struct error *failu
     }
     if (!submission->party)
         start_jobs(submission);
-    party_await_durably(submission->party, submission->wait_s, repeats ? NULL : dispatch_cancel);
+    party_await_durably(submission->party, submission->wait_s, !repeats);
     release_drafts(submission);
     path_inputs_release(&submission->drafting.paths, service, !repeats);
     job_records_release(&submission->earlier);
