@@ -63,6 +63,10 @@ struct packed_work packed_work_make(const char *request, size_t request_bytes,
 
 void packed_work_send(const struct packed_work *work, struct channel *channel, json_t *head)
 {
+    if (work->array_count == 0) {
+        channel_send(channel, head, work->text, work->text_bytes);
+        return;
+    }
     size_t size = work->text_bytes;
     for (size_t a = 0; a < work->array_count; a++)
         size += work->arrays[a]->size;
