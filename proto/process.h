@@ -5,8 +5,7 @@
 #include "proto/error.h"
 
 /* Makes a closed peer or a file-size limit an error, not a signal; keeps some freed memory; and
- * allows as many open files
- * as the system does. Returns that number. */
+ * allows as many open files as the system does. Returns that number. */
 unsigned process_prepare(void);
 
 /* How many cores this thread may run on; at least one. */

@@ -52,7 +52,7 @@ void job_free(struct job *job);
 /* For a job that has been planned anew: what workers are sent, and what the scheduler goes by. */
 void job_take_work(struct job *job, struct job *from);
 
-/* Makes a stored job live. It is not queued yet. */
+/* Makes a job that has its `seq` live. It is not queued yet. */
 void job_admit(struct job *job);
 struct job *job_find(const struct service *service, const char *owner, const char *id);
 

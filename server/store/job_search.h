@@ -1,5 +1,5 @@
-/* Finds and counts jobs, at a cost that does not grow with the history. Only a count by several
- * labels does, with the matches of the rarest. */
+/* Finds and counts jobs, at a cost that does not grow with the history. Only a search by several
+ * filters may, with the matches of the rarest. */
 #ifndef WARPQ_SERVER_STORE_JOB_SEARCH_H
 #define WARPQ_SERVER_STORE_JOB_SEARCH_H
 

@@ -47,7 +47,7 @@ def dispatch_seconds(service):
     return (ends[1] - ends[0]).total_seconds() / (LIST - 1000)
 
 
-def history(full, on_record=ON_RECORD):
+def history(full):
     def row(title, empty_s, full_s):
         times = f"{empty_s * 1e6:6.0f} us; {full_s * 1e6:6.0f} us"
         return f"{title:44} {times}: {full_s / empty_s:.2f} times"
@@ -58,9 +58,9 @@ def history(full, on_record=ON_RECORD):
 
     with Service(full.folder / "empty", full.backend) as empty, contextlib.ExitStack() as stack:
         prepare(empty, 0, 0)
-        prepare(full, on_record, QUEUED)
+        prepare(full, ON_RECORD, QUEUED)
         asks = [stack.enter_context(timed_client(s.connect(), s.token)) for s in (empty, full)]
-        yield f"next to empty; with {on_record} on record and {QUEUED} queued"
+        yield f"next to empty; with {ON_RECORD} on record and {QUEUED} queued"
         for query in LISTINGS:
             yield compare(f"listing 100 of ?{query}", ("GET", f"/v1/jobs?{query}"), 51)
         yield compare("submitting one", ("POST", "/v1/jobs", encoded(jobs(1, run="sweep")[0])), 301)

@@ -38,7 +38,7 @@ def test_a_diamond_waits_for_its_parents_and_survives_a_restart(service, count):
     assert service.run(total(last))["outputs"]["out"]["values"] == 5 * count
 
 
-def test_a_waiting_job_holds_nobody_up_and_its_time_limit_has_not_begun(daemon):
+def test_a_waiting_job_holds_nobody_up(daemon):
     daemon.start_pool(1)
     parent = daemon.submit(ones(3, gpus=2))
     child = daemon.submit({**total(parent), "priority": 9})
