@@ -1,12 +1,12 @@
 """Arrays that stay on the device."""
 
 import os
-import re
 import signal
 
 import numpy as np
 from numpy.testing import assert_array_equal
 
+import scraping
 from harness import until
 from reference import fill
 
@@ -27,8 +27,7 @@ def is_resident(service, x):
 
 
 def gauge(service, name):
-    text = service.request("GET", "/metrics").body.decode()
-    return sum(map(float, re.findall(rf"^warpq_{name}{{.*}} (.*)$", text, re.MULTILINE)))
+    return scraping.total(scraping.scrape(service), name)
 
 
 def test_a_second_job_reads_nothing_and_gives_the_same_bits(cluster, gpus):

@@ -5,9 +5,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from reference import fill
+from scraping import scrape, total
 
 GPU_ONLY = [
     "grid",
@@ -19,20 +19,6 @@ GPU_ONLY = [
     "bandwidth_fraction",
     "bound",
 ]
-
-
-def scrape(service):
-    reply = service.request("GET", "/metrics", headers={"Authorization": None})
-    assert reply.headers["Content-Type"].startswith("text/plain")
-    return [
-        s for family in text_string_to_metric_families(reply.body.decode()) for s in family.samples
-    ]
-
-
-def total(samples, name, **labels):
-    return sum(
-        s.value for s in samples if s.name == f"warpq_{name}" and labels.items() <= s.labels.items()
-    )
 
 
 def curl(service, *arguments):
