@@ -47,6 +47,15 @@ def test_a_waiting_job_holds_nobody_up(daemon):
     assert daemon.wait(child)["outputs"]["out"]["values"] == 3
 
 
+def test_waiting_for_a_parent_uses_none_of_a_jobs_timeout(daemon):
+    (worker,) = daemon.start_pool(1)
+    freeze(worker)
+    child = daemon.submit({**total(daemon.submit(ones(3))), "timeout_s": 2})
+    assert daemon.get(f"/v1/jobs/{child}?wait=2.5")["state"] == "queued"
+    thaw(worker)
+    assert daemon.wait(child)["outputs"]["out"]["values"] == 3
+
+
 def test_failure_and_cancellation_reach_every_descendant_and_those_that_come_later(service):
     (worker,) = service.start_pool(1)
     freeze(worker)

@@ -246,6 +246,8 @@ def test_jobs_data_and_workers_survive_a_killed_daemon(service):
     freeze(worker)
     running = start(service, HEAVY)
     queued = service.submit({"op": "saxpy", "inputs": {"x": x, "y": x}, "labels": {"k": "v"}})
+    # The start of a brief job is stored only once it has run for a while, or been listed.
+    assert service.get("/v1/jobs")["counts"]["running"] == 1
     token, kept = service.token, service.files()
     for stray in ("arrays/" + "0" * 24 + ".npy", "incoming/" + "0" * 24 + "-0"):
         (service.state / stray).write_text("what a crash left")
