@@ -56,8 +56,12 @@ def faulting():
     return scale(SCALE.replace("y[i] =", "y[i + (1LL << 40)] ="))
 
 
+def spinning(seconds):
+    return cuda(ENDLESS.replace("20000000000", str(round(seconds * 1e9))), grid=[1], block=[32])
+
+
 def endless():
-    return cuda(ENDLESS, grid=[1], block=[32])
+    return spinning(20)
 
 
 def example(name):

@@ -12,7 +12,7 @@ from pathlib import Path
 import card
 from reference import fill
 from timing import encoded, in_turns, timed_client, wall_seconds
-from user_jobs import ENDLESS, cuda
+from user_jobs import cuda, spinning
 
 PATH = "/v1/jobs?wait=600"
 
@@ -99,7 +99,14 @@ def busy(service):
     count = int(worker["gpu"]["peak_bytes_per_s"] * 0.9e-3 / 4)
     square = service.run({"op": "fill", "params": {"shape": [2944, 2944], "pattern": "uniform"}})
     matrix = {"job": square["id"]}
-    spin = ENDLESS.replace("20000000000", "1000000")
+    spin = spinning(1e-3)
+
+    def spin_then(statement, **params):
+        source = spin["params"]["source"].replace("spin()", "spin(float *y)")
+        source = source.replace("{} }", f"{{}} {statement} }}")
+        outputs = {"y": {"shape": [32], "dtype": "float32"}}
+        return cuda(source, args=["y"], outputs=outputs, grid=[1], block=[32], **params)
+
     cases = {
         "fill": {"op": "fill", "params": {"shape": [count]}, "keep": []},
         "reduce of a fill": {
@@ -107,7 +114,11 @@ def busy(service):
             "inputs": {"x": fill([count // 2], pattern="constant")},
         },
         "matmul, resident": {"op": "matmul", "inputs": {"a": matrix, "b": matrix}, "keep": []},
-        "a user's kernel": cuda(spin, grid=[1], block=[32]),
+        "a user's kernel": spin,
+        "one with expect": spin_then(
+            "y[threadIdx.x] = 6;", inputs={"want": 6}, expect={"y": {"input": "want"}}
+        ),
+        "one that prints": spin_then('if (threadIdx.x == 0) printf("done");'),
     }
     yield f"{card.name()}, lists of 1,000 jobs"
     for title, job in cases.items():

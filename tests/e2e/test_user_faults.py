@@ -57,6 +57,20 @@ def test_a_fault_fails_its_job_alone_and_with_its_cause(gpu, job, cause):
     assert gpu.workers()[0]["executor_pid"] == executor
 
 
+@pytest.mark.parametrize("place", [-1, 21, 37, 64])
+def test_a_stray_byte_is_found_beside_any_of_many_arrays_of_odd_lengths(gpu, place):
+    inputs = {f"x{i}": fill([21], "int8") for i in range(30)}
+    outputs = {f"y{i}": {"dtype": "int8", "shape": [21]} for i in range(16)}
+    source = "__global__ void k(char *to, int at) { to[at] = 1; }"
+
+    def writing_to(name, at):
+        return cuda(source, inputs, grid=1, block=1, args=[name, at], outputs=outputs)
+
+    gpu.run_all([writing_to("y15", 0), writing_to("y15", 20)])
+    for name in ("x0", "y15"):
+        assert f"{name}[{place}]" in failure(gpu.finish(writing_to(name, place)), "kernel_fault")
+
+
 def test_a_fault_is_not_blamed_on_what_the_launch_provides(gpu):
     job = writing("extern __shared__ float s[]; y[1LL << 40] = s[0];", shared_bytes=4)
     assert failure(gpu.finish(job), "kernel_fault").endswith("(cudaErrorIllegalAddress)")
@@ -211,7 +225,7 @@ def test_a_kernel_is_not_blamed_for_an_input_that_another_job_spoilt(cuda_servic
     assert readers[0]["metrics"]["cache"]["hits"] == 0
 
 
-@pytest.mark.parametrize("checked", [True, False], ids=["checked", "unattended"])
+@pytest.mark.parametrize("checked", [True, False], ids=["checked", "unchecked"])
 def test_a_list_with_faults_in_it_fails_exactly_those(gpu, checked):
     def unchecked(job):
         return job if checked else cuda(inputs=job["inputs"], **job["params"] | {"expect": None})
@@ -228,13 +242,3 @@ def test_a_list_with_faults_in_it_fails_exactly_those(gpu, checked):
         else:
             assert job["outputs"]["y"]["values"] == list(range(0, 2000, 2))
             assert user_row(job)["seconds"] > 0 and job["log"] == ""
-
-
-def test_an_endless_kernel_in_a_list_holds_no_earlier_report_back_and_times_out_alone(gpu):
-    quick = scale(expect=None)
-    gpu.run(quick)
-    ids = gpu.submit_all([quick | {"timeout_s": 1}, endless() | {"timeout_s": 2}, quick, quick])
-    before, stuck, *after = map(gpu.wait, ids)
-    assert user_row(before)["seconds"] > 0 and before["finished_at"] < stuck["finished_at"]
-    assert "timeout_s of 2" in failure(stuck, "timeout")
-    assert [(job["state"], job["attempts"]) for job in after] == [("succeeded", 1)] * 2

@@ -10,9 +10,8 @@
 #include "proto/process.h"
 #include "worker/comm/rank_link.h"
 #include "worker/executor/placement.h"
-#include "worker/executor/residents.h"
 #include "worker/executor/traffic.h"
-#include "worker/guest/user_step.h"
+#include "worker/executor/unattended.h"
 #include "worker/measure/report.h"
 
 enum {
@@ -45,18 +44,6 @@ static bool send_commits(struct runner *runner, struct task *task)
     return sent;
 }
 
-static void conclude_user_step(struct task *task, bool has_ended)
-{
-    struct step_state *step = task->unattended;
-    struct error err;
-    task->unattended = NULL;
-    if (user_steps->conclude(step->user, has_ended, &err) == WQ_OK)
-        return;
-    task->last_step = (size_t)(step - task->steps);
-    task->spoils_executor = true;
-    fate_stop(&task->fate, &err);
-}
-
 /* Whether nothing is at work for the task any more, and its outputs are durable unless it failed.
  */
 static bool has_come_to_rest(struct closer *closer, struct task *task)
@@ -66,14 +53,14 @@ static bool has_come_to_rest(struct closer *closer, struct task *task)
         mover_drop(&runner->mover, &task->sender);
     bool has_ended = runner->device->ops->queue_reached(runner->device, task->mark);
     /* That is not this job's fault, whatever its kernel made of them: the rank runs it again. */
-    if (residents_were_spoilt(runner->device, task))
+    if (unattended_inputs_were_spoilt(runner->device, task))
         _exit(EXIT_FAILURE);
     if (!closer->broken && !has_ended) {
         closer->watches = true;
         return false;
     }
-    if (task->unattended && task->user_started && !closer->broken)
-        conclude_user_step(task, true);
+    if (!closer->broken)
+        unattended_conclude(task, true);
     if (task->sender.under_way > 0)
         return false;
     if (task->committed || task->fate.stopped)
@@ -83,9 +70,14 @@ static bool has_come_to_rest(struct closer *closer, struct task *task)
     return !send_commits(runner, task) || task->sender.under_way == 0;
 }
 
+static bool has_figures(const struct task *task)
+{
+    return !task->fate.stopped || task->fate.error.status == WQ_CHECK_FAILED;
+}
+
 static bool lacks_records(const struct task *task)
 {
-    return task->resting_ns && !task->fate.stopped && !meter_is_complete(&task->meter);
+    return has_figures(task) && !meter_is_complete(&task->meter);
 }
 
 static void fetch_records(struct closer *closer, uint64_t now_ns)
@@ -93,7 +85,7 @@ static void fetch_records(struct closer *closer, uint64_t now_ns)
     struct runner *runner = closer->runner;
     bool wanted = false;
     for (const struct task *task = closer->tasks; task; task = task->next_closing)
-        wanted |= lacks_records(task);
+        wanted |= task->resting_ns && lacks_records(task);
     if (!wanted || (runner->line.waiting > 0 && now_ns - closer->flushed_ns < BUSY_FLUSH_PERIOD_NS))
         return;
     closer->flushed_ns = now_ns;
@@ -112,7 +104,7 @@ static bool is_ready(struct closer *closer, struct task *task, uint64_t now_ns, 
         return false;
     }
     bool is_cancelled = task->fate.stopped && task->fate.error.status == WQ_CANCELLED;
-    if (task->fate.stopped && (task->tray.words || !is_cancelled))
+    if (task->fate.stopped && (task->tray.checks || !is_cancelled))
         task->spoils_executor |= device->ops->queue_check(device, &err) != WQ_OK;
     /* Earlier tasks are reported first, or they would have to run again. And in a guest an earlier
      * one may yet turn out to have spoilt this one. */
@@ -179,14 +171,28 @@ static void report(struct runner *runner, struct task *ready)
     bell_ring(&runner->line.launcher_bell);
 }
 
+/* A user's kernel that was queued behind another begins only when that one ends. */
+static void look_at(struct closer *closer, struct task *task, uint64_t now_ns, int64_t now_us)
+{
+    bool is_behind_another = closer->watches;
+    if (is_behind_another && unattended_is_queued(task))
+        task->began_us = now_us;
+    if (!has_come_to_rest(closer, task))
+        return;
+    task->resting_ns = now_ns;
+    if (closer->runner->is_guest && task->began_us)
+        closer->runner->last_guest_task_us = now_us - task->began_us;
+}
+
 /* False if no task ended. */
 static bool close_tasks(struct closer *closer)
 {
     uint64_t now_ns = clock_steady_ns();
+    int64_t now_us = clock_wall_us();
     closer->watches = false;
     for (struct task *task = closer->tasks; task; task = task->next_closing)
-        if (!task->resting_ns && has_come_to_rest(closer, task))
-            task->resting_ns = now_ns;
+        if (!task->resting_ns)
+            look_at(closer, task, now_ns, now_us);
     bool queue_is_empty = !closer->watches;
     fetch_records(closer, now_ns);
 
@@ -218,11 +224,10 @@ static void give_up_device(struct closer *closer)
     closer->broken = true;
     instruments_flush(&closer->runner->instruments);
     for (struct task *task = closer->tasks; task; task = task->next_closing) {
-        if (lacks_records(task))
-            _exit(EXIT_FAILURE);
         bool has_ended = device->ops->queue_reached(device, task->mark);
-        if (task->unattended && task->user_started)
-            conclude_user_step(task, has_ended);
+        if (has_ended && lacks_records(task))
+            _exit(EXIT_FAILURE);
+        unattended_conclude(task, has_ended);
         if (!has_ended) {
             task->spoils_executor = true;
             fate_stop(&task->fate, &closer->fault);

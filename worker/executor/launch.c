@@ -11,7 +11,7 @@
 #include "worker/executor/steps.h"
 #include "worker/executor/traffic.h"
 #include "worker/executor/turn.h"
-#include "worker/guest/user_step.h"
+#include "worker/executor/unattended.h"
 
 static enum status send_token(const struct comm *comm, const struct gang *gang, struct error *err)
 {
@@ -127,7 +127,7 @@ static enum status run(struct runner *runner, struct task *task, struct error *e
     task->spoils_executor |= gang_under_way;
     task->log = console_text(&task->console);
     bool has_figures = status == WQ_OK || status == WQ_CHECK_FAILED;
-    if (has_figures && ((runner->is_guest && !task->unattended) || task->replay_count > 0))
+    if (has_figures && ((runner->is_guest && !task->unattended.step) || task->replay_count > 0))
         TRY(come_to_rest(runner, task, err));
     TRY(status);
     return task->replay_count > 0 ? replay_task(task, runner->device, &runner->card_lock, err)
@@ -135,13 +135,10 @@ static enum status run(struct runner *runner, struct task *task, struct error *e
 }
 
 /* Any call after an unattended kernel may be the one that hears of its fault. */
-static void stop(struct task *task, struct error *err)
+static void stop(struct task *task, const struct error *err)
 {
-    if (task->spoils_executor && task->unattended && task->user_started) {
-        user_steps->conclude(task->unattended->user, false, err);
-        task->last_step = (size_t)(task->unattended - task->steps);
-        task->unattended = NULL;
-    }
+    if (task->spoils_executor)
+        unattended_conclude(task, false);
     fate_stop(&task->fate, err);
 }
 

@@ -127,8 +127,8 @@ void line_remove(struct line *line, struct task *task)
 {
     pthread_mutex_lock(&line->lock);
     *link_to(line, task) = task->next;
-    if (task->tray.words)
-        line->trays[line->tray_count++] = task->tray.words;
+    if (task->tray.checks)
+        line->trays[line->tray_count++] = task->tray.checks;
     line->closing--;
     pthread_mutex_unlock(&line->lock);
 }

@@ -1,7 +1,5 @@
 #include "worker/executor/residents.h"
 
-#include <string.h>
-
 #include "proto/base.h"
 #include "worker/comm/rank_link.h"
 #include "worker/executor/user_file.h"
@@ -11,7 +9,7 @@ static enum status copy_digested(struct runner *runner, struct task *task, void 
                                  const void *from, uint64_t bytes, uint64_t *digest,
                                  struct error *err)
 {
-    uint64_t *word = &task->tray.words[WORD_DIGEST];
+    uint64_t *word = &task->tray.checks->digest;
     TRY(user_steps->copy_digested(runner->device, to, from, bytes, word, err));
     TRY(runner->device->ops->queue_wait(runner->device, err));
     *digest = *word;
@@ -22,11 +20,13 @@ static enum status check_copy(struct runner *runner, struct task *task, struct s
                               struct error *err)
 {
     const struct block *block = shard->block;
-    if (task->unattended && task->digest_count < COUNT_OF(task->digests)) {
-        task->digests[task->digest_count] = block->entry.digest;
-        return user_steps->copy_digested(
-            runner->device, shard->memory, block->memory, shard->held.count,
-            &task->tray.words[WORD_FIRST_INPUT + task->digest_count++], err);
+    struct unattended *unattended = &task->unattended;
+    if (unattended->step && unattended->digest_count < COUNT_OF(unattended->digests)) {
+        size_t i = unattended->digest_count++;
+        unattended->digests[i] = block->entry.digest;
+        return user_steps->copy_digested(runner->device, shard->memory, block->memory,
+                                         shard->held.count, &task->tray.checks->later_digests[i],
+                                         err);
     }
     uint64_t digest = 0;
     TRY(copy_digested(runner, task, shard->memory, block->memory, shard->held.count, &digest, err));
@@ -34,13 +34,6 @@ static enum status check_copy(struct runner *runner, struct task *task, struct s
     if (!shard->in_cache)
         depot_forget(&runner->depot, shard->entry.name, NULL);
     return WQ_OK;
-}
-
-bool residents_were_spoilt(struct device *device, const struct task *task)
-{
-    return task->digests_mark && device->ops->queue_reached(device, task->digests_mark) &&
-           memcmp(task->digests, &task->tray.words[WORD_FIRST_INPUT],
-                  task->digest_count * sizeof *task->digests) != 0;
 }
 
 enum status residents_restore(struct runner *runner, struct task *task, size_t array,

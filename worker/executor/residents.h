@@ -9,9 +9,6 @@
 enum status residents_restore(struct runner *runner, struct task *task, size_t array,
                               struct error *err);
 
-/* Whether the digests that an unattended task did not wait for have come, and are wrong. */
-bool residents_were_spoilt(struct device *device, const struct task *task);
-
 /* Publishes the arrays that have become complete since the last call. */
 enum status residents_keep(struct runner *runner, struct task *task, struct error *err);
 

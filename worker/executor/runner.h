@@ -15,6 +15,7 @@ struct runner {
     struct card_lock card_lock;
     uint64_t chunk_bytes; /* 0 to go by the job. */
     bool is_guest;
+    _Atomic int64_t last_guest_task_us; /* How long it took; 0 if there was none. */
     bool has_records_out; /* The last task that queued anything left them to the closer. */
 };
 

@@ -6,6 +6,7 @@
 #include "worker/executor/tiles.h"
 #include "worker/executor/traffic.h"
 #include "worker/executor/turn.h"
+#include "worker/executor/unattended.h"
 #include "worker/executor/user_file.h"
 #include "worker/guest/user_step.h"
 
@@ -17,15 +18,15 @@ static enum status user_pass(struct runner *runner, struct task *task, struct pa
     TRY(call_complete_inputs(runner, task, step, err));
     /* Now, as the kernel may write to them. */
     TRY(residents_keep(runner, task, err));
-    if (task->digest_count > 0) {
+    if (task->unattended.digest_count > 0) {
         TRY(turn_mark(runner, task, err));
-        task->digests_mark = task->mark;
+        task->unattended.digests_mark = task->mark;
     }
     TRY(user_steps->set_up(task->steps[s].user, err));
     TRY(turn_take_for_user(runner, task, err));
     TRY(user_steps->start(task->steps[s].user, &task->meter, err));
-    task->user_started = true;
-    if (!task->unattended)
+    task->unattended.started = true;
+    if (!task->unattended.step)
         TRY(user_steps->conclude(task->steps[s].user, false, err));
     for (size_t array = step->output; array < step->output + step->layout.output_count; array++) {
         task->shards[array].contents = SHARD_ALL_ROWS;
@@ -55,28 +56,6 @@ static enum status run_pass(struct runner *runner, struct task *task, struct pas
     return residents_keep(runner, task, err);
 }
 
-/* It saves nothing unless another task is waiting. Its outputs must leave in the queue, before that
- * one's kernel can reach them. */
-static struct step_state *choose_unattended(const struct runner *runner, struct task *task)
-{
-    const struct plan *plan = &task->spec.plan;
-    struct step_state *user = NULL;
-    uint64_t tray_bytes = task->tray.used + task->small_output_bytes;
-    for (size_t s = 0; s < plan->step_count; s++) {
-        if (task->steps[s].user && (user || !user_steps->is_quiet(task->steps[s].user)))
-            return NULL;
-        user = task->steps[s].user ? &task->steps[s] : user;
-    }
-    for (size_t a = 0; a < plan->array_count; a++) {
-        const struct shard *shard = &task->shards[a];
-        if (shard->spilled || (shard->kept && !shape_is_small(&plan->arrays[a].shape)))
-            return NULL;
-        tray_bytes += shard->source.bytes ? shard->own.count : 0;
-    }
-    return runner->line.waiting > 0 && tray_bytes <= TRAY_BYTES && !task_replays(task) ? user
-                                                                                       : NULL;
-}
-
 enum status steps_run(struct runner *runner, struct task *task, struct error *err)
 {
     const struct plan *plan = &task->spec.plan;
@@ -84,7 +63,7 @@ enum status steps_run(struct runner *runner, struct task *task, struct error *er
          shard++)
         task->reads_files |= shard->source.ops && !shard->source.bytes && !shard->in_cache;
     if (runner->is_guest)
-        task->unattended = choose_unattended(runner, task);
+        unattended_choose(runner, task);
     for (size_t p = 0; p < task->itinerary.pass_count; p++)
         TRY(run_pass(runner, task, &task->itinerary.passes[p], err));
     task->last_step = plan->step_count - 1;

@@ -32,7 +32,7 @@ struct task *task_new(struct message order, const struct instruments *instrument
 {
     struct task *task = NEW(struct task);
     task->order = order;
-    task->tray.used = TRAY_WORDS * sizeof *task->tray.words;
+    task->tray.used = sizeof *task->tray.checks;
     task->sender.meter = &task->meter;
     task->sender.fate = &task->fate;
     meter_open(&task->meter, instruments);

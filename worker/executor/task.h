@@ -11,6 +11,7 @@
 #include "worker/executor/depot.h"
 #include "worker/executor/itinerary.h"
 #include "worker/executor/mover.h"
+#include "worker/guest/inspect.h"
 
 /* This member's part of one array. */
 struct shard {
@@ -53,15 +54,29 @@ struct replay {
     json_t *info; /* Borrowed; it gets their times. */
 };
 
-/* What a guest's checks on the card leave in the tray: a digest for each input of a quiet step. */
-enum { WORD_GUARDS, WORD_DIGEST, WORD_FIRST_INPUT, TRAY_WORDS = WORD_FIRST_INPUT + OP_MAX_INPUTS };
+/* What a guest's checks on the card leave in the tray. */
+struct checks {
+    uint64_t stray_address;
+    struct verdict verdicts[OP_MAX_OUTPUTS];
+    uint64_t digest;                       /* One that is waited for. */
+    uint64_t later_digests[OP_MAX_INPUTS]; /* Those that are not. */
+};
 
 /* Pinned memory for a task's small arrays. They are copied in the queue, and so wake no thread. */
 struct tray {
-    uint64_t *words; /* Set once the task may queue. The arrays follow them. */
+    struct checks *checks; /* Set once the task may queue. The arrays follow them. */
     uint64_t used;
     struct parcel *saves; /* Whose `memory` lies here. */
     size_t save_count;
+};
+
+/* See unattended.h. */
+struct unattended {
+    struct step_state *step; /* NULL if there is none, or once it is concluded. */
+    bool started;
+    uint64_t digests[OP_MAX_INPUTS]; /* What its cached inputs must come to, */
+    size_t digest_count;
+    uint64_t digests_mark; /* once this is reached. */
 };
 
 struct task {
@@ -96,14 +111,7 @@ struct task {
     size_t replay_count;
     char *flush_memory;
 
-    /* A guest's only user step, if the main thread does not wait for it. The closer concludes it,
-     * and checks that the digests came out as these once their mark is reached. */
-    struct step_state *unattended;
-    bool user_started;
-    uint64_t digests[OP_MAX_INPUTS];
-    size_t digest_count;
-    uint64_t digests_mark;
-
+    struct unattended unattended;
     struct console console;
     json_t *log;
     bool shares_card;

@@ -49,7 +49,7 @@ enum status traffic_load(struct runner *runner, struct task *task, size_t array,
         return WQ_OK;
     }
     TRY(turn_take(runner, task, err));
-    char *host = (char *)task->tray.words + task->tray.used;
+    char *host = (char *)task->tray.checks + task->tray.used;
     access_memory(task, &parcel, host);
     return queue_copy(runner, task, &parcel, host, err);
 }
@@ -61,7 +61,7 @@ static enum status save_to(struct runner *runner, struct task *task, const struc
     if (fits_tray(task, &parcel)) {
         struct parcel *later = APPEND(task->tray.saves, task->tray.save_count);
         *later = parcel;
-        later->memory = (char *)task->tray.words + task->tray.used;
+        later->memory = (char *)task->tray.checks + task->tray.used;
         return queue_copy(runner, task, &parcel, later->memory, err);
     }
     TRY(turn_mark(runner, task, err));

@@ -1,8 +1,11 @@
 #include "worker/executor/turn.h"
 
+#include <math.h>
+
 #include "proto/clock.h"
 #include "proto/json.h"
 #include "worker/comm/rank_link.h"
+#include "worker/executor/unattended.h"
 
 /* Work in the queue, below which the next task joins it. */
 #define BACKLOG_S 2.5e-3
@@ -15,19 +18,26 @@
 static struct {
     struct {
         uint64_t mark;
-        double weight_s;
+        double built_in_s;
+        bool has_user_kernel;
     } tasks[LINE_TRAYS];
     size_t first, end;
 } queued;
 
-static double backlog_s(struct device *device)
+static void forget_ended(struct device *device)
 {
     while (queued.first < queued.end &&
            device->ops->queue_reached(device, queued.tasks[queued.first % LINE_TRAYS].mark))
         queued.first++;
+}
+
+static double backlog_s(struct device *device, double user_kernel_s)
+{
+    forget_ended(device);
     double seconds = 0;
     for (size_t i = queued.first; i < queued.end; i++)
-        seconds += queued.tasks[i % LINE_TRAYS].weight_s;
+        seconds += queued.tasks[i % LINE_TRAYS].built_in_s +
+                   (queued.tasks[i % LINE_TRAYS].has_user_kernel ? user_kernel_s : 0);
     return seconds;
 }
 
@@ -36,15 +46,20 @@ static double built_in_s(const struct task *task)
     return task->weight.launches_s + task->weight.kernels_s;
 }
 
+/* Users' kernels are guessed to take as long as the last one did. That may be far out, so a task
+ * that joins the queue behind one does not say that it has begun, and can still be recalled. */
 static enum status begin(struct runner *runner, struct task *task, struct error *err)
 {
+    int64_t last_us = runner->last_guest_task_us;
+    double guess_s = task->unattended.step && last_us > 0 ? 1e-6 * (double)last_us : INFINITY;
     for (struct vigil vigil = vigil_begin(&runner->line.launcher_bell);
-         backlog_s(runner->device) >= BACKLOG_S;) {
+         backlog_s(runner->device, guess_s) >= BACKLOG_S;) {
         TRY(fate_check(&task->fate, err));
         TRY(vigil_watch(&vigil, runner->device, err));
     }
     task->began_us = clock_wall_us();
-    if (!json_is_true(json_member(task->order.head, "announce")))
+    if (!json_is_true(json_member(task->order.head, "announce")) ||
+        isinf(backlog_s(runner->device, INFINITY)))
         return WQ_OK;
     return rank_link_send(message_head("began", task->gang.attempt), NULL, 0, err);
 }
@@ -52,7 +67,7 @@ static enum status begin(struct runner *runner, struct task *task, struct error 
 enum status turn_take(struct runner *runner, struct task *task, struct error *err)
 {
     TRY(fate_check(&task->fate, err));
-    if (task->tray.words)
+    if (task->tray.checks)
         return WQ_OK;
     if (built_in_s(task) + task->weight.user_s > WORTH_A_FLUSH_S && runner->line.closing > 0 &&
         runner->has_records_out)
@@ -60,7 +75,7 @@ enum status turn_take(struct runner *runner, struct task *task, struct error *er
     if (!runner->is_guest || built_in_s(task) >= BACKLOG_S)
         TRY(begin(runner, task, err));
     for (struct vigil vigil = vigil_begin(&runner->line.launcher_bell);
-         !(task->tray.words = line_take_tray(&runner->line)); vigil_pause(&vigil))
+         !(task->tray.checks = line_take_tray(&runner->line)); vigil_pause(&vigil))
         TRY(fate_check(&task->fate, err));
     return WQ_OK;
 }
@@ -73,19 +88,19 @@ enum status turn_take_for_user(struct runner *runner, struct task *task, struct 
 
 enum status turn_mark(struct runner *runner, struct task *task, struct error *err)
 {
-    return task->tray.words ? runner->device->ops->queue_mark(runner->device, &task->mark, err)
-                            : WQ_OK;
+    return task->tray.checks ? runner->device->ops->queue_mark(runner->device, &task->mark, err)
+                             : WQ_OK;
 }
 
 enum status turn_end(struct runner *runner, struct task *task, struct error *err)
 {
-    if (!task->tray.words)
+    if (!task->tray.checks)
         return WQ_OK;
     runner->has_records_out = !task->meter.collected;
     TRY(turn_mark(runner, task, err));
-    backlog_s(runner->device);
+    forget_ended(runner->device);
     queued.tasks[queued.end % LINE_TRAYS].mark = task->mark;
-    queued.tasks[queued.end++ % LINE_TRAYS].weight_s =
-        built_in_s(task) + (task->unattended && task->user_started ? task->weight.user_s : 0);
+    queued.tasks[queued.end % LINE_TRAYS].built_in_s = built_in_s(task);
+    queued.tasks[queued.end++ % LINE_TRAYS].has_user_kernel = unattended_is_queued(task);
     return WQ_OK;
 }

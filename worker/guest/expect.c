@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "worker/guest/inspect.h"
-
 static json_t *real_to_json(double value)
 {
     if (isfinite(value))
@@ -44,9 +42,19 @@ static enum status compare(const struct launcher *launcher, int array,
     return inspect_values(launcher->device, &comparison, verdict, err);
 }
 
-enum status expect_check(const struct launcher *launcher, json_t *info, struct error *err)
+enum status expect_compare(const struct launcher *launcher, struct verdict *verdicts,
+                           struct error *err)
 {
     const struct user_kernel *user = launcher->user;
+    for (int o = 0; o < user->array_count - user->input_count; o++)
+        if (user->outputs[o].want != NO_ARRAY)
+            TRY(compare(launcher, user->input_count + o, &user->outputs[o], &verdicts[o], err));
+    return WQ_OK;
+}
+
+enum status expect_judge(const struct user_kernel *user, const struct verdict *verdicts,
+                         json_t *info, struct error *err)
+{
     if (json_object_size(user->given.expect) == 0)
         return WQ_OK;
     json_t *outputs = json_object();
@@ -57,8 +65,7 @@ enum status expect_check(const struct launcher *launcher, json_t *info, struct e
         const struct user_output *output = &user->outputs[array - user->input_count];
         if (output->want == NO_ARRAY)
             continue;
-        struct verdict verdict;
-        TRY(compare(launcher, array, output, &verdict, err));
+        struct verdict verdict = verdicts[array - user->input_count];
         json_object_set_new(outputs, user->names[array], verdict_to_json(&verdict, output));
         if (verdict.mismatches == 0)
             continue;

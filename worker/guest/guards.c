@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "kernels/device/cuda/device.h"
 #include "proto/base.h"
 
 /* Of the spare memory after the last array. Filling and reading this much takes some 20 us. */
@@ -40,11 +39,7 @@ enum status guards_raise(struct guards *guards, const struct task *task, size_t 
     }
     add_guard(guards, base + end, base + min_u64(task->arena->bytes, end + MAX_TAIL_BYTES));
     free(buffers);
-    for (const struct guard *guard = guards->items; guard < guards->items + guards->count; guard++)
-        TRY(from_cuda(
-            cudaMemsetAsync(guard->start, guard->pattern, guard->bytes, cuda_stream(device)),
-            "fill a guard", err));
-    return WQ_OK;
+    return inspect_fill_guards(device, guards->items, guards->count, err);
 }
 
 enum status guards_judge(uint64_t address, const struct launcher *launcher, struct error *err)

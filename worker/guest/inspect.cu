@@ -1,6 +1,7 @@
 #include "kernels/device/cuda/types.cuh"
 
 #include <algorithm>
+#include <cub/block/block_reduce.cuh>
 
 extern "C" {
 #include "worker/guest/inspect.h"
@@ -9,51 +10,132 @@ extern "C" {
 namespace warpq
 {
 
-using Word = unsigned long long;
-
 constexpr unsigned THREADS = 256;
-
-/* Set just before each use, so a user's kernel cannot have spoilt it. */
-static __device__ verdict found;
-
-static __device__ Word *word_of(void *field)
-{
-    return static_cast<Word *>(field);
-}
+constexpr unsigned MAX_BLOCKS = 1024;
 
 static unsigned blocks_for(uint64_t count)
 {
-    return unsigned(std::clamp<uint64_t>((count + THREADS - 1) / THREADS, 1, 4096));
+    return unsigned(std::clamp<uint64_t>((count + THREADS - 1) / THREADS, 1, MAX_BLOCKS));
 }
 
 #define FOR_EACH(i, count)                                                                         \
     for (uint64_t i = blockIdx.x * uint64_t{THREADS} + threadIdx.x; i < (count);                   \
          i += gridDim.x * uint64_t{THREADS})
 
-static __global__ void reset()
+/* Errors are a double's bits. Without a sign they sort as its value does, and NaN last. */
+struct Finding {
+    uint64_t mismatches, largest_error;
+    uint64_t worst_error, index; /* Of the first among the worst mismatches. */
+};
+
+#define NO_FINDING (Finding{0, 0, 0, NOTHING_FOUND})
+
+/* Each block of a check overwrites its own, so it does not matter what a user's kernel left. */
+static __device__ Finding by_block[MAX_BLOCKS];
+
+struct Merge {
+    __device__ Finding operator()(Finding a, Finding b) const
+    {
+        bool a_is_worse =
+            a.worst_error != b.worst_error ? a.worst_error > b.worst_error : a.index < b.index;
+        return {a.mismatches + b.mismatches, max(a.largest_error, b.largest_error),
+                max(a.worst_error, b.worst_error), a_is_worse ? a.index : b.index};
+    }
+};
+
+/* Only the first thread gets the result. */
+static __device__ Finding merge_threads(Finding own)
 {
-    found = verdict{0, 0, 0, NOTHING_FOUND, 0, 0};
+    using Reduce = cub::BlockReduce<Finding, THREADS>;
+    __shared__ Reduce::TempStorage storage;
+    return Reduce(storage).Reduce(own, Merge{});
 }
 
-static __global__ void scan_guard(guard guard)
+static __device__ void note(Finding own)
 {
-    uintptr_t start = reinterpret_cast<uintptr_t>(guard.start);
-    uintptr_t first_word = start / PACK_BYTES * PACK_BYTES;
-    unsigned four = guard.pattern * 0x01010101u;
-    FOR_EACH(w, (start + guard.bytes - first_word + PACK_BYTES - 1) / PACK_BYTES)
+    Finding all = merge_threads(own);
+    if (threadIdx.x == 0)
+        by_block[blockIdx.x] = all;
+}
+
+static __device__ Finding merge_blocks(unsigned blocks)
+{
+    Finding own = NO_FINDING;
+    for (unsigned block = threadIdx.x; block < blocks; block += THREADS)
+        own = Merge{}(own, by_block[block]);
+    return merge_threads(own);
+}
+
+/* A launch costs more than a guard does, so one takes many. */
+struct Guards {
+    static constexpr size_t MOST = 32;
+    guard items[MOST];
+    size_t count;
+
+    Guards(const guard *first, size_t left) : items{}, count(std::min(left, MOST))
     {
-        uintptr_t at = first_word + w * PACK_BYTES;
-        uint4 word = *reinterpret_cast<const uint4 *>(at);
-        if (word.x == four && word.y == four && word.z == four && word.w == four)
-            continue;
-        for (uintptr_t byte = at; byte < at + PACK_BYTES; byte++) {
-            if (byte - start < guard.bytes &&
-                *reinterpret_cast<const uint8_t *>(byte) != guard.pattern) {
-                atomicMin(word_of(&found.index), Word{byte});
-                return;
-            }
+        std::copy_n(first, count, items);
+    }
+};
+
+static unsigned blocks_for(const guard *guards, size_t count)
+{
+    uint64_t longest = 0;
+    for (size_t i = 0; i < count; i++)
+        longest = std::max(longest, guards[i].bytes);
+    return blocks_for(longest / PACK_BYTES);
+}
+
+/* Shares the guards out: `whole` gets each aligned word inside one, and `edge` each other byte. */
+template <class Whole, class Edge>
+static __device__ void visit(const Guards &guards, Whole whole, Edge edge)
+{
+    for (const guard *guard = guards.items; guard < guards.items + guards.count; guard++) {
+        uint64_t head = min(guard->bytes, -reinterpret_cast<uintptr_t>(guard->start) % PACK_BYTES);
+        uint64_t words = (guard->bytes - head) / PACK_BYTES;
+        FOR_EACH(w, words)
+        {
+            whole(guard->start + head + w * PACK_BYTES, guard->pattern);
+        }
+        FOR_EACH(b, guard->bytes - words * PACK_BYTES)
+        {
+            edge(guard->start + b + (b < head ? 0 : words * PACK_BYTES), guard->pattern);
         }
     }
+}
+
+static __global__ void fill_guards(const __grid_constant__ Guards guards)
+{
+    auto whole = [](char *at, uint8_t pattern) {
+        unsigned four = pattern * 0x01010101u;
+        *reinterpret_cast<uint4 *>(at) = {four, four, four, four};
+    };
+    visit(guards, whole, [](char *at, uint8_t pattern) { *at = char(pattern); });
+}
+
+static __global__ void scan_guards(const __grid_constant__ Guards guards, bool continues)
+{
+    Finding own = continues && threadIdx.x == 0 ? by_block[blockIdx.x] : NO_FINDING;
+    auto edge = [&](const char *at, uint8_t pattern) {
+        if (uint8_t(*at) != pattern)
+            own.index = min(own.index, reinterpret_cast<uintptr_t>(at));
+    };
+    auto whole = [&](const char *at, uint8_t pattern) {
+        unsigned four = pattern * 0x01010101u;
+        uint4 word = *reinterpret_cast<const uint4 *>(at);
+        if (word.x != four || word.y != four || word.z != four || word.w != four)
+            for (unsigned b = 0; b < PACK_BYTES; b++)
+                edge(at + b, pattern);
+    };
+    visit(guards, whole, edge);
+    note(own);
+}
+
+static __global__ void report_guards(unsigned blocks, uint64_t *address)
+{
+    Finding all = merge_blocks(blocks);
+    if (threadIdx.x == 0)
+        *address = all.index;
 }
 
 /* A double cannot tell large integers apart, so they keep their exact value beside it. */
@@ -106,7 +188,7 @@ static __device__ Element load(const void *array, dtype type, uint64_t i)
 
 struct Difference {
     double got, want;
-    Word error; /* A double's bits. Without a sign they sort as its value does, and NaN last. */
+    uint64_t error;
     bool mismatch;
 };
 
@@ -121,87 +203,61 @@ static __device__ Difference difference_at(const comparison &c, uint64_t i)
         error = 0;
     bool close =
         error == 0 || (isfinite(error) && fabs(error) <= c.atol + c.rtol * fabs(want.real));
-    return {got.real, want.real, Word(__double_as_longlong(error)) << 1 >> 1, !close};
+    return {got.real, want.real, uint64_t(__double_as_longlong(error)) << 1 >> 1, !close};
 }
 
 static __global__ void compare(comparison c)
 {
-    Word mismatches = 0, largest = 0, worst = 0;
+    Finding own = NO_FINDING;
     FOR_EACH(i, c.count)
     {
         Difference difference = difference_at(c, i);
-        mismatches += difference.mismatch;
-        largest = max(largest, difference.error);
-        worst = max(worst, difference.mismatch ? difference.error : 0);
+        own.largest_error = max(own.largest_error, difference.error);
+        if (difference.mismatch)
+            own = Merge{}(own, {1, 0, difference.error, i});
     }
-    for (int step = 16; step > 0; step /= 2) {
-        mismatches += __shfl_xor_sync(~0u, mismatches, step);
-        largest = max(largest, __shfl_xor_sync(~0u, largest, step));
-        worst = max(worst, __shfl_xor_sync(~0u, worst, step));
-    }
-    if (threadIdx.x % 32 == 0 && largest > 0) {
-        atomicAdd(word_of(&found.mismatches), mismatches);
-        atomicMax(word_of(&found.max_error), largest);
-        atomicMax(word_of(&found.worst_mismatch), worst);
-    }
+    note(own);
 }
 
-static __global__ void locate_worst(comparison c)
+static __global__ void report_values(comparison c, unsigned blocks, verdict *verdict)
 {
-    FOR_EACH(i, c.count)
-    {
-        Difference difference = difference_at(c, i);
-        if (difference.mismatch && difference.error == *word_of(&found.worst_mismatch)) {
-            atomicMin(word_of(&found.index), Word{i});
-            return;
-        }
-    }
-}
-
-static __global__ void read_worst(comparison c)
-{
-    Difference difference = difference_at(c, found.index);
-    found.got = difference.got;
-    found.want = difference.want;
-}
-
-static status fetch(device *device, verdict *verdict, error *err)
-{
-    TRY(from_cuda(cudaGetLastError(), "check the kernel's work", err));
-    TRY(from_cuda(cudaMemcpyFromSymbolAsync(verdict, found, sizeof found, 0, cudaMemcpyDeviceToHost,
-                                            cuda_stream(device)),
-                  "check the kernel's work", err));
-    return device->ops->queue_wait(device, err);
+    Finding all = merge_blocks(blocks);
+    if (threadIdx.x > 0)
+        return;
+    Difference worst = all.mismatches > 0 ? difference_at(c, all.index) : Difference{};
+    *verdict = {all.mismatches, __longlong_as_double(static_cast<long long>(all.largest_error)),
+                all.index, worst.got, worst.want};
 }
 
 } // namespace warpq
 
 using namespace warpq;
 
+extern "C" status inspect_fill_guards(device *device, const guard *guards, size_t count, error *err)
+{
+    for (size_t i = 0; i < count; i += Guards::MOST)
+        fill_guards<<<blocks_for(guards, count), THREADS, 0, cuda_stream(device)>>>(
+            Guards(guards + i, count - i));
+    return from_cuda(cudaGetLastError(), "fill the guards", err);
+}
+
 extern "C" status inspect_guards(device *device, const guard *guards, size_t count,
                                  uint64_t *address, error *err)
 {
-    reset<<<1, 1, 0, cuda_stream(device)>>>();
-    for (size_t i = 0; i < count; i++)
-        scan_guard<<<blocks_for(guards[i].bytes / PACK_BYTES), THREADS, 0, cuda_stream(device)>>>(
-            guards[i]);
-    TRY(from_cuda(cudaGetLastError(), "check the kernel's work", err));
-    return from_cuda(cudaMemcpyFromSymbolAsync(address, found, sizeof *address,
-                                               offsetof(verdict, index), cudaMemcpyDeviceToHost,
-                                               cuda_stream(device)),
-                     "check the kernel's work", err);
+    cudaStream_t stream = cuda_stream(device);
+    unsigned blocks = blocks_for(guards, count);
+    for (size_t i = 0; i < count; i += Guards::MOST)
+        scan_guards<<<blocks, THREADS, 0, stream>>>(Guards(guards + i, count - i), i > 0);
+    report_guards<<<1, THREADS, 0, stream>>>(blocks, address);
+    return from_cuda(cudaGetLastError(), "check the kernel's work", err);
 }
 
 extern "C" status inspect_values(device *device, const comparison *comparison, verdict *verdict,
                                  error *err)
 {
     cudaStream_t stream = cuda_stream(device);
-    reset<<<1, 1, 0, stream>>>();
-    compare<<<blocks_for(comparison->count), THREADS, 0, stream>>>(*comparison);
-    TRY(fetch(device, verdict, err));
-    if (verdict->mismatches == 0)
-        return WQ_OK;
-    locate_worst<<<blocks_for(comparison->count), THREADS, 0, stream>>>(*comparison);
-    read_worst<<<1, 1, 0, stream>>>(*comparison);
-    return fetch(device, verdict, err);
+    unsigned blocks = blocks_for(comparison->count);
+    compare<<<blocks, THREADS, 0, stream>>>(*comparison);
+    report_values<<<1, THREADS, 0, stream>>>(*comparison, blocks, verdict);
+    return from_cuda(cudaGetLastError(), "check the kernel's work", err);
 }

@@ -1,4 +1,5 @@
-/* Kernels of ours that look at what a user's kernel left. */
+/* Kernels of ours that look at what a user's kernel left. All are only queued, and write their
+ * answers to pinned memory. */
 #ifndef WARPQ_WORKER_GUEST_INSPECT_H
 #define WARPQ_WORKER_GUEST_INSPECT_H
 
@@ -7,16 +8,17 @@
 
 #define NOTHING_FOUND UINT64_MAX
 
-/* Bytes that should all be `pattern`. The 16-byte words that they touch must be readable. */
+/* Bytes that should all be `pattern`. */
 struct guard {
     char *start;
     uint64_t bytes;
     uint8_t pattern;
 };
 
-/* It is only queued. `*address`, which is pinned, becomes the lowest that differs, or
- * NOTHING_FOUND.
- */
+enum status inspect_fill_guards(struct device *device, const struct guard *guards, size_t count,
+                                struct error *err);
+
+/* Of one guard or more. `*address` becomes the lowest that differs, or NOTHING_FOUND. */
 enum status inspect_guards(struct device *device, const struct guard *guards, size_t count,
                            uint64_t *address, struct error *err);
 
@@ -31,13 +33,11 @@ struct comparison {
 /* An error of NaN ranks above all others. */
 struct verdict {
     uint64_t mismatches;
-    double max_error;      /* Of any element. */
-    double worst_mismatch; /* The largest error of a mismatch, */
-    uint64_t index;        /* the first element that has it, or NOTHING_FOUND, */
-    double got, want;      /* and its values. */
+    double max_error; /* Of any element. */
+    uint64_t index;   /* The first of the mismatches with the largest error, */
+    double got, want; /* and its values. */
 };
 
-/* It returns with its answer. */
 enum status inspect_values(struct device *device, const struct comparison *comparison,
                            struct verdict *verdict, struct error *err);
 

@@ -1,5 +1,5 @@
-/* A user's kernel on the device. Its module is loaded anew for each job, which takes some tens of
- * microseconds, so no __device__ variable carries anything from one job to the next. */
+/* A user's kernel on the device. A module with variables is loaded anew for each job, so that none
+ * carries anything from one job to the next. */
 #ifndef WARPQ_WORKER_GUEST_LAUNCHER_H
 #define WARPQ_WORKER_GUEST_LAUNCHER_H
 

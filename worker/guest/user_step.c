@@ -129,11 +129,15 @@ static bool is_quiet(const struct user_step *step)
 {
     const struct user_kernel *user = step->launcher.user;
     const json_t *about = step->program.about;
+    const struct task *task = step->task;
+    /* No step may run after a check that failed. */
+    bool check_decides =
+        user->given.expect && task->steps[step->index].place + 1 < task->itinerary.count;
     bool has_texture = false;
     for (size_t v = 0; v < user->value_count; v++)
         has_texture |= user->values[v].kind == VALUE_TEXTURE;
     return module_may_stay(&step->program) && !json_is_true(json_member(about, "prints")) &&
-           !json_is_true(json_member(about, "uses_heap")) && !user->given.expect && !has_texture &&
+           !json_is_true(json_member(about, "uses_heap")) && !check_decides && !has_texture &&
            json_integer_at(step->program.kernel, "local_bytes") <= DEFAULT_STACK_BYTES;
 }
 
@@ -163,7 +167,9 @@ static enum status start(struct user_step *step, struct meter *meter, struct err
     enum status status = launch_all(step, meter, err);
     if (status == WQ_OK)
         status = inspect_guards(step->launcher.device, step->guards.items, step->guards.count,
-                                &task->tray.words[WORD_GUARDS], err);
+                                &task->tray.checks->stray_address, err);
+    if (status == WQ_OK)
+        status = expect_compare(&step->launcher, task->tray.checks->verdicts, err);
     /* A launch may be the first to hear of an earlier one's fault. */
     if (status != WQ_OK)
         TRY(name_kernel(await_kernel(step, err), step, err));
@@ -172,11 +178,12 @@ static enum status start(struct user_step *step, struct meter *meter, struct err
 
 static enum status conclude(struct user_step *step, bool has_ended, struct error *err)
 {
+    const struct checks *checks = step->task->tray.checks;
     if (!has_ended)
         TRY(name_kernel(await_kernel(step, err), step, err));
-    TRY(name_kernel(guards_judge(step->task->tray.words[WORD_GUARDS], &step->launcher, err), step,
-                    err));
-    return expect_check(&step->launcher, step->task->steps[step->index].info, err);
+    TRY(name_kernel(guards_judge(checks->stray_address, &step->launcher, err), step, err));
+    return expect_judge(step->launcher.user, checks->verdicts, step->task->steps[step->index].info,
+                        err);
 }
 
 static enum status rewind_step(struct user_step *step, struct error *err)

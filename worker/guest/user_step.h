@@ -11,12 +11,12 @@ struct user_step_ops {
     enum status (*compile)(struct task *task, size_t step, struct device *device,
                            struct error *err);
 
-    /* Whether, once its kernel is queued, all that is left is to look at its guards. */
+    /* Whether, once its kernel is queued, all that is left is to read what its checks found. */
     bool (*is_quiet)(const struct user_step *step);
 
     /* The plain pass, with the inputs on the device. The first two only queue: the starting state,
-     * then the launches. The third waits, unless they are known to have ended, and checks. For a
-     * step that is quiet, any thread may call that. */
+     * then the launches and their checks. The third waits, unless they are known to have ended, and
+     * judges. For a step that is quiet, any thread may call that. */
     enum status (*set_up)(struct user_step *step, struct error *err);
     enum status (*start)(struct user_step *step, struct meter *meter, struct error *err);
     enum status (*conclude)(struct user_step *step, bool has_ended, struct error *err);
