@@ -4,8 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "proto/base.h"
 #include "proto/file.h"
 #include "proto/npy.h"
+
+/* A shorter run, such as a tile's row, waits in the page cache to be written with its neighbours.
+ */
+#define MIN_STREAMED_BYTES KIB(256)
 
 static enum status memory_read(const struct array_io *io, struct range range, void *to,
                                struct error *err)
@@ -38,7 +43,8 @@ static enum status disk_read(const struct array_io *io, struct range range, void
 static enum status disk_write(const struct array_io *io, struct range range, const void *from,
                               struct error *err)
 {
-    return file_stream_at(io->fd, from, range.count, io->origin + range.first, err);
+    return (range.count < MIN_STREAMED_BYTES ? file_write_at : file_stream_at)(
+        io->fd, from, range.count, io->origin + range.first, err);
 }
 
 static enum status disk_commit(const struct array_io *io, struct error *err)

@@ -16,6 +16,10 @@
 /* Units. It keeps vector loads aligned and a product's tiles full. */
 enum { CHUNK_ALIGNMENT = 256 };
 
+/* Square tiles need the least reading. But whole rows go to the disk in one run, which is worth the
+ * extra reading of tiles up to this many times as wide as they are high. */
+#define MAX_TILE_ASPECT 32.0
+
 static const struct plan *plan_of(const struct layout *layout)
 {
     return &layout->task->spec.plan;
@@ -184,13 +188,16 @@ static void add_tiles(struct layout *layout, struct pass *pass, uint64_t window_
                             .columns = whole.columns};
     uint64_t in_size = dtype_size(plan_of(layout)->arrays[step->inputs[0]].shape.dtype);
     enum dtype out_dtype = step->layout.outputs[0].dtype;
+    bool stays_whole = (double)whole.columns * (double)(whole.columns * dtype_size(out_dtype)) <=
+                       MAX_TILE_ASPECT * (double)window_bytes;
     uint64_t bytes[3];
     for (;;) {
         bytes[0] = tile->rows * tile->inner * in_size;
         bytes[1] = tile->inner * tile->columns * in_size;
         bytes[2] = tile->rows * tile->columns * dtype_size(out_dtype);
         uint64_t in_bytes = max_u64(bytes[0], bytes[1]);
-        uint64_t *side = tile->rows > tile->columns ? &tile->rows : &tile->columns;
+        uint64_t *side =
+            tile->rows > (stays_whole ? 1 : tile->columns) ? &tile->rows : &tile->columns;
         if (tile->inner > 1 && (4 * in_bytes > bytes[2] || *side == 1))
             side = &tile->inner;
         if (max_u64(in_bytes, bytes[2]) <= window_bytes || *side == 1)
