@@ -184,8 +184,8 @@ static void submission_stored(struct store_call *call, const struct error *failu
 static bool may_start_early(const struct submission *submission)
 {
     const struct draft *draft = submission->drafts;
-    return submission->count == 1 && !submission->key && !draft->needs_database && !draft->files &&
-           !record_has_ended(&draft->job->record);
+    return submission->count == 1 && !submission->key && !draft->needs_database &&
+           submission->drafting.paths.copies.count == 0 && !record_has_ended(&draft->job->record);
 }
 
 static void store(struct submission *submission)
