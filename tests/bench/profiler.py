@@ -58,8 +58,10 @@ def against_ncu(service):
 
     watched, theirs = under_ncu(service, [TIME], run_all)
 
-    # Every kernel here is launched once, so the two runs pair up in order.
-    launched = [k for jobs in ours.values() for job in jobs for k in job["metrics"]["kernels"]]
+    # But for the fills, each kernel needs the one before and is launched once, so they pair up.
+    rows = (k for jobs in ours.values() for job in jobs for k in job["metrics"]["kernels"])
+    launched = [row for row in rows if row["op"] != "fill"]
+    theirs = [(name, ns) for name, ns in theirs if "Fill<" not in name]
     assert len(theirs) == len(launched) == sum(k["launches"] for k in launched), theirs
     for kernel, (_, ns) in zip(launched, theirs, strict=True):
         kernel["ncu_s"] = ns / 1e9

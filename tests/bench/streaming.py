@@ -213,15 +213,15 @@ def capped(service):
             sum_checker(pieces * piece.sum(dtype="float64")),
             5,
         ),
-        "cast of 8 GiB to 4": (
-            {"op": "cast", "params": {"dtype": "float16"}, "inputs": x},
-            check_cast,
-            1,
-        ),
         "matmul of 1 GiB squares": (
             {"op": "matmul", "inputs": {"a": named(a_path), "b": named(a_path)}},
             check_product,
-            1,
+            3,
+        ),
+        "cast of 8 GiB to 4": (
+            {"op": "cast", "params": {"dtype": "float16"}, "inputs": x},
+            check_cast,
+            3,
         ),
     }
     times = []

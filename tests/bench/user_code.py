@@ -98,12 +98,11 @@ def turnaround(service):
         yield f"nvcc, then ncu           {spread(peer)}: {ratio:.0f} times as long as new source"
 
 
-def holdings(service, ranks):
-    """What a leak would raise, once every rank has a guest that has run a job."""
-    until(lambda: all(w["guest_pid"] for w in service.settled_workers(ranks)), "the guests")
-    for job_id in [service.submit(scale()) for _ in range(20 * ranks)]:
-        assert service.wait(job_id)["state"] == "succeeded"
-    pids = [pid for worker in service.settled_workers(ranks) for pid in process_tree(worker["pid"])]
+def holdings(service):
+    """What a leak would raise. The jobs go one by one: a guest keeps memory for each in flight."""
+    for _ in range(20):
+        service.run(scale())
+    pids = process_tree(service.settled_workers(1)[0]["pid"])
     time.sleep(0.5)
     free, total = cp.cuda.runtime.memGetInfo()
     return {
@@ -117,8 +116,7 @@ def holdings(service, ranks):
 
 def faults(service):
     service.start_pool(1)
-    service.run(scale())
-    before = holdings(service, 1)
+    before = holdings(service)
     start = time.perf_counter()
     ids = [service.submit(faulting() if i % 10 == 9 else scale()) for i in range(1000)]
     for i, job in enumerate(map(service.wait, ids)):
@@ -126,7 +124,7 @@ def faults(service):
         assert failure(job, "kernel_fault") if i % 10 == 9 else job["info"]["check"]["passed"]
     seconds = time.perf_counter() - start
     yield f"{card.name()}; 1,000 jobs in {seconds:.1f} s, and exactly every tenth failed"
-    after = holdings(service, 1)
+    after = holdings(service)
     for what in before:
         yield f"{what:15} {before[what]} before, {after[what]} after"
     assert after == before
