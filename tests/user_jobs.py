@@ -13,14 +13,13 @@ SCALE = f"""__global__ void scale(const float *x, float *y, float a, int n) {{
     if (i < n) y[i] = a * x[i];
 }}"""
 
-# It does end, after 20 s, lest a broken test keep the card.
-ENDLESS = """
-__device__ unsigned long long now() {
-    unsigned long long ns;
+SPIN = """
+__device__ long long now() {
+    long long ns;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
     return ns;
 }
-__global__ void spin() { for (auto start = now(); now() - start < 20000000000;) {} }"""
+__global__ void spin(long long ns) { for (auto start = now(); now() - start < ns;) {} }"""
 
 
 def start_user_pool(service, ranks, *flags, **more):
@@ -56,11 +55,12 @@ def faulting():
     return scale(SCALE.replace("y[i] =", "y[i + (1LL << 40)] ="))
 
 
-def spinning(seconds):
-    return cuda(ENDLESS.replace("20000000000", str(round(seconds * 1e9))), grid=[1], block=[32])
+def spinning(seconds, **params):
+    return cuda(SPIN, grid=[1], block=[32], args=[round(seconds * 1e9)], **params)
 
 
 def endless():
+    """It does end, lest a broken test keep the card."""
     return spinning(20)
 
 

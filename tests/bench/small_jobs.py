@@ -12,7 +12,7 @@ from pathlib import Path
 import card
 from reference import fill
 from timing import encoded, in_turns, timed_client, wall_seconds
-from user_jobs import cuda, spinning
+from user_jobs import SPIN, cuda, spinning
 
 PATH = "/v1/jobs?wait=600"
 
@@ -99,13 +99,12 @@ def busy(service):
     count = int(worker["gpu"]["peak_bytes_per_s"] * 0.9e-3 / 4)
     square = service.run({"op": "fill", "params": {"shape": [2944, 2944], "pattern": "uniform"}})
     matrix = {"job": square["id"]}
-    spin = spinning(1e-3)
 
     def spin_then(statement, **params):
-        source = spin["params"]["source"].replace("spin()", "spin(float *y)")
+        source = SPIN.replace("long long ns)", "long long ns, float *y)")
         source = source.replace("{} }", f"{{}} {statement} }}")
         outputs = {"y": {"shape": [32], "dtype": "float32"}}
-        return cuda(source, args=["y"], outputs=outputs, grid=[1], block=[32], **params)
+        return cuda(source, args=[1000000, "y"], outputs=outputs, grid=[1], block=[32], **params)
 
     cases = {
         "fill": {"op": "fill", "params": {"shape": [count]}, "keep": []},
@@ -114,7 +113,7 @@ def busy(service):
             "inputs": {"x": fill([count // 2], pattern="constant")},
         },
         "matmul, resident": {"op": "matmul", "inputs": {"a": matrix, "b": matrix}, "keep": []},
-        "a user's kernel": spin,
+        "a user's kernel": spinning(1e-3),
         "one with expect": spin_then(
             "y[threadIdx.x] = 6;", inputs={"want": 6}, expect={"y": {"input": "want"}}
         ),

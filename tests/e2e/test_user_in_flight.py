@@ -1,15 +1,17 @@
 """Users' kernels that are queued on the card behind one another keep their own fates."""
 
+import pytest
+
 from harness import until
-from user_jobs import endless, failure, scale, spinning, user_row
+from user_jobs import SCALE, SPIN, cuda, endless, failure, scale, spinning, user_row
 
 QUICK = scale()
-SLOW = spinning(2)
+SLOW = spinning(2) | {"timeout_s": 5}
 
 
 def behind_a_slow_one(gpu, *jobs):
     """The guest has seen only brief kernels, and so takes the slow one for another."""
-    gpu.run_all([SLOW | {"params": SLOW["params"] | {"compile_only": True}}, QUICK, QUICK])
+    gpu.run_all([spinning(0), QUICK, QUICK])
     slow, *others = gpu.submit_all([SLOW, *jobs])
     until(lambda: gpu.job(slow)["state"] == "running")
     assert gpu.get(f"/v1/jobs/{others[0]}?wait=0.5")["state"] == "queued"
@@ -39,8 +41,9 @@ def test_no_step_runs_after_a_failed_check_in_a_list(gpu):
         assert {kernel["op"] for kernel in job["metrics"]["kernels"]} == {"fill", "cuda"}
 
 
-def test_a_job_behind_a_slow_kernel_is_charged_none_of_its_time(gpu):
-    ids = behind_a_slow_one(gpu, QUICK | {"timeout_s": 1}, QUICK)
+@pytest.mark.parametrize("launches", [1, 5000])
+def test_a_job_behind_a_slow_kernel_is_charged_none_of_its_time(gpu, launches):
+    ids = behind_a_slow_one(gpu, spinning(0, iterations=launches) | {"timeout_s": 1.5}, QUICK)
     slow, *others = map(gpu.wait, ids)
     for job in others:
         assert job["state"] == "succeeded" and job["attempts"] == 1
@@ -62,6 +65,32 @@ def test_cancelling_an_endless_kernel_behind_a_slow_one_harms_neither_neighbour(
     for job_id in (slow, after):
         job = gpu.get(f"/v1/jobs/{job_id}?wait=15")
         assert (job["state"], job["attempts"]) == ("succeeded", 1)
+
+
+def variant(number):
+    return scale(SCALE.replace("i < n", f"i < n && i != -{number}"))
+
+
+WITH_A_VARIABLE = SCALE.replace("a * x[i]", "a * x[i] + z").replace("__g", "__device__ int z; __g")
+WAITING_FOR_THE_CARD = {
+    "new code": (endless(), variant(99)),
+    "variables": (endless(), scale(WITH_A_VARIABLE)),
+    "a full queue": (endless(), spinning(0, iterations=5000)),
+    "its own launches": (spinning(20, iterations=5000), QUICK),
+    "its own new code": (cuda(SPIN.replace("< ns", "<= ns"), grid=1, args=[20 * 10**9]), QUICK),
+}
+
+
+@pytest.mark.parametrize(
+    ("second", "third"), WAITING_FOR_THE_CARD.values(), ids=WAITING_FOR_THE_CARD
+)
+def test_a_slow_kernel_is_reported_though_the_driver_waits_for_an_endless_one(gpu, second, third):
+    gpu.run_all([variant(i + 1) for i in range(8)])  # Each new module now displaces another.
+    ids = behind_a_slow_one(gpu, second | {"timeout_s": 4}, third)
+    slow, stuck, last = map(gpu.wait, ids)
+    assert slow["state"] == "succeeded" and user_row(slow)["seconds"] > 1.9, slow
+    assert "timeout_s of 4" in failure(stuck, "timeout")
+    assert (last["state"], last["attempts"]) == ("succeeded", 1)
 
 
 def test_an_endless_kernel_in_a_list_holds_no_earlier_report_back_and_times_out_alone(gpu):

@@ -15,7 +15,8 @@
 #include "worker/measure/report.h"
 
 enum {
-    /* A flush holds up launches, so while tasks wait for theirs, more are let end between two. */
+    /* A flush holds up launches, so while tasks wait for theirs, more are let end between two.
+     * A guest's launches wait for the reports instead. */
     BUSY_FLUSH_PERIOD_NS = 500000,
     IDLE_FLUSH_PERIOD_NS = 80000,
     /* Records that have not come this long after a task's end, with the queue empty, never will. */
@@ -26,6 +27,7 @@ struct closer {
     struct runner *runner;
     struct task *tasks;
     uint64_t flushed_ns;
+    int64_t now_us, earlier_ran_until_us;
     bool broken; /* The device is, with `fault`. */
     struct error fault;
     bool watches; /* Some task waits for what rings no bell. */
@@ -56,6 +58,9 @@ static bool has_come_to_rest(struct closer *closer, struct task *task)
     if (unattended_inputs_were_spoilt(runner->device, task))
         _exit(EXIT_FAILURE);
     if (!closer->broken && !has_ended) {
+        /* Of those that have not ended, only the first is running. */
+        if (!closer->watches)
+            task->seen_running_us = closer->now_us;
         closer->watches = true;
         return false;
     }
@@ -86,7 +91,8 @@ static void fetch_records(struct closer *closer, uint64_t now_ns)
     bool wanted = false;
     for (const struct task *task = closer->tasks; task; task = task->next_closing)
         wanted |= task->resting_ns && lacks_records(task);
-    if (!wanted || (runner->line.waiting > 0 && now_ns - closer->flushed_ns < BUSY_FLUSH_PERIOD_NS))
+    bool would_hold_up = runner->line.waiting > 0 && !runner->is_guest;
+    if (!wanted || (would_hold_up && now_ns - closer->flushed_ns < BUSY_FLUSH_PERIOD_NS))
         return;
     closer->flushed_ns = now_ns;
     instruments_flush(&runner->instruments);
@@ -171,28 +177,27 @@ static void report(struct runner *runner, struct task *ready)
     bell_ring(&runner->line.launcher_bell);
 }
 
-/* A user's kernel that was queued behind another begins only when that one ends. */
-static void look_at(struct closer *closer, struct task *task, uint64_t now_ns, int64_t now_us)
+/* A guest's tasks come here in order. One that joined the queue behind a user's kernel began only
+ * when that ended. */
+static void note_guest_times(struct closer *closer, struct task *task, int64_t rested_us)
 {
-    bool is_behind_another = closer->watches;
-    if (is_behind_another && unattended_is_queued(task))
-        task->began_us = now_us;
-    if (!has_come_to_rest(closer, task))
-        return;
-    task->resting_ns = now_ns;
-    if (closer->runner->is_guest && task->began_us)
-        closer->runner->last_guest_task_us = now_us - task->began_us;
+    if (task->unattended.queued_behind && task->began_us < closer->earlier_ran_until_us)
+        task->began_us = closer->earlier_ran_until_us;
+    if (task->seen_running_us)
+        closer->earlier_ran_until_us = task->seen_running_us;
+    if (task->began_us)
+        closer->runner->last_guest_task_us = rested_us - task->began_us;
 }
 
 /* False if no task ended. */
 static bool close_tasks(struct closer *closer)
 {
     uint64_t now_ns = clock_steady_ns();
-    int64_t now_us = clock_wall_us();
+    closer->now_us = clock_wall_us();
     closer->watches = false;
     for (struct task *task = closer->tasks; task; task = task->next_closing)
-        if (!task->resting_ns)
-            look_at(closer, task, now_ns, now_us);
+        if (!task->resting_ns && has_come_to_rest(closer, task))
+            task->resting_ns = now_ns;
     bool queue_is_empty = !closer->watches;
     fetch_records(closer, now_ns);
 
@@ -204,6 +209,9 @@ static bool close_tasks(struct closer *closer)
             link = &task->next_closing;
             continue;
         }
+        if (closer->runner->is_guest)
+            note_guest_times(closer, task,
+                             closer->now_us - (int64_t)(now_ns - task->resting_ns) / 1000);
         *link = task->next_closing;
         task->next_closing = NULL;
         *end = task;

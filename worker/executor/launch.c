@@ -61,14 +61,6 @@ static enum status lodge_log(const struct task *task, struct error *err)
     return rank_link_send(message, NULL, 0, err);
 }
 
-static enum status await_earlier_tasks(struct runner *runner, struct task *task, struct error *err)
-{
-    for (struct vigil vigil = vigil_begin(&runner->line.launcher_bell); runner->line.closing > 0;
-         vigil_pause(&vigil))
-        TRY(fate_check(&task->fate, err));
-    return WQ_OK;
-}
-
 static enum status compile(struct runner *runner, struct task *task, struct error *err)
 {
     assert(runner->is_guest);
@@ -94,7 +86,8 @@ static enum status run_plain_pass(struct runner *runner, struct task *task, bool
 {
     TRY(fate_check(&task->fate, err));
     if (task_replays(task) || task->gang.members > 1 || runner->mover.take_turns)
-        TRY(await_earlier_tasks(runner, task, err));
+        TRY(turn_await_earlier(runner, task, 0, err));
+    TRY(turn_await_preparing(runner, task, err));
     if (task->spec.plan.user_code)
         TRY(compile(runner, task, err));
     if (task->spec.plan.compile_only)

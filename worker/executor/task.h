@@ -73,6 +73,7 @@ struct tray {
 /* See unattended.h. */
 struct unattended {
     struct step_state *step; /* NULL if there is none, or once it is concluded. */
+    bool queued_behind;      /* Another's kernel, which had not ended. */
     bool started;
     uint64_t digests[OP_MAX_INPUTS]; /* What its cached inputs must come to, */
     size_t digest_count;
@@ -121,8 +122,10 @@ struct task {
     char *small_outputs;
     size_t small_output_bytes;
 
-    bool committed;      /* The closer's, */
-    uint64_t resting_ns; /* and since when all its work has been over. */
+    /* The closer's. */
+    bool committed;
+    int64_t seen_running_us; /* When last. */
+    uint64_t resting_ns;     /* Since when all its work has been over. */
 };
 
 /* One that cannot be understood comes back stopped. */

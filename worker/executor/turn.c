@@ -58,10 +58,29 @@ static enum status begin(struct runner *runner, struct task *task, struct error 
         TRY(vigil_watch(&vigil, runner->device, err));
     }
     task->began_us = clock_wall_us();
-    if (!json_is_true(json_member(task->order.head, "announce")) ||
-        isinf(backlog_s(runner->device, INFINITY)))
+    task->unattended.queued_behind = isinf(backlog_s(runner->device, INFINITY));
+    if (task->unattended.queued_behind || !json_is_true(json_member(task->order.head, "announce")))
         return WQ_OK;
     return rank_link_send(message_head("began", task->gang.attempt), NULL, 0, err);
+}
+
+enum status turn_await_earlier(struct runner *runner, struct task *task, int most,
+                               struct error *err)
+{
+    for (struct vigil vigil = vigil_begin(&runner->line.launcher_bell); runner->line.closing > most;
+         vigil_pause(&vigil))
+        TRY(fate_check(&task->fate, err));
+    return WQ_OK;
+}
+
+/* Some calls wait for all that is queued, and meanwhile hold a lock that the closer needs: loading
+ * a module with variables, or launching into a full queue. If the kernel that they wait for never
+ * ends, a task before it would time out in its place. So a guest prepares a task only behind the
+ * oldest, and launches behind that one only for a task that is unattended. */
+enum status turn_await_preparing(struct runner *runner, struct task *task, struct error *err)
+{
+    return runner->is_guest && runner->has_records_out ? turn_await_earlier(runner, task, 1, err)
+                                                       : WQ_OK;
 }
 
 enum status turn_take(struct runner *runner, struct task *task, struct error *err)
@@ -83,6 +102,8 @@ enum status turn_take(struct runner *runner, struct task *task, struct error *er
 enum status turn_take_for_user(struct runner *runner, struct task *task, struct error *err)
 {
     TRY(turn_take(runner, task, err));
+    if (runner->has_records_out && !task->unattended.step)
+        TRY(turn_await_earlier(runner, task, 0, err));
     return task->began_us ? WQ_OK : begin(runner, task, err);
 }
 

@@ -5,6 +5,13 @@
 
 #include "worker/executor/runner.h"
 
+/* Until at most so many earlier tasks are still to be reported. */
+enum status turn_await_earlier(struct runner *runner, struct task *task, int most,
+                               struct error *err);
+
+/* Before the task's first call to the device. */
+enum status turn_await_preparing(struct runner *runner, struct task *task, struct error *err);
+
 /* Before anything is queued for the task. Once it has its turn, this only checks its fate. */
 enum status turn_take(struct runner *runner, struct task *task, struct error *err);
 

@@ -229,12 +229,22 @@ static __global__ void report_values(comparison c, unsigned blocks, verdict *ver
                 all.index, worst.got, worst.want};
 }
 
+/* Else each is loaded at its first launch, which may wait for the user's kernel before it. */
+static cudaError_t load_comparisons()
+{
+    cudaFuncAttributes unused;
+    cudaError_t result = cudaFuncGetAttributes(&unused, compare);
+    return result == cudaSuccess ? cudaFuncGetAttributes(&unused, report_values) : result;
+}
+
 } // namespace warpq
 
 using namespace warpq;
 
 extern "C" status inspect_fill_guards(device *device, const guard *guards, size_t count, error *err)
 {
+    static const cudaError_t loaded = load_comparisons();
+    TRY(from_cuda(loaded, "load the checks", err));
     for (size_t i = 0; i < count; i += Guards::MOST)
         fill_guards<<<blocks_for(guards, count), THREADS, 0, cuda_stream(device)>>>(
             Guards(guards + i, count - i));

@@ -13,6 +13,17 @@ static struct kept {
 } kept[8];
 static size_t turn;
 
+static struct kept *make_place(void)
+{
+    for (struct kept *place = kept; place < kept + COUNT_OF(kept); place++)
+        if (!place->module)
+            return place;
+    struct kept *place = &kept[turn++ % COUNT_OF(kept)];
+    cuda_driver.cuModuleUnload(place->module);
+    place->module = NULL;
+    return place;
+}
+
 CUresult module_take(const struct program *program, CUmodule *module)
 {
     const struct message *answer = &program->answer;
@@ -24,17 +35,10 @@ CUresult module_take(const struct program *program, CUmodule *module)
             return CUDA_SUCCESS;
         }
     }
+    /* Now, since unloading another may wait for this one's kernel once that is queued. */
+    if (module_may_stay(program))
+        make_place();
     return cuda_driver.cuModuleLoadData(module, answer->blob);
-}
-
-static struct kept *make_place(void)
-{
-    for (struct kept *place = kept; place < kept + COUNT_OF(kept); place++)
-        if (!place->module)
-            return place;
-    struct kept *place = &kept[turn++ % COUNT_OF(kept)];
-    cuda_driver.cuModuleUnload(place->module);
-    return place;
 }
 
 bool module_may_stay(const struct program *program)

@@ -13,6 +13,9 @@
 #include "worker/guest/modules.h"
 #include "worker/guest/suspects.h"
 
+/* Far fewer than the driver queues before a launch has to wait. */
+enum { MAX_QUIET_LAUNCHES = 64 };
+
 struct user_step {
     struct task *task;
     size_t index;
@@ -130,14 +133,13 @@ static bool is_quiet(const struct user_step *step)
     const struct user_kernel *user = step->launcher.user;
     const json_t *about = step->program.about;
     const struct task *task = step->task;
-    /* No step may run after a check that failed. */
-    bool check_decides =
-        user->given.expect && task->steps[step->index].place + 1 < task->itinerary.count;
+    bool is_last = task->steps[step->index].place + 1 == task->itinerary.count;
     bool has_texture = false;
     for (size_t v = 0; v < user->value_count; v++)
         has_texture |= user->values[v].kind == VALUE_TEXTURE;
     return module_may_stay(&step->program) && !json_is_true(json_member(about, "prints")) &&
-           !json_is_true(json_member(about, "uses_heap")) && !check_decides && !has_texture &&
+           !json_is_true(json_member(about, "uses_heap")) && is_last &&
+           user->iterations <= MAX_QUIET_LAUNCHES && !has_texture &&
            json_integer_at(step->program.kernel, "local_bytes") <= DEFAULT_STACK_BYTES;
 }
 

@@ -11,7 +11,8 @@ struct user_step_ops {
     enum status (*compile)(struct task *task, size_t step, struct device *device,
                            struct error *err);
 
-    /* Whether, once its kernel is queued, all that is left is to read what its checks found. */
+    /* Whether nothing from its first launch to the task's end waits for the card, and all that is
+     * left then is to read what its checks found. */
     bool (*is_quiet)(const struct user_step *step);
 
     /* The plain pass, with the inputs on the device. The first two only queue: the starting state,

@@ -214,7 +214,7 @@ static void hear_done(struct foreman *foreman, struct waiting_task **link,
                       const struct message *done)
 {
     bool spent = json_is_true(json_member(done->head, "spent"));
-    /* A guest waits for each kernel. The executor does not, and so cannot tell whose faulted. */
+    /* A guest can tell from its marks whose kernel faulted. The executor is not trusted to. */
     if (spent && foreman->running == foreman->executor && foreman->in_hand > 1) {
         replace_running(foreman);
         return;
