@@ -23,6 +23,7 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson>=2.13)
 pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.35)
+pkg_check_modules(formats REQUIRED IMPORTED_TARGET zlib>=1.2.11 libpng libjpeg libexif)
 include(cmake/Cuda.cmake)
 
 include_directories(${PROJECT_SOURCE_DIR})
@@ -54,7 +55,7 @@ target_link_libraries(ops PUBLIC proto)
 
 warpq_sources(sources server/*/*.c)
 add_library(server STATIC ${sources})
-target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::sqlite)
+target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::sqlite PkgConfig::formats)
 
 warpq_sources(sources
   kernels/kernel.c kernels/device/cpu/*.c kernels/ops/*/cpu.c

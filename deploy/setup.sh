@@ -35,7 +35,11 @@ install_build_tools() {
         'libmicrohttpd-dev=pkg-config libmicrohttpd' \
         'libuv1-dev=pkg-config libuv' \
         'libjansson-dev=pkg-config jansson' \
-        'libsqlite3-dev=pkg-config sqlite3'
+        'libsqlite3-dev=pkg-config sqlite3' \
+        'zlib1g-dev=pkg-config zlib' \
+        'libpng-dev=pkg-config libpng' \
+        'libjpeg-dev=pkg-config libjpeg' \
+        'libexif-dev=pkg-config libexif'
 }
 
 # build DIR [CMAKE-FLAG...]

@@ -70,9 +70,10 @@ enum status import_convert(int fd, const struct npy_layout *layout, const char *
     return status;
 }
 
-enum status import_file(int fd, uint64_t size, const char *spare_path, struct import *import,
-                        struct error *err)
+enum status import_file(int fd, uint64_t size, const struct import_options *options,
+                        const char *spare_path, struct import *import, struct error *err)
 {
+    (void)options;
     struct npy_layout layout;
     uint64_t header_hash = 0;
     *import = (struct import){.warnings = json_array()};

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "server/formats/npy_parse.h"
+#include "server/formats/reader.h"
 
 struct import {
     struct shape shape;
@@ -14,8 +15,8 @@ struct import {
 };
 
 /* The caller frees what `import` holds and removes the files, after an error too. */
-enum status import_file(int fd, uint64_t size, const char *spare_path, struct import *import,
-                        struct error *err);
+enum status import_file(int fd, uint64_t size, const struct import_options *options,
+                        const char *spare_path, struct import *import, struct error *err);
 
 /* The parts of that, for a file that is only read. The hash is of all before the elements. */
 enum status import_examine(int fd, uint64_t size, struct npy_layout *layout, uint64_t *header_hash,

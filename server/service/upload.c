@@ -97,7 +97,8 @@ static void spool_and_import(uv_work_t *work)
     spool(work);
     if (upload->failure.status != WQ_OK)
         return;
-    import_file(upload->fd, upload->size, upload->paths[1], &upload->import, &upload->failure);
+    import_file(upload->fd, upload->size, &(struct import_options){0}, upload->paths[1],
+                &upload->import, &upload->failure);
     upload->row.shape = upload->import.shape;
     upload->row.bytes = upload->import.bytes;
     upload->row.warnings = json_take_text(upload->import.warnings);

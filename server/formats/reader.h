@@ -1,0 +1,27 @@
+/* What every reader of a file format is given. */
+#ifndef WARPQ_SERVER_FORMATS_READER_H
+#define WARPQ_SERVER_FORMATS_READER_H
+
+#include <jansson.h>
+
+#include "server/formats/sink.h"
+#include "server/formats/source.h"
+
+/* What the user asked for beside the file. All zeros ask for nothing. */
+struct import_options {
+    bool has_dtype;
+    enum dtype dtype;
+    const char *columns; /* Names or numbers with commas between them, or NULL. */
+};
+
+struct reading {
+    struct source source; /* At its start. */
+    struct sink sink;
+    const struct import_options *options;
+    json_t *warnings; /* A list of strings, to append to. */
+};
+
+/* Bad content is WQ_INVALID. This one takes any text: a table, or a Matrix Market file. */
+enum status table_read(struct reading *reading, struct error *err);
+
+#endif

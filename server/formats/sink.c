@@ -1,0 +1,33 @@
+#include "server/formats/sink.h"
+
+#include <inttypes.h>
+
+#include "proto/file.h"
+
+enum status sink_check(const struct shape *shape, struct error *err)
+{
+    TRY(shape_check(shape, err));
+    if (shape_bytes(shape) > SINK_MAX_BYTES)
+        return FAIL(err, WQ_TOO_LARGE,
+                    "the file promises %s of shape %s, which takes %" PRIu64
+                    " bytes; a converted file may take %" PRIu64,
+                    dtype_names[shape->dtype], shape_format(shape).text, shape_bytes(shape),
+                    SINK_MAX_BYTES);
+    return WQ_OK;
+}
+
+enum status sink_write(struct sink *sink, const void *bytes, size_t size, uint64_t offset,
+                       struct error *err)
+{
+    if (offset + size > SINK_MAX_BYTES)
+        return FAIL(err, WQ_TOO_LARGE,
+                    "the file holds more than the %" PRIu64 " bytes that a converted file may take",
+                    SINK_MAX_BYTES);
+    return file_write_at(sink->fd, bytes, size, SINK_HEADER_BYTES + offset, err);
+}
+
+enum status sink_read(const struct sink *sink, void *bytes, size_t size, uint64_t offset,
+                      struct error *err)
+{
+    return file_read_at(sink->fd, bytes, size, SINK_HEADER_BYTES + offset, err);
+}

@@ -1,0 +1,28 @@
+/* Where a reader puts the array that it decodes: a file that becomes the stored one. It blocks. */
+#ifndef WARPQ_SERVER_FORMATS_SINK_H
+#define WARPQ_SERVER_FORMATS_SINK_H
+
+#include "proto/shape.h"
+
+/* The header of every array with up to three dimensions has this size. So the elements can be
+ * written before the shape is known. */
+#define SINK_HEADER_BYTES 128
+
+/* The most that a file may decode to, unless it is a plain .npy. */
+#define SINK_MAX_BYTES ((uint64_t)64 << 30)
+
+struct sink {
+    int fd;
+    struct shape shape; /* The reader sets it, with at most three dimensions, before it returns. */
+};
+
+/* Refuses a shape that is over the limit. Call it on what a header promises, before allocating. */
+enum status sink_check(const struct shape *shape, struct error *err);
+
+/* Little-endian elements in C order; `offset` counts bytes from the first. */
+enum status sink_write(struct sink *sink, const void *bytes, size_t size, uint64_t offset,
+                       struct error *err);
+enum status sink_read(const struct sink *sink, void *bytes, size_t size, uint64_t offset,
+                      struct error *err);
+
+#endif

@@ -1,0 +1,47 @@
+#include "server/formats/source.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "proto/base.h"
+
+enum status source_open(struct source *source, int fd, struct error *err)
+{
+    int own = lseek(fd, 0, SEEK_SET) == 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    source->file = own >= 0 ? gzdopen(own, "r") : NULL;
+    if (!source->file) {
+        enum status status = FAIL_ERRNO(err, "read the file");
+        if (own >= 0)
+            close(own);
+        return status;
+    }
+    gzbuffer(source->file, KIB(128));
+    return WQ_OK;
+}
+
+void source_close(struct source *source)
+{
+    if (source->file)
+        gzclose(source->file);
+    source->file = NULL;
+}
+
+enum status source_read(struct source *source, void *to, size_t size, size_t *got,
+                        struct error *err)
+{
+    int code = Z_OK;
+    *got = gzfread(to, 1, size, source->file);
+    gzerror(source->file, &code);
+    if (code == Z_ERRNO)
+        return FAIL_ERRNO(err, "read the file");
+    if (code != Z_OK)
+        return FAIL(err, WQ_INVALID, "the gzip file is %s",
+                    code == Z_BUF_ERROR ? "cut off" : "damaged");
+    return WQ_OK;
+}
+
+enum status source_rewind(struct source *source, struct error *err)
+{
+    return gzrewind(source->file) == 0 ? WQ_OK : FAIL_ERRNO(err, "read the file again");
+}

@@ -1,0 +1,22 @@
+/* A user's file as a run of bytes from its start, unpacked if it is gzipped. It blocks. */
+#ifndef WARPQ_SERVER_FORMATS_SOURCE_H
+#define WARPQ_SERVER_FORMATS_SOURCE_H
+
+#include <stddef.h>
+
+#include "proto/error.h"
+
+struct source {
+    struct gzFile_s *file;
+};
+
+/* `fd` stays the caller's, but its position moves. Close the source after an error too. */
+enum status source_open(struct source *source, int fd, struct error *err);
+void source_close(struct source *source);
+
+/* `*got` is under `size` only at the end. Damaged or cut-off gzip is WQ_INVALID. */
+enum status source_read(struct source *source, void *to, size_t size, size_t *got,
+                        struct error *err);
+enum status source_rewind(struct source *source, struct error *err);
+
+#endif
