@@ -125,6 +125,24 @@ enum status query_job_filter(struct request *request, struct job_filter *filter,
     return visit_all((struct visit){.request = request, .filter = filter, .err = err}, note_label);
 }
 
+enum status query_import_options(const struct request *request, struct import_options *options,
+                                 struct error *err)
+{
+    static const char *const kinds[] = {"array", "graph", NULL};
+    int kind = 0;
+    int dtype = -1;
+    TRY(query_choice(request, "as", kinds, &kind, err));
+    if (kind != 0)
+        return FAIL(err, WQ_INVALID, "'as' is 'graph', and graphs are not read yet");
+    if (query_text(request, "directed"))
+        return FAIL(err, WQ_INVALID, "'directed' is for graphs, and graphs are not read yet");
+    TRY(query_choice(request, "dtype", dtype_names, &dtype, err));
+    *options = (struct import_options){.has_dtype = dtype >= 0,
+                                       .dtype = dtype >= 0 ? (enum dtype)dtype : 0,
+                                       .columns = query_text(request, "columns")};
+    return WQ_OK;
+}
+
 enum status query_launch(const struct request *request, const struct arch **arch,
                          struct demand *demand, struct error *err)
 {

@@ -3,6 +3,7 @@
 #define WARPQ_SERVER_HTTP_QUERY_H
 
 #include "proto/arch.h"
+#include "server/formats/reader.h"
 #include "server/http/request.h"
 #include "server/store/job_search.h"
 
@@ -19,6 +20,8 @@ enum status query_choice(const struct request *request, const char *name,
 enum status query_wait(const struct request *request, double *seconds, struct error *err);
 enum status query_page(const struct request *request, struct page *page, struct error *err);
 enum status query_job_filter(struct request *request, struct job_filter *filter, struct error *err);
+enum status query_import_options(const struct request *request, struct import_options *options,
+                                 struct error *err);
 enum status query_launch(const struct request *request, const struct arch **arch,
                          struct demand *demand, struct error *err);
 

@@ -106,7 +106,9 @@ static enum status admit(struct request *request, const char *method, const char
     }
     TRY(query_check_names(request, err));
     if (request->route->takes_file) {
-        request->upload = upload_begin(&request->asker, upload_has_room);
+        struct import_options options;
+        TRY(query_import_options(request, &options, err));
+        request->upload = upload_begin(&request->asker, options, upload_has_room);
         return WQ_OK;
     }
     TRY(check_body_size(announced_bytes(request), err));

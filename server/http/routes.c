@@ -82,9 +82,7 @@ static enum status get_content(struct request *request, struct error *err)
 
 static enum status put_data(struct request *request, struct error *err)
 {
-    static const char *const kinds[] = {"array", NULL};
-    int kind = 0;
-    TRY(query_choice(request, "as", kinds, &kind, err));
+    (void)err;
     upload_finish(request->upload);
     request->upload = NULL;
     return WQ_OK;
@@ -149,6 +147,8 @@ static enum status get_metrics(struct request *request, struct error *err)
     return WQ_OK;
 }
 
+#define UPLOAD_OPTIONS "as", "dtype", "columns", "directed"
+
 static const struct route routes[] = {
     {"POST", "/v1/jobs", post_job, .query = {"wait", "format"}, .creates = true},
     {"GET", "/v1/jobs", get_jobs, .query = {"state", "op", "label", "limit", "after", "wait"}},
@@ -158,10 +158,10 @@ static const struct route routes[] = {
     {"POST", "/v1/jobs/*/cancel", by_id, .serve_id = jobs_cancel},
     {"GET", "/v1/jobs/*/trace", by_id, .serve_id = jobs_trace},
     {"GET", "/v1/jobs/*/outputs/*", get_output, .query = {"format"}},
-    {"POST", "/v1/data", put_data, .query = {"as"}, .creates = true, .takes_file = true},
-    {"PUT", "/v1/data", put_data, .query = {"as"}, .creates = true, .takes_file = true},
+    {"POST", "/v1/data", put_data, .query = {UPLOAD_OPTIONS}, .creates = true, .takes_file = true},
+    {"PUT", "/v1/data", put_data, .query = {UPLOAD_OPTIONS}, .creates = true, .takes_file = true},
     /* To a URL that ends in a slash, curl -T adds the file's name. */
-    {"PUT", "/v1/data/*", put_data, .query = {"as"}, .creates = true, .takes_file = true},
+    {"PUT", "/v1/data/*", put_data, .query = {UPLOAD_OPTIONS}, .creates = true, .takes_file = true},
     {"GET", "/v1/data", get_uploads, .query = {"limit", "after"}},
     {"GET", "/v1/data/*", by_id, .serve_id = data_describe},
     {"DELETE", "/v1/data/*", by_id, .serve_id = data_delete},

@@ -36,6 +36,7 @@ struct upload {
     char *paths[2]; /* As it came, and converted. */
     int fd;
     uint64_t size;
+    struct import_options options;
     struct import import;
     struct data_row row;
     struct error failure;
@@ -97,8 +98,8 @@ static void spool_and_import(uv_work_t *work)
     spool(work);
     if (upload->failure.status != WQ_OK)
         return;
-    import_file(upload->fd, upload->size, &(struct import_options){0}, upload->paths[1],
-                &upload->import, &upload->failure);
+    import_file(upload->fd, upload->size, &upload->options, upload->paths[1], &upload->import,
+                &upload->failure);
     upload->row.shape = upload->import.shape;
     upload->row.bytes = upload->import.bytes;
     upload->row.warnings = json_take_text(upload->import.warnings);
@@ -146,13 +147,15 @@ static void spooled(uv_work_t *work, int result)
     }
 }
 
-struct upload *upload_begin(struct asker *asker, void (*has_room)(struct asker *))
+struct upload *upload_begin(struct asker *asker, struct import_options options,
+                            void (*has_room)(struct asker *))
 {
     struct upload *upload = NEW(struct upload);
     *upload = (struct upload){.service = asker->service,
                               .asker = asker,
                               .has_room = has_room,
                               .fd = -1,
+                              .options = options,
                               .work = {.data = upload},
                               .call = {.run = adopt, .done = adopted}};
     id_generate(upload->row.id);

@@ -3,11 +3,13 @@
 #ifndef WARPQ_SERVER_SERVICE_UPLOAD_H
 #define WARPQ_SERVER_SERVICE_UPLOAD_H
 
+#include "server/formats/reader.h"
 #include "server/service/service.h"
 
 struct upload;
 
-struct upload *upload_begin(struct asker *asker, void (*has_room)(struct asker *));
+struct upload *upload_begin(struct asker *asker, struct import_options options,
+                            void (*has_room)(struct asker *));
 
 /* Returns how many bytes it took. If that is not all, offer the rest after `has_room`. */
 size_t upload_feed(struct upload *upload, const char *bytes, size_t size);
