@@ -147,32 +147,12 @@ static enum status scan_dict(struct scanner *scanner, struct npy_layout *layout,
     return expect(scanner, "}", err);
 }
 
-static enum status refuse_other_file(const char *start, size_t size, struct error *err)
-{
-    static const struct {
-        const char *magic, *what;
-    } others[] = {
-        {"PK",
-         "a zip archive, such as an .npz or a PyTorch file; upload one array saved with np.save"},
-        {"\x80", "a Python pickle, which warpq never opens; save the array with np.save"},
-        {"\x1f\x8b", "compressed with gzip; upload the .npy file inside it"},
-        {"--", "a form; send the file itself, with curl -T or --data-binary"},
-    };
-    if (size == 0)
-        return FAIL(err, WQ_INVALID,
-                    "the body is empty; send a .npy file, with curl -T or --data-binary");
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (size >= strlen(others[i].magic) &&
-            memcmp(start, others[i].magic, strlen(others[i].magic)) == 0)
-            return FAIL(err, WQ_INVALID, "the file is not a .npy array: it is %s", others[i].what);
-    return FAIL(err, WQ_INVALID, "the file is not a .npy array: it does not begin with \\x93NUMPY");
-}
-
 enum status npy_parse(const char *start, size_t size, struct npy_layout *layout, struct error *err)
 {
     enum { LENGTH_AT = NPY_MAGIC_BYTES + 2, SHORTEST = LENGTH_AT + 4 };
     if (size == 0 || memcmp(start, NPY_MAGIC, min_u64(size, NPY_MAGIC_BYTES)) != 0)
-        return refuse_other_file(start, size, err);
+        return FAIL(err, WQ_INVALID,
+                    "the .npy header is damaged: it does not begin with \\x93NUMPY");
     if (size < SHORTEST)
         return FAIL(err, WQ_INVALID, "the .npy file is cut off inside its header, after %zu bytes",
                     size);

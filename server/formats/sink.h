@@ -13,13 +13,14 @@
 
 struct sink {
     int fd;
-    struct shape shape; /* The reader sets it, with at most three dimensions, before it returns. */
+    struct shape shape;             /* The reader sets it before it returns. */
+    bool big_endian, fortran_order; /* Writing so costs a further pass. */
 };
 
 /* Refuses a shape that is over the limit. Call it on what a header promises, before allocating. */
 enum status sink_check(const struct shape *shape, struct error *err);
 
-/* Little-endian elements in C order; `offset` counts bytes from the first. */
+/* `offset` counts bytes from the first element. */
 enum status sink_write(struct sink *sink, const void *bytes, size_t size, uint64_t offset,
                        struct error *err);
 enum status sink_read(const struct sink *sink, void *bytes, size_t size, uint64_t offset,

@@ -45,3 +45,16 @@ enum status source_rewind(struct source *source, struct error *err)
 {
     return gzrewind(source->file) == 0 ? WQ_OK : FAIL_ERRNO(err, "read the file again");
 }
+
+bool source_is_packed(const struct source *source)
+{
+    return !gzdirect(source->file);
+}
+
+enum status source_verify(struct source *source, struct error *err)
+{
+    char rest[KIB(16)];
+    for (size_t got = sizeof rest; got == sizeof rest && source_is_packed(source);)
+        TRY(source_read(source, rest, sizeof rest, &got, err));
+    return WQ_OK;
+}

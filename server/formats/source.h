@@ -19,4 +19,9 @@ enum status source_read(struct source *source, void *to, size_t size, size_t *go
                         struct error *err);
 enum status source_rewind(struct source *source, struct error *err);
 
+bool source_is_packed(const struct source *source);
+
+/* Reads a gzip file to its end, where its checksum is. */
+enum status source_verify(struct source *source, struct error *err);
+
 #endif

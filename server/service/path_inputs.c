@@ -13,43 +13,46 @@
 #include "server/formats/import.h"
 #include "server/store/folder.h"
 
-static enum status convert(struct path_inputs *inputs, const struct service *service, int fd,
-                           const struct npy_layout *layout, struct plan_array *array,
-                           struct error *err)
+static void bind_copy(struct path_inputs *inputs, const char *id, struct import *import,
+                      struct plan_array *array)
 {
     struct data_row *copy = APPEND(inputs->copies.items, inputs->copies.count);
-    *copy =
-        (struct data_row){.shape = layout->shape, .created_us = clock_wall_us(), .name = "copy"};
-    id_generate(copy->id);
-    text_copy(array->id, sizeof array->id, copy->id);
+    *copy = (struct data_row){.shape = import->shape,
+                              .bytes = import->bytes,
+                              .created_us = clock_wall_us(),
+                              .name = "copy"};
+    import->bytes = NULL;
+    text_copy(copy->id, sizeof copy->id, id);
+    text_copy(array->id, sizeof array->id, id);
     array->origin = ARRAY_STORED;
-    char *path = state_incoming_path(service->folder, copy->id, 0);
-    struct import import = {.shape = layout->shape};
-    enum status status = import_convert(fd, layout, path, &import, err);
-    copy->bytes = import.bytes;
-    if (status != WQ_OK) {
-        unlink(path);
-        data_row_release(&inputs->copies.items[--inputs->copies.count]);
-    }
-    free(path);
-    return status;
 }
 
 static enum status read_file(struct path_inputs *inputs, const struct service *service, int fd,
                              struct plan_array *array, struct error *err)
 {
     struct stat file;
-    struct npy_layout layout;
     if (fstat(fd, &file) != 0)
         return FAIL_ERRNO(err, "examine %.300s", array->file.path);
-    if (import_examine(fd, (uint64_t)file.st_size, &layout, &array->file.header_hash, err) !=
-        WQ_OK) {
-        struct error cause = *err;
-        return FAIL(err, WQ_BAD_INPUT, "%.200s: %.300s", array->file.path, cause.message);
-    }
-    array->shape = layout.shape;
-    array->file.offset = layout.data_offset;
-    return import_is_in_order(&layout) ? WQ_OK : convert(inputs, service, fd, &layout, array, err);
+    char id[sizeof array->id];
+    id_generate(id);
+    char *spare_path = state_incoming_path(service->folder, id, 0);
+    struct import import;
+    enum status status = import_read_only(fd, (uint64_t)file.st_size, &(struct import_options){0},
+                                          spare_path, &import, err);
+    array->shape = import.shape;
+    array->file.offset = import.data_offset;
+    array->file.header_hash = import.header_hash;
+    if (status == WQ_OK && import.converted)
+        bind_copy(inputs, id, &import, array);
+    else if (import.converted)
+        unlink(spare_path);
+    free(spare_path);
+    free(import.bytes);
+    json_decref(import.warnings);
+    if (status == WQ_OK || status_http(status) >= 500)
+        return status;
+    struct error cause = *err;
+    return FAIL(err, WQ_BAD_INPUT, "%.200s: %.300s", array->file.path, cause.message);
 }
 
 static enum status examine(struct path_inputs *inputs, const struct service *service,

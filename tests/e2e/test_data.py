@@ -93,9 +93,8 @@ UNUSABLE = [
     (npy_bytes(np.zeros(3, "datetime64[ns]")), "dates"),
     (npy_bytes(np.ones(3, "longdouble")), "extended-precision"),
     (npz(), ".npz"),
-    (gzip.compress(GOOD), "gzip"),
+    (gzip.compress(GOOD)[:-1], "gzip file is cut off"),
     (b"", "empty"),
-    (b"1,2,3\n", "not a .npy"),
     (GOOD[:4], "cut off inside its header"),
     (GOOD[:50], "cut off inside its header"),
     (

@@ -127,7 +127,7 @@ def test_bad_content_fails_its_job_alone(shared):
     data = shared.folder / "data"
     np.save(data / "good.npy", np.ones(COUNT))
     (data / "cut.npy").write_bytes((data / "good.npy").read_bytes()[:-8])
-    (data / "text.npy").write_text("1, 2, 3")
+    (data / "text.npy").write_text("1, 2, 3\n4, 5\n")
     (data / "alias.npy").symlink_to("good.npy")
     names = ["good.npy", "cut.npy", "text.npy", "alias.npy"]
     good, cut, text, alias = shared.finish([total(data / name) for name in names])["jobs"]
@@ -138,7 +138,7 @@ def test_bad_content_fails_its_job_alone(shared):
 
 def test_bad_content_does_not_hide_a_forbidden_path(idle):
     bad, secret = idle.folder / "data" / "text.npy", idle.folder / "data-private" / "secret.npy"
-    bad.write_text("1, 2, 3")
+    bad.write_bytes(bytes(9))
     error = idle.expect(403, "POST", "/v1/jobs", {"steps": [total(bad), total(secret)]})["error"]
     assert error["field"] == "/steps/1/inputs/x/path"
 
