@@ -1,22 +1,12 @@
 #include "server/formats/export.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "proto/base.h"
 #include "proto/element.h"
-#include "proto/file.h"
 #include "proto/names.h"
 #include "proto/npy.h"
 #include "server/formats/json_values.h"
-
-void open_array_release(struct open_array *array)
-{
-    free(array->bytes);
-    if (array->fd >= 0)
-        close(array->fd);
-    *array = (struct open_array){.fd = -1};
-}
 
 /* NumPy has no bfloat16, and float32 holds it exactly. */
 static struct shape shape_handed_out(const struct shape *stored)
@@ -31,12 +21,7 @@ static struct shape shape_handed_out(const struct shape *stored)
 static enum status read_elements(const struct open_array *array, struct range elements, void *to,
                                  struct error *err)
 {
-    size_t size = dtype_size(array->shape.dtype);
-    if (array->bytes)
-        memcpy(to, (const char *)array->bytes + elements.first * size, elements.count * size);
-    else
-        TRY(file_read_at(array->fd, to, elements.count * size,
-                         npy_header_for(&array->shape).size + elements.first * size, err));
+    TRY(open_array_read(array, elements, to, err));
     if (array->shape.dtype == DTYPE_BFLOAT16) /* From the end, as they grow in place. */
         for (uint64_t i = elements.count; i-- > 0;)
             element_store(DTYPE_FLOAT32, to, i, element_load(DTYPE_BFLOAT16, to, i));
@@ -49,9 +34,10 @@ static uint64_t npy_size(const struct shape *stored)
     return npy_header_for(&shape).size + shape_bytes(&shape);
 }
 
-static enum status npy_print(const struct open_array *array, struct range bytes, FILE *out,
-                             struct error *err)
+static enum status npy_print(struct export_run *run, struct range bytes, struct error *err)
 {
+    const struct open_array *array = &run->array;
+    FILE *out = run->out;
     struct shape shape = shape_handed_out(&array->shape);
     struct npy_header header = npy_header_for(&shape);
     uint64_t end = bytes.first + bytes.count;
@@ -71,9 +57,10 @@ static enum status npy_print(const struct open_array *array, struct range bytes,
     return status;
 }
 
-static enum status json_print(const struct open_array *array, struct range cells, FILE *out,
-                              struct error *err)
+static enum status json_print(struct export_run *run, struct range cells, struct error *err)
 {
+    const struct open_array *array = &run->array;
+    FILE *out = run->out;
     struct shape shape = shape_handed_out(&array->shape);
     if (cells.first == 0) {
         fputc('{', out);
@@ -90,19 +77,40 @@ static enum status json_print(const struct open_array *array, struct range cells
     return status;
 }
 
-static const struct export_format formats[] = {
-    {"npy", "application/octet-stream", true, MIB(1), npy_size, npy_print},
-    {"json", "application/json", false, KIB(64), json_values_cells, json_print},
+static const struct export_format export_npy = {
+    .name = "npy",
+    .media_type = "application/octet-stream",
+    .units_are_bytes = true,
+    .piece_units = MIB(1),
+    .count_units = npy_size,
+    .print = npy_print,
 };
+
+static const struct export_format export_json = {
+    .name = "json",
+    .media_type = "application/json",
+    .piece_units = KIB(64),
+    .count_units = json_values_cells,
+    .print = json_print,
+};
+
+static const struct export_format *const formats[] = {&export_npy, &export_json, &export_csv,
+                                                      &export_png};
 
 enum status export_find(const char *name, const struct export_format **format, struct error *err)
 {
     const char *names[COUNT_OF(formats) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        names[i] = formats[i].name;
+        names[i] = formats[i]->name;
     int index = 0;
     if (name)
         TRY(names_pick(names, "format", name, &index, err));
-    *format = &formats[index];
+    *format = formats[index];
     return WQ_OK;
+}
+
+enum status export_check(const struct export_format *format, const struct shape *shape,
+                         struct error *err)
+{
+    return format->check ? format->check(shape, err) : WQ_OK;
 }

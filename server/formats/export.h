@@ -4,29 +4,36 @@
 
 #include <stdio.h>
 
-#include "proto/shape.h"
+#include "server/formats/open_array.h"
 
-/* A stored array, open for reading. */
-struct open_array {
-    struct shape shape;
-    void *bytes; /* If it is small. */
-    int fd;      /* Else its file; -1 if there is none. */
+/* One download. */
+struct export_run {
+    struct open_array array;
+    FILE *out;
+    void *state; /* What its format keeps between pieces; NULL at first. */
 };
 
-void open_array_release(struct open_array *array);
-
-/* A format divides its text into units, and can print any run of them. */
+/* A format divides its work into units, and prints them in order, a run at a time. */
 struct export_format {
     const char *name;
     const char *media_type;
-    bool units_are_bytes; /* So its length is known, and ranges of it can be served. */
+    bool units_are_bytes; /* So its length is known, and any range of it can be served. */
     uint64_t piece_units; /* About a megabyte of text. */
     uint64_t (*count_units)(const struct shape *shape);
-    enum status (*print)(const struct open_array *array, struct range units, FILE *out,
-                         struct error *err);
+    enum status (*print)(struct export_run *run, struct range units, struct error *err);
+
+    /* These two may be NULL. */
+    enum status (*check)(const struct shape *shape, struct error *err);
+    void (*free_state)(void *state);
 };
+
+extern const struct export_format export_csv, export_png;
 
 /* NULL gives the default. */
 enum status export_find(const char *name, const struct export_format **format, struct error *err);
+
+/* Refuses an array that the format cannot hold. It does not block. */
+enum status export_check(const struct export_format *format, const struct shape *shape,
+                         struct error *err);
 
 #endif

@@ -1,10 +1,9 @@
 #include "server/formats/json_values.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "proto/element.h"
+#include "server/formats/number_text.h"
 
 static int nesting_of(const struct shape *shape)
 {
@@ -22,35 +21,18 @@ uint64_t json_values_cells(const struct shape *shape)
     return cells;
 }
 
-static void print_real(FILE *out, double value)
-{
-    if (!isfinite(value)) {
-        fputs(isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"", out);
-        return;
-    }
-    /* The fewest digits that read back, so that 0.1 stays 0.1. */
-    char text[32];
-    int digits = 15;
-    do
-        snprintf(text, sizeof text, "%.*g", digits, value);
-    while (++digits <= 17 && strtod(text, NULL) != value);
-    fprintf(out, strpbrk(text, ".e") ? "%s" : "%s.0", text);
-}
-
 static void print_element(FILE *out, enum dtype dtype, union scalar value)
 {
-    switch (dtype_kind(dtype)) {
-    case KIND_BOOL:
+    enum dtype_kind kind = dtype_kind(dtype);
+    if (kind == KIND_BOOL) {
         fputs(value.uint ? "true" : "false", out);
-        break;
-    case KIND_SIGNED:
-        fprintf(out, "%" PRId64, value.sint);
-        break;
-    case KIND_UNSIGNED:
-        fprintf(out, value.uint > INT64_MAX ? "\"%" PRIu64 "\"" : "%" PRIu64, value.uint);
-        break;
-    case KIND_FLOAT:
-        print_real(out, value.real);
+    } else if (kind == KIND_FLOAT ? !isfinite(value.real)
+                                  : kind == KIND_UNSIGNED && value.uint > INT64_MAX) {
+        fputc('"', out);
+        number_print(out, kind, value);
+        fputc('"', out);
+    } else {
+        number_print(out, kind, value);
     }
 }
 

@@ -12,7 +12,8 @@
 
 struct download {
     struct request *request;
-    struct open_array array;
+    const struct export_format *format;
+    struct export_run run;
     struct range left; /* Units not yet printed. */
     struct text piece;
     size_t sent; /* Of the piece. */
@@ -23,11 +24,11 @@ struct download {
 static void print_piece(uv_work_t *work)
 {
     struct download *download = work->data;
-    const struct export_format *format = download->request->format;
+    const struct export_format *format = download->format;
     struct range units = {download->left.first, min_u64(download->left.count, format->piece_units)};
     /* Printing over the last piece spares the faults of fresh pages. */
     rewind(download->piece.file);
-    format->print(&download->array, units, download->piece.file, &download->failure);
+    format->print(&download->run, units, &download->failure);
     fflush(download->piece.file);
     download->sent = 0;
     download->left = (struct range){units.first + units.count, download->left.count - units.count};
@@ -64,7 +65,9 @@ static ssize_t read_download(void *context, uint64_t position, char *to, size_t 
 static void download_free(void *context)
 {
     struct download *download = context;
-    open_array_release(&download->array);
+    if (download->run.state)
+        download->format->free_state(download->run.state);
+    open_array_release(&download->run.array);
     free(text_take(&download->piece));
     free(download);
 }
@@ -73,9 +76,12 @@ static struct MHD_Response *array_response(struct request *request, struct open_
                                            struct range units)
 {
     struct download *download = NEW(struct download);
-    *download = (struct download){
-        .request = request, .array = *array, .left = units, .work = {.data = download}};
-    text_open(&download->piece);
+    *download = (struct download){.request = request,
+                                  .format = request->format,
+                                  .run = {.array = *array},
+                                  .left = units,
+                                  .work = {.data = download}};
+    download->run.out = text_open(&download->piece);
     return MHD_create_response_from_callback(request->format->units_are_bytes ? units.count
                                                                               : MHD_SIZE_UNKNOWN,
                                              BLOCK_BYTES, read_download, download, download_free);
@@ -124,12 +130,17 @@ void download_start(struct asker *asker, struct open_array *array)
 {
     struct request *request = request_of(asker);
     const struct export_format *format = request->format;
+    struct error err;
+    if (export_check(format, &array->shape, &err) != WQ_OK) {
+        open_array_release(array);
+        reply_error(request, &err);
+        return;
+    }
     uint64_t total = format->count_units(&array->shape);
     struct range units = {0, total};
     bool partial = format->units_are_bytes &&
                    parse_range(request_header(request, MHD_HTTP_HEADER_RANGE), total, &units);
-    if (units.count == 0) {
-        struct error err;
+    if (partial && units.count == 0) {
         error_set(&err, WQ_BAD_RANGE, "the range lies beyond the file's %" PRIu64 " bytes", total);
         open_array_release(array);
         reply_error(request, &err);
