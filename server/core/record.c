@@ -12,7 +12,7 @@ const char *const job_state_names[JOB_STATE_COUNT + 1] = {"queued", "running", "
 #define STRINGS_OF(r)                                                                              \
     {                                                                                              \
         &(r)->owner, &(r)->op, &(r)->labels, &(r)->workers, &(r)->error, &(r)->outputs,            \
-            &(r)->info, &(r)->metrics, &(r)->log, &(r)->trace                                      \
+            &(r)->info, &(r)->metrics, &(r)->log, &(r)->trace, &(r)->warnings                      \
     }
 
 void record_apply(struct job_record *record, enum job_event event, int64_t now_us)

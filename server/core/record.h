@@ -36,6 +36,7 @@ struct job_record {
     int64_t submitted_us, started_us, finished_us;
     char *owner, *op;
     char *labels, *workers, *error, *outputs, *info, *metrics, *log;
+    char *warnings;        /* From the reading of its files. */
     char *trace;           /* See server/formats/trace.h. */
     char awaited[ID_SIZE]; /* A job that it waits for, or empty. It is not stored. */
 };

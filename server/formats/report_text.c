@@ -206,6 +206,9 @@ static char *without_controls(char *text)
 static void print_job(FILE *out, const json_t *job)
 {
     print_heading(out, job);
+    const json_t *warnings = json_member(job, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        fprintf(out, "warning: %s\n", json_string_value(json_array_get(warnings, i)));
     const char *log = json_text_at(job, "log");
     if (*log)
         fprintf(out, "\n%s%s\n", log, log[strlen(log) - 1] == '\n' ? "" : "\n");

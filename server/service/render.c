@@ -80,6 +80,7 @@ void render_job_to(FILE *out, const struct job_record *record, const struct clus
     put_time(out, "finished_at", record->finished_us);
     put_word(out, "expires_at", NULL);
     put_json(out, "outputs", record->outputs, "{}");
+    put_json(out, "warnings", record->warnings, "[]");
     put_json(out, "info", record->info, "{}");
     put_json(out, "log", record->log, "\"\"");
     put_json(out, "metrics", record->metrics, "null");

@@ -35,6 +35,7 @@ enum status job_rows_read(sqlite3_stmt *row, void *record, struct error *err)
         .metrics = sql_text_copy(row, 19),
         .log = sql_text_copy(row, 20),
         .user_code = sqlite3_column_int(row, 21),
+        .warnings = sql_text_copy(row, 22),
     };
     text_copy(read->id, sizeof read->id, sql_text(row, 1));
     return WQ_OK;

@@ -9,7 +9,7 @@
 #define JOB_COLUMNS                                                                                \
     "seq, id, state, wanted_backend, backend, gpus, priority, attempts, losses, submitted_us,"     \
     " started_us, finished_us, owner, op, jobs.labels, workers, error, outputs, info, metrics, "   \
-    "log, user_code"
+    "log, user_code, warnings"
 
 /* A column that holds one of `names`, as its index. */
 int job_rows_word(sqlite3_stmt *row, int column, const char *const *names);

@@ -68,14 +68,15 @@ enum status job_table_insert(struct database *database, const struct job_record 
 {
     TRY(sql_run(database,
                 "INSERT INTO jobs (seq, id, owner, op, gpus, priority, wanted_backend, state, "
-                "submitted_us, finished_us, labels, user_code, error)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?)",
+                "submitted_us, finished_us, labels, user_code, error, warnings)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?)",
                 SQL_VALUES(SQL_INT(record->seq), SQL_STR(record->id), SQL_STR(record->owner),
                            SQL_STR(record->op), SQL_INT(record->gpus), SQL_INT(record->priority),
                            SQL_STR(backend_names[record->wanted_backend]),
                            SQL_STR(job_state_names[record->state]), SQL_INT(record->submitted_us),
                            SQL_INT(record->finished_us), SQL_STR(record->labels),
-                           SQL_INT(record->user_code), SQL_STR(record->error)),
+                           SQL_INT(record->user_code), SQL_STR(record->error),
+                           SQL_STR(record->warnings)),
                 NULL, NULL, err));
     TRY(sql_run(database, "INSERT INTO requests VALUES (?, ?, ?, ?)",
                 SQL_VALUES(SQL_INT(record->seq), SQL_BYTES(request->body, request->body_bytes),

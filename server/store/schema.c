@@ -87,7 +87,9 @@ static const char version_3[] =
     "DROP TRIGGER job_added; DROP TRIGGER job_removed; DROP TRIGGER job_moved;"
     "DROP TABLE job_counts;";
 
-const char *const schema_steps[] = {version_1, version_2, version_3, NULL};
+static const char version_4[] = "ALTER TABLE jobs ADD COLUMN warnings TEXT;";
+
+const char *const schema_steps[] = {version_1, version_2, version_3, version_4, NULL};
 
 static enum status apply_steps(struct database *database, const char *const *steps, int64_t from,
                                struct error *err)
