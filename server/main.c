@@ -150,6 +150,8 @@ int main(int argc, char **argv)
         return exit_code;
     log_set_speaker("warpqd");
     umask(0077);
+    /* Of libuv's usual 4, a few long conversions would leave none to uploads and downloads. */
+    setenv("UV_THREADPOOL_SIZE", "32", 0);
 
     static struct daemon daemon;
     struct error err;
