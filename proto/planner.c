@@ -175,16 +175,16 @@ static enum status input_from_values(struct planner *planner, json_t *input, siz
     return error_under(reshape(&planner->plan->arrays[*array].shape, dims, err), err, "shape");
 }
 
-static enum status add_reference(struct planner *planner, const json_t *input,
-                                 enum reference_kind kind, size_t *index, struct error *err)
+static const char *const reference_members[] = {"data", "job", "path"};
+
+static enum status add_reference(struct planner *planner, struct reference reference, size_t *index,
+                                 struct error *err)
 {
-    static const char *const keys[] = {"data", "job", "path"};
-    struct reference reference = {.kind = kind};
-    TRY(text_of(input, keys[kind], &reference.name, err));
-    if (json_member(input, "output"))
-        TRY(text_of(input, "output", &reference.output, err));
-    char *text = text_format("%s %zu %s %s", keys[kind], strlen(reference.name), reference.name,
+    const char *member = reference_members[reference.kind];
+    char *key = reference_key(reference);
+    char *text = text_format("%s %zu %s %s", member, strlen(key), key,
                              reference.output ? reference.output : "");
+    free(key);
     struct plan *plan = planner->plan;
     for (*index = 0; *index < plan->array_count; ++*index) {
         if (plan->arrays[*index].reference && strcmp(plan->arrays[*index].reference, text) == 0) {
@@ -196,29 +196,71 @@ static enum status add_reference(struct planner *planner, const json_t *input,
     array->reference = text;
     enum status status =
         planner->catalogue->find(planner->catalogue->context, reference, array, err);
-    return status != WQ_OK && *err->field ? status : error_under(status, err, keys[kind]);
+    return status != WQ_OK && *err->field ? status : error_under(status, err, member);
 }
 
 static enum status input_from_data(struct planner *planner, json_t *input, size_t *array,
                                    struct error *err)
 {
-    return add_reference(planner, input, REFERENCE_DATA, array, err);
+    struct reference reference = {.kind = REFERENCE_DATA};
+    TRY(text_of(input, "data", &reference.name, err));
+    return add_reference(planner, reference, array, err);
 }
 
 static enum status input_from_job(struct planner *planner, json_t *input, size_t *array,
                                   struct error *err)
 {
-    return add_reference(planner, input, REFERENCE_JOB, array, err);
+    struct reference reference = {.kind = REFERENCE_JOB};
+    TRY(text_of(input, "job", &reference.name, err));
+    if (json_member(input, "output"))
+        TRY(text_of(input, "output", &reference.output, err));
+    return add_reference(planner, reference, array, err);
+}
+
+static enum status check_columns(const json_t *columns, struct error *err)
+{
+    size_t count = json_array_size(columns);
+    for (size_t i = 0; i < max_u64(count, 1); i++) {
+        const json_t *column = count ? json_array_get(columns, i) : columns;
+        if (!json_is_string(column) && !json_is_integer(column))
+            return FAIL_AT(err, "columns",
+                           "'columns' takes names or whole numbers, as in \"a,b\" or [\"a\", 2]");
+    }
+    return WQ_OK;
+}
+
+enum status reference_from_path(const json_t *input, struct reference *reference, struct error *err)
+{
+    static const char *const kinds[] = {"array", NULL};
+    int choice = 0;
+    *reference = (struct reference){.kind = REFERENCE_PATH,
+                                    .has_dtype = json_member(input, "dtype") != NULL,
+                                    .columns = json_member(input, "columns")};
+    TRY(text_of(input, "path", &reference->name, err));
+    if (json_member(input, "as"))
+        TRY(pick_member(input, "as", kinds, &choice, err));
+    if (reference->has_dtype) {
+        TRY(pick_member(input, "dtype", dtype_names, &choice, err));
+        reference->dtype = (enum dtype)choice;
+    }
+    return reference->columns ? check_columns(reference->columns, err) : WQ_OK;
+}
+
+char *reference_key(struct reference reference)
+{
+    if (!reference.has_dtype && !reference.columns)
+        return text_duplicate(reference.name);
+    return json_take_text(json_pack("[s, s?, O?]", reference.name,
+                                    reference.has_dtype ? dtype_names[reference.dtype] : NULL,
+                                    reference.columns));
 }
 
 static enum status input_from_path(struct planner *planner, json_t *input, size_t *array,
                                    struct error *err)
 {
-    static const char *const kinds[] = {"array", NULL};
-    int kind = 0;
-    if (json_member(input, "as"))
-        TRY(pick_member(input, "as", kinds, &kind, err));
-    return add_reference(planner, input, REFERENCE_PATH, array, err);
+    struct reference reference;
+    TRY(reference_from_path(input, &reference, err));
+    return add_reference(planner, reference, array, err);
 }
 
 static const struct plan_step *user_step(const struct planner *planner, int index)
@@ -247,12 +289,12 @@ static enum status input_from_step(struct planner *planner, json_t *input, size_
 
 /* An object is the kind of input whose first key it has. */
 static const struct {
-    const char *keys[4];
+    const char *keys[5];
     enum status (*add)(struct planner *, json_t *input, size_t *array, struct error *);
 } input_kinds[] = {
     {{"data"}, input_from_data},         {{"values", "dtype", "shape"}, input_from_values},
     {{"fill"}, input_from_fill},         {{"step", "output"}, input_from_step},
-    {{"job", "output"}, input_from_job}, {{"path", "as"}, input_from_path},
+    {{"job", "output"}, input_from_job}, {{"path", "as", "dtype", "columns"}, input_from_path},
 };
 
 static enum status add_input(struct planner *planner, json_t *input, size_t *array,

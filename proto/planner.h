@@ -11,7 +11,19 @@ struct reference {
     enum reference_kind { REFERENCE_DATA, REFERENCE_JOB, REFERENCE_PATH } kind;
     const char *name;   /* The id or the path. */
     const char *output; /* Of a job; NULL if the request leaves it out. */
+
+    /* How a path is read. `columns` is NULL, text, a number, or a list of those. */
+    bool has_dtype;
+    enum dtype dtype;
+    const json_t *columns;
 };
+
+/* Of an input that has a "path". The reference points into it. */
+enum status reference_from_path(const json_t *input, struct reference *reference,
+                                struct error *err);
+
+/* Its name, and how it is read if the request says. Stored jobs hold this. The caller frees it. */
+char *reference_key(struct reference reference);
 
 /* What a request may refer to. */
 struct catalogue {

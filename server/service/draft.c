@@ -7,16 +7,17 @@
 #include "server/service/references.h"
 
 /* Before the plan, which ends at bad content and would then hide a later path's refusal. */
-static enum status examine_path(struct draft *draft, struct drafting *drafting, const char *path,
+static enum status examine_path(struct draft *draft, struct drafting *drafting, const json_t *input,
                                 struct error *err)
 {
+    struct reference reference;
+    TRY(reference_from_path(input, &reference, err));
     if (!drafting->may_read_files)
         return FAIL(err, WQ_UNAVAILABLE, "the job names a file");
-    enum status status = path_inputs_examine(&drafting->paths, drafting->asker->service, path, err);
-    TRY(error_under(status, err, "path"));
     draft->files = draft->files ? draft->files : json_object();
-    json_object_set(draft->files, path, json_member(drafting->paths.bindings, path));
-    return WQ_OK;
+    return error_under(
+        path_inputs_bind(&drafting->paths, drafting->asker->service, reference, draft->files, err),
+        err, "path");
 }
 
 static enum status examine_paths(struct draft *draft, struct drafting *drafting, const json_t *step,
@@ -25,8 +26,8 @@ static enum status examine_paths(struct draft *draft, struct drafting *drafting,
     const char *name = NULL;
     json_t *input = NULL;
     json_object_foreach (json_member(step, "inputs"), name, input) {
-        const char *path = json_string_value(json_member(input, "path"));
-        enum status status = path ? examine_path(draft, drafting, path, err) : WQ_OK;
+        enum status status =
+            json_member(input, "path") ? examine_path(draft, drafting, input, err) : WQ_OK;
         TRY(error_under(error_under(status, err, name), err, "inputs"));
     }
     return WQ_OK;
@@ -59,6 +60,7 @@ static enum status plan(struct draft *draft, const struct drafting *drafting,
     if (draft->code != WQ_OK && draft->code != WQ_BAD_INPUT && draft->code != WQ_DEPENDENCY_FAILED)
         return draft->code;
     struct job_record record = record_for(drafting, spec);
+    record.warnings = path_inputs_warnings(draft->files);
     if (draft->code != WQ_OK) {
         record_fail(&record, err, drafting->received_us);
         plan_release(&spec->plan);

@@ -13,83 +13,159 @@
 #include "server/formats/import.h"
 #include "server/store/folder.h"
 
-static void bind_copy(struct path_inputs *inputs, const char *id, struct import *import,
-                      struct plan_array *array)
-{
-    struct data_row *copy = APPEND(inputs->copies.items, inputs->copies.count);
-    *copy = (struct data_row){.shape = import->shape,
-                              .bytes = import->bytes,
-                              .created_us = clock_wall_us(),
-                              .name = "copy"};
-    import->bytes = NULL;
-    text_copy(copy->id, sizeof copy->id, id);
-    text_copy(array->id, sizeof array->id, id);
-    array->origin = ARRAY_STORED;
-}
-
-static enum status read_file(struct path_inputs *inputs, const struct service *service, int fd,
-                             struct plan_array *array, struct error *err)
-{
-    struct stat file;
-    if (fstat(fd, &file) != 0)
-        return FAIL_ERRNO(err, "examine %.300s", array->file.path);
-    char id[sizeof array->id];
-    id_generate(id);
-    char *spare_path = state_incoming_path(service->folder, id, 0);
+/* One file, with one set of options. */
+struct visit {
+    struct import_options options;
+    int fd;
+    char copy_id[ID_SIZE];
+    char *copy_path;
     struct import import;
-    enum status status = import_read_only(fd, (uint64_t)file.st_size, &(struct import_options){0},
-                                          spare_path, &import, err);
-    array->shape = import.shape;
-    array->file.offset = import.data_offset;
-    array->file.header_hash = import.header_hash;
-    if (status == WQ_OK && import.converted)
-        bind_copy(inputs, id, &import, array);
-    else if (import.converted)
-        unlink(spare_path);
-    free(spare_path);
-    free(import.bytes);
-    json_decref(import.warnings);
-    if (status == WQ_OK || status_http(status) >= 500)
-        return status;
-    struct error cause = *err;
-    return FAIL(err, WQ_BAD_INPUT, "%.200s: %.300s", array->file.path, cause.message);
+    struct plan_array array;
+};
+
+/* As an upload's query spells them. */
+static char *columns_to_text(const json_t *columns)
+{
+    struct text text;
+    FILE *out = text_open(&text);
+    size_t count = json_array_size(columns);
+    for (size_t i = 0; i < max_u64(count, 1); i++) {
+        const json_t *column = count ? json_array_get(columns, i) : columns;
+        fputs(i ? "," : "", out);
+        if (json_is_string(column))
+            fputs(json_string_value(column), out);
+        else
+            fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(column));
+    }
+    return text_take(&text);
 }
 
-static enum status examine(struct path_inputs *inputs, const struct service *service,
-                           const char *path, struct plan_array *array, struct error *err)
+static enum status open_file(struct visit *visit, const struct service *service, const char *path,
+                             struct error *err)
 {
-    TRY(allowed_paths_resolve(&service->allowed_paths, path, &array->file.path, err));
-    json_t *text = json_string(array->file.path);
+    TRY(allowed_paths_resolve(&service->allowed_paths, path, &visit->array.file.path, err));
+    json_t *text = json_string(visit->array.file.path);
     json_decref(text);
     if (!text)
         return FAIL(err, WQ_INVALID, "%.300s leads to a name that is not UTF-8", path);
-    int fd = -1;
-    enum status status = path_open_resolved(array->file.path, &fd, err);
+    if (path_open_resolved(visit->array.file.path, &visit->fd, err) != WQ_OK)
+        return err->status = WQ_INVALID;
+    return WQ_OK;
+}
+
+static enum status import_unchanged(struct visit *visit, struct error *err)
+{
+    struct stat before;
+    struct stat after;
+    if (fstat(visit->fd, &before) != 0)
+        return FAIL_ERRNO(err, "examine %.300s", visit->array.file.path);
+    TRY(import_read_only(visit->fd, (uint64_t)before.st_size, &visit->options, visit->copy_path,
+                         &visit->import, err));
+    if (!visit->import.converted)
+        return WQ_OK;
+    if (fstat(visit->fd, &after) != 0 || after.st_size != before.st_size ||
+        after.st_ctim.tv_sec != before.st_ctim.tv_sec ||
+        after.st_ctim.tv_nsec != before.st_ctim.tv_nsec)
+        return FAIL(err, WQ_INVALID, "the file has changed while it was read");
+    return WQ_OK;
+}
+
+static void keep_copy(struct path_inputs *inputs, struct visit *visit)
+{
+    struct data_row *copy = APPEND(inputs->copies.items, inputs->copies.count);
+    *copy = (struct data_row){.shape = visit->import.shape,
+                              .bytes = visit->import.bytes,
+                              .created_us = clock_wall_us(),
+                              .name = "copy"};
+    visit->import.bytes = NULL;
+    text_copy(copy->id, sizeof copy->id, visit->copy_id);
+    text_copy(visit->array.id, sizeof visit->array.id, visit->copy_id);
+    visit->array.origin = ARRAY_STORED;
+}
+
+static json_t *bind_array(struct path_inputs *inputs, struct visit *visit)
+{
+    struct plan_array *array = &visit->array;
+    array->shape = visit->import.shape;
+    array->file.offset = visit->import.data_offset;
+    array->file.header_hash = visit->import.header_hash;
+    if (visit->import.converted)
+        keep_copy(inputs, visit);
+    json_t *binding = binding_to_json(array);
+    json_t *warnings = json_array();
+    for (size_t i = 0; i < json_array_size(visit->import.warnings); i++)
+        json_array_append_new(
+            warnings, json_sprintf("%s: %s", array->file.path,
+                                   json_string_value(json_array_get(visit->import.warnings, i))));
+    json_object_set_new(binding, "warnings", warnings);
+    return binding;
+}
+
+static enum status bind_file(struct path_inputs *inputs, struct visit *visit, json_t **binding,
+                             struct error *err)
+{
+    enum status status = import_unchanged(visit, err);
+    if (status == WQ_OK) {
+        *binding = bind_array(inputs, visit);
+        return WQ_OK;
+    }
+    unlink(visit->copy_path);
+    if (status_http(status) >= 500)
+        return status;
+    struct error failure;
+    error_set(&failure, WQ_BAD_INPUT, "%.200s: %s", visit->array.file.path, err->message);
+    *binding = json_pack("{s:o}", "error", error_to_json(&failure));
+    return WQ_OK;
+}
+
+static enum status examine(struct path_inputs *inputs, const struct service *service,
+                           struct reference reference, json_t **binding, struct error *err)
+{
+    char *columns = reference.columns ? columns_to_text(reference.columns) : NULL;
+    struct visit visit = {.options = {reference.has_dtype, reference.dtype, columns},
+                          .fd = -1,
+                          .array = {.origin = ARRAY_FILE}};
+    id_generate(visit.copy_id);
+    visit.copy_path = state_incoming_path(service->folder, visit.copy_id, 0);
+    enum status status = open_file(&visit, service, reference.name, err);
     if (status == WQ_OK)
-        status = read_file(inputs, service, fd, array, err);
-    else
-        status = err->status = WQ_INVALID;
-    if (fd >= 0)
-        close(fd);
+        status = bind_file(inputs, &visit, binding, err);
+    if (visit.fd >= 0)
+        close(visit.fd);
+    free(columns);
+    free(visit.copy_path);
+    free(visit.array.file.path);
+    free(visit.import.bytes);
+    json_decref(visit.import.warnings);
     return status;
 }
 
-enum status path_inputs_examine(struct path_inputs *inputs, const struct service *service,
-                                const char *path, struct error *err)
+enum status path_inputs_bind(struct path_inputs *inputs, const struct service *service,
+                             struct reference reference, json_t *files, struct error *err)
 {
     if (!inputs->bindings)
         inputs->bindings = json_object();
-    if (json_object_get(inputs->bindings, path))
-        return WQ_OK;
-    struct plan_array array = {.origin = ARRAY_FILE};
-    enum status status = examine(inputs, service, path, &array, err);
-    if (status == WQ_OK)
-        json_object_set_new(inputs->bindings, path, binding_to_json(&array));
-    else if (status == WQ_BAD_INPUT)
-        json_object_set_new(inputs->bindings, path,
-                            json_pack("{s:o}", "error", error_to_json(err)));
-    free(array.file.path);
-    return status == WQ_BAD_INPUT ? WQ_OK : status;
+    char *key = reference_key(reference);
+    json_t *binding = json_incref(json_object_get(inputs->bindings, key));
+    enum status status = binding ? WQ_OK : examine(inputs, service, reference, &binding, err);
+    if (status == WQ_OK) {
+        json_object_set(inputs->bindings, key, binding);
+        json_object_set_new(files, key, binding);
+    }
+    free(key);
+    return status;
+}
+
+char *path_inputs_warnings(json_t *files)
+{
+    if (!files)
+        return NULL;
+    json_t *warnings = json_array();
+    const char *key = NULL;
+    json_t *binding = NULL;
+    json_object_foreach (files, key, binding)
+        json_array_extend(warnings, json_member(binding, "warnings"));
+    return json_take_text(warnings);
 }
 
 enum status path_inputs_store(struct path_inputs *inputs, struct database *database,

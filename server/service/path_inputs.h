@@ -1,9 +1,10 @@
-/* The files that one submission names. Each is looked at once, off the loop and off the store's
- * thread. One that workers cannot read in place is converted, into an array that lasts until the
- * last job that reads it has ended. */
+/* The files that one submission names. Each is read once for each set of options, off the loop and
+ * off the store's thread. One that workers cannot read in place is converted, into an array that
+ * lasts until the last job that reads it has ended. */
 #ifndef WARPQ_SERVER_SERVICE_PATH_INPUTS_H
 #define WARPQ_SERVER_SERVICE_PATH_INPUTS_H
 
+#include "proto/planner.h"
 #include "server/service/service.h"
 #include "server/store/data_table.h"
 
@@ -13,9 +14,13 @@ struct path_inputs {
     struct data_rows copies; /* Each of those that is stored has its `seq` set. */
 };
 
-/* This blocks. Bad content is no error here: it is kept in the binding, for the plan to meet. */
-enum status path_inputs_examine(struct path_inputs *inputs, const struct service *service,
-                                const char *path, struct error *err);
+/* Adds the file's binding to a job's `files`. This blocks. Bad content is no error here: it is kept
+ * in the binding, for the plan to meet. */
+enum status path_inputs_bind(struct path_inputs *inputs, const struct service *service,
+                             struct reference reference, json_t *files, struct error *err);
+
+/* All that was said of a job's files, as a JSON list that the caller frees; or NULL. */
+char *path_inputs_warnings(json_t *files);
 
 /* In a store call: stores the copies; and once the jobs are in, removes those that none needs. */
 enum status path_inputs_store(struct path_inputs *inputs, struct database *database,

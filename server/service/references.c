@@ -93,10 +93,12 @@ static enum status find_job(struct search *search, struct reference reference,
     return status;
 }
 
-static enum status find_file(const struct references *references, const char *path,
+static enum status find_file(const struct references *references, struct reference reference,
                              struct plan_array *array, struct error *err)
 {
-    const json_t *binding = json_member(references->files, path);
+    char *key = reference_key(reference);
+    const json_t *binding = json_member(references->files, key);
+    free(key);
     if (json_member(binding, "error")) {
         error_from_json(json_member(binding, "error"), err);
         return error_status(err);
@@ -105,7 +107,8 @@ static enum status find_file(const struct references *references, const char *pa
         return find_data(references, json_text_at(binding, "id"), array, err);
     TRY(binding_from_json(binding, array, err));
     if (!allowed_paths_cover(references->allowed_paths, array->file.path))
-        return FAIL(err, WQ_BAD_INPUT, "%.300s is no longer under an --allow-path folder", path);
+        return FAIL(err, WQ_BAD_INPUT, "%.300s is no longer under an --allow-path folder",
+                    reference.name);
     return WQ_OK;
 }
 
@@ -115,8 +118,9 @@ static enum status find(void *context, struct reference reference, struct plan_a
     struct search *search = context;
     if (reference.kind == REFERENCE_JOB)
         return find_job(search, reference, array, err);
-    return (reference.kind == REFERENCE_DATA ? find_data : find_file)(search->references,
-                                                                      reference.name, array, err);
+    if (reference.kind == REFERENCE_PATH)
+        return find_file(search->references, reference, array, err);
+    return find_data(search->references, reference.name, array, err);
 }
 
 enum status references_plan(struct references *references, json_t *request, struct job_spec *spec,

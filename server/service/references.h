@@ -11,7 +11,7 @@ struct references {
     const char *owner;
     const struct allowed_paths *allowed_paths;
 
-    /* By path as the request gives it: a binding (see proto/work.h), or {"error"}. */
+    /* By `reference_key`: a binding (see proto/work.h) with any "warnings", or {"error"}. */
     const json_t *files;
 };
 
