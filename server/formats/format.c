@@ -37,6 +37,9 @@ static const char UNPACK[] = "unpack it, or pack the one file with gzip";
 /* The first that fits decides. */
 static const struct signature signatures[] = {
     {MAGIC("\x93NUM"), .format = {"a .npy array", npy_read}},
+    {MAGIC("\x89PNG"), .format = {"a PNG image", image_read_png}},
+    {MAGIC("\xff\xd8\xff"), .format = {"a JPEG image", image_read_jpeg}},
+    {MAGIC(""), .confirm = image_is_netpbm, .format = {"a PGM or PPM image", image_read_netpbm}},
     {MAGIC("\xff\xfe"), .format = {"a table", table_read}}, /* UTF-16 is text that holds NULs. */
     {MAGIC("\xfe\xff"), .format = {"a table", table_read}},
 
@@ -62,6 +65,7 @@ static const struct signature signatures[] = {
     {MAGIC("\0\0\0\fjP"), REFUSED("a JPEG 2000 image", AS_IMAGE)},
     {MAGIC("\0\0\0\fJXL"), REFUSED("a JPEG XL image", AS_IMAGE)},
     {MAGIC("\xff\n"), REFUSED("a JPEG XL image", AS_IMAGE)},
+    {MAGIC("P7\nWIDTH"), REFUSED("a PAM image", AS_IMAGE)},
     {MAGIC("v/1\1"), REFUSED("an OpenEXR image", AS_ARRAY)},
     {MAGIC("%PDF-"), REFUSED("a PDF document", "save its picture as PNG, or its table as CSV")},
 

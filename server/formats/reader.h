@@ -21,7 +21,15 @@ struct reading {
     json_t *warnings; /* A list of strings, to append to. */
 };
 
-/* Bad content is WQ_INVALID. This one takes any text: a table, or a Matrix Market file. */
+/* Bad content is WQ_INVALID. */
+enum status image_read_png(struct reading *reading, struct error *err);
+enum status image_read_jpeg(struct reading *reading, struct error *err);
+enum status image_read_netpbm(struct reading *reading, struct error *err);
+
+/* Whether a file that begins with this text, which ends in NUL, is for `image_read_netpbm`. */
+bool image_is_netpbm(const char *head, size_t size);
+
+/* This one takes any other text: a table, or a Matrix Market file. */
 enum status table_read(struct reading *reading, struct error *err);
 
 #endif

@@ -6,13 +6,11 @@
 
 enum status sink_check(const struct shape *shape, struct error *err)
 {
-    TRY(shape_check(shape, err));
-    if (shape_bytes(shape) > SINK_MAX_BYTES)
+    if (shape_check(shape, err) != WQ_OK || shape_bytes(shape) > SINK_MAX_BYTES)
         return FAIL(err, WQ_TOO_LARGE,
-                    "the file promises %s of shape %s, which takes %" PRIu64
-                    " bytes; a converted file may take %" PRIu64,
-                    dtype_names[shape->dtype], shape_format(shape).text, shape_bytes(shape),
-                    SINK_MAX_BYTES);
+                    "the file promises %s of shape %s, and a converted file may take at most "
+                    "%" PRIu64 " bytes",
+                    dtype_names[shape->dtype], shape_format(shape).text, SINK_MAX_BYTES);
     return WQ_OK;
 }
 
