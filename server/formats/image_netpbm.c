@@ -144,7 +144,7 @@ static enum status read_binary_row(struct decoder *decoder, unsigned char *row, 
     }
     uint16_t largest = 0;
     for (size_t i = 0; i < count; i++) {
-        uint16_t sample = is_wide ? (uint16_t)(row[2 * i] << 8 | row[2 * i + 1]) : row[i];
+        uint16_t sample = (uint16_t)(is_wide ? row[2 * i] << 8 | row[2 * i + 1] : row[i]);
         largest = sample > largest ? sample : largest;
         if (is_wide)
             memcpy(row + 2 * i, &sample, 2);

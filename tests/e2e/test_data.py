@@ -1,16 +1,22 @@
 """Uploads as people really have them, and downloads."""
 
+import bz2
 import contextlib
 import gzip
 import io
+import lzma
 import pickle
+import select
 import signal
 import struct
+import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from PIL import Image
+from scipy.io import savemat
 
 from harness import npy_bytes, until
 
@@ -76,10 +82,101 @@ def test_public_npy_files_load_as_numpy_loads_them(daemon, public_data):
             assert_stored_as(round_trip(daemon, path.read_bytes()), want)
 
 
-def npz():
+def test_a_gzipped_npy_file_gives_the_same_array(daemon):
+    for shape in [(), (0, 3), (3, 4), (601, 573), (2,) * 17]:
+        for dtype, order in [("<i4", "C"), (">f8", "C"), ("u1", "F")]:
+            x = np.array((np.arange(np.prod(shape)) % 251).reshape(shape), dtype, order=order)
+            content = npy_bytes(x)
+            members = gzip.compress(content[:9]) + gzip.compress(content[9:], 1)
+            assert_stored_as(round_trip(daemon, members), x)
+
+
+def upload_as(service, content, dtype):
+    data = service.expect(201, "POST", f"/v1/data?dtype={dtype}", content)
+    assert data["dtype"] == dtype
+    return service.download(f"/v1/data/{data['id']}/content"), data["warnings"]
+
+
+def test_dtype_gives_what_the_cast_op_gives(cluster):
+    edges = [sign * 2**bits + step for sign in (1, -1) for bits in range(65) for step in (-1, 0, 1)]
+    reals = [*edges, 0.5, 1.5, -0.5, 254.5, 255.5, 65519, 65520, 1e300, np.nan, np.inf, -np.inf]
+    dtypes = [
+        "bool",
+        "int8",
+        "int64",
+        "uint8",
+        "uint32",
+        "uint64",
+        "float16",
+        "bfloat16",
+        "float32",
+    ]
+    for x in [
+        np.array(reals, "float64"),
+        np.array([edge for edge in edges if -(2**63) <= edge < 2**63], "int64"),
+        np.array([edge for edge in edges if 0 <= edge < 2**64], "uint64"),
+    ]:
+        stored = cluster.upload(x)
+        for dtype in dtypes:
+            want = cluster.compute("cast", {"dtype": dtype}, x=stored)
+            assert_array_equal(upload_as(cluster, npy_bytes(x), dtype)[0], want, strict=True)
+
+
+def test_dtype_counts_what_it_cannot_hold(daemon):
+    x = np.tile([0.4, -0.5, 255.4, 255.5, -1, np.inf, np.nan], (30000, 1))
+    got, (saturated, nans) = upload_as(daemon, gzip.compress(npy_bytes(x.T), 1), "uint8")
+    assert_stored_as(got, np.tile(np.uint8([0, 0, 255, 255, 0, 255, 0]), (30000, 1)).T)
+    assert saturated.startswith("90000 values lay outside the range of uint8")
+    assert nans.startswith("30000 values were NaN")
+    until(lambda: len(daemon.files()) == 1, "the upload's scratch files to go")
+
+    got, (overflow,) = upload_as(daemon, npy_bytes(np.array([1e5, np.inf, np.nan])), "float16")
+    assert_stored_as(got, np.float16([np.inf, np.inf, np.nan]))
+    assert overflow.startswith("1 value lay outside")
+    got, warnings = upload_as(daemon, b"P2 2 1 255 7 255", "float32")
+    assert got.tolist() == [[7, 255]] and warnings == []
+
+
+def test_columns_are_refused_for_a_file_that_is_no_table(empty):
+    for content, kind in [(npy_bytes(np.eye(2)), ".npy array"), (b"P2 2 1 255 7 8", "PGM")]:
+        message = empty.expect(422, "POST", "/v1/data?columns=1", content)["error"]["message"]
+        assert "'columns'" in message and kind in message
+
+
+def test_a_gzipped_header_that_promises_too_much_is_refused(empty):
+    header = with_header("{'descr': '<f8', 'fortran_order': False, 'shape': (100000, 100000)}")
+    error = empty.expect(413, "POST", "/v1/data", gzip.compress(header))["error"]
+    assert str(64 << 30) in error["message"]
+
+
+def test_long_conversions_hold_up_no_other_upload(daemon):
+    endless = gzip.compress(npy_bytes(np.ones(3))) + gzip.compress(bytes(1 << 24)) * 500
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(contextlib.closing(daemon.connect())) for _ in range(5)]
+        for connection in connections:
+            connection.request(
+                "PUT", "/v1/data", endless, {"Authorization": f"Bearer {daemon.token}"}
+            )
+        until(lambda: len(daemon.files()) >= 10, "each conversion to begin")
+        assert_stored_as(round_trip(daemon, np.arange(3)), np.arange(3))
+        assert select.select([connection.sock for connection in connections], [], [], 0)[0] == []
+        daemon.kill_daemon()
+    daemon.start_daemon()
+
+
+def written(write):
     file = io.BytesIO()
-    np.savez(file, x=np.ones(3))
+    write(file)
     return file.getvalue()
+
+
+def picture_as(kind):
+    return written(lambda file: Image.new("RGB", (4, 4)).save(file, kind))
+
+
+def write_tar(file):
+    with tarfile.open(fileobj=file, mode="w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("x.csv"))
 
 
 GOOD = npy_bytes(np.ones(1 << 19, "float64"))
@@ -92,7 +189,17 @@ UNUSABLE = [
     (npy_bytes(np.array(["a"])), "text"),
     (npy_bytes(np.zeros(3, "datetime64[ns]")), "dates"),
     (npy_bytes(np.ones(3, "longdouble")), "extended-precision"),
-    (npz(), ".npz"),
+    (written(lambda file: np.savez(file, x=np.ones(3))), ".npz"),
+    (written(lambda file: savemat(file, {"x": np.ones(3)})), "MATLAB"),
+    (written(write_tar), "tar archive"),
+    *[(picture_as(kind), kind) for kind in ("GIF", "TIFF", "BMP", "WebP", "PDF")],
+    (bz2.compress(b"1,2"), "bzip2"),
+    (lzma.compress(b"1,2"), "xz"),
+    (gzip.compress(gzip.compress(b"1,2")), "gzipped twice"),
+    (b'--b\r\nContent-Disposition: form-data; name="x"\r\n\r\n1\r\n--b--\r\n', "a form"),
+    (np.arange(9.0).tobytes(), "binary"),
+    (gzip.compress(GOOD[:-1]), ".npy file is cut off"),
+    (gzip.compress(b""), "empty"),
     (gzip.compress(GOOD)[:-1], "gzip file is cut off"),
     (b"", "empty"),
     (GOOD[:4], "cut off inside its header"),

@@ -1,11 +1,14 @@
 """Inputs that name a file."""
 
+import gzip
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 from harness import Service, npy_bytes, until
 
@@ -44,12 +47,15 @@ def total_and_hits(service, path):
 
 
 @pytest.mark.parametrize("rows", [0, 3, 1001])
-@pytest.mark.parametrize("form", ["plain", "version 2", "fortran", "big-endian", "trailing"])
+@pytest.mark.parametrize(
+    "form", ["plain", "version 2", "fortran", "big-endian", "trailing", "gzip"]
+)
 def test_a_file_in_any_form_gives_its_array_and_is_only_read(shared, rows, form):
     x = np.arange(rows * 37, dtype="int32").reshape(rows, 37)
     saved = {"fortran": np.asfortranarray(x), "big-endian": x.astype(">i4")}.get(form, x)
     content = npy_bytes(saved, (2, 0) if form == "version 2" else None)
     content += b"more" * (form == "trailing")
+    content = gzip.compress(content) if form == "gzip" else content
     path = shared.folder / "data" / f'"naïve" {form} {rows}.npy'
     path.write_bytes(content)
     path.chmod(0o400)
@@ -57,9 +63,67 @@ def test_a_file_in_any_form_gives_its_array_and_is_only_read(shared, rows, form)
     named = {"path": str(path), "as": "array"}
     job = shared.run({"op": "saxpy", "inputs": {"x": named, "y": named}, "gpus": 2})
     assert_array_equal(shared.output(job), 2 * x)
+    assert len(job["warnings"]) == (form == "trailing")
     assert path.read_bytes() == content and shared.get("/v1/data")["data"] == []
     shared.expect(200, "DELETE", f"/v1/jobs/{job['id']}")
     until(lambda: set(shared.files()) <= set(before), "any copy to go")
+
+
+@pytest.mark.parametrize("kind", ["PNG", "PPM"])
+def test_an_image_is_read_anew_by_each_submission(shared, kind):
+    path = shared.folder / "data" / "picture"
+    for seed in range(2):
+        x = np.random.default_rng(seed).integers(0, 256, (201, 173, 3), "uint8")
+        Image.fromarray(x).save(path, kind)
+        os.utime(path, (0, 0))
+        named = {"path": str(path), "dtype": "float32"}
+        assert_array_equal(shared.compute("saxpy", x=named, y=named), 2.0 * x)
+
+
+def test_one_file_may_be_read_in_several_ways_by_one_job(shared):
+    path = shared.folder / "data" / "ways.npy"
+    np.save(path, np.full(COUNT, 300.25))
+    steps = [
+        {"name": "plain", "op": "reduce", "inputs": {"x": {"path": str(path)}}},
+        {"name": "byte", "op": "reduce", "inputs": {"x": {"path": str(path), "dtype": "uint8"}}},
+        {"name": "whole", "op": "reduce", "inputs": {"x": {"path": str(path), "dtype": "int32"}}},
+    ]
+    job = shared.run({"steps": steps, "keep": ["plain.out", "byte.out", "whole.out"]})
+    sums = [output["values"] for output in job["outputs"].values()]
+    assert sums == [300.25 * COUNT, 255 * COUNT, 300 * COUNT]
+
+
+def test_a_jobs_options_and_warnings_outlast_a_restart(idle):
+    path = idle.folder / "data" / "x.npy"
+    np.save(path, [1, np.nan])
+    job_id = idle.submit({"op": "reduce", "inputs": {"x": {"path": str(path), "dtype": "int8"}}})
+    idle.kill_daemon()
+    idle.start_daemon()
+    idle.start_pool(1)
+    job = idle.wait(job_id)
+    assert job["outputs"]["out"]["values"] == 1
+    (warning,) = job["warnings"]
+    assert warning.startswith(f"{path}: 1 value was NaN")
+    assert warning in idle.request("GET", f"/v1/jobs/{job_id}?format=text").body.decode()
+
+
+def test_a_wrong_option_is_refused_with_its_place(idle):
+    path = idle.folder / "data" / "x.npy"
+    np.save(path, np.ones(3))
+    for key, value in [("dtype", "flaot32"), ("columns", [1.5]), ("columns", []), ("as", "list")]:
+        job = {"op": "reduce", "inputs": {"x": {"path": str(path), key: value}}}
+        assert idle.expect(422, "POST", "/v1/jobs", job)["error"]["field"] == f"/inputs/x/{key}"
+
+
+def test_a_file_that_is_written_to_during_its_conversion_fails_its_job(idle):
+    path = idle.folder / "data" / "slow.npy.gz"
+    path.write_bytes(gzip.compress(npy_bytes(np.ones(3))) + gzip.compress(bytes(1 << 24)) * 20)
+    with ThreadPoolExecutor() as pool, path.open("r+b", buffering=0) as file:
+        submitted = pool.submit(idle.submit, total(path))
+        until(lambda: os.pwrite(file.fileno(), b"\x1f", 0) and submitted.done(), "the reply")
+    error = idle.job(submitted.result())["error"]
+    assert error["code"] == "bad_input" and "changed while" in error["message"]
+    until(lambda: not idle.files(), "the copy to go")
 
 
 def test_nothing_outside_the_allowed_folders_is_read_or_told_of(idle):
@@ -134,6 +198,10 @@ def test_bad_content_fails_its_job_alone(shared):
     assert good["outputs"]["out"]["values"] == alias["outputs"]["out"]["values"] == COUNT
     assert cut["error"]["code"] == text["error"]["code"] == "bad_input"
     assert "cut off" in cut["error"]["message"] and "text.npy" in text["error"]["message"]
+
+    (data / "huge.pgm").write_text("P5 900000 900000 255 ")
+    error = shared.finish(total(data / "huge.pgm"))["error"]
+    assert error["code"] == "bad_input" and "promises" in error["message"]
 
 
 def test_bad_content_does_not_hide_a_forbidden_path(idle):
