@@ -8,6 +8,7 @@ import kernels
 import profiler
 import small_jobs
 import streaming
+import tables
 import user_code
 from harness import ROOT, Service
 
@@ -18,6 +19,7 @@ BENCHMARKS = {
     "stream": streaming.stream,
     "durable": streaming.durable,
     "capped": streaming.capped,
+    "tables": tables.tables,
     "tiny": small_jobs.round_trip,
     "lists": small_jobs.lists,
     "busy": small_jobs.busy,

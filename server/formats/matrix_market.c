@@ -1,0 +1,260 @@
+/* The file runs down the columns. Of a symmetric matrix it has only the lower triangle, whose
+ * columns are the rows of the upper one: they are stored as such, and then mirrored. */
+#include "server/formats/matrix_market.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/base.h"
+#include "proto/element.h"
+#include "proto/names.h"
+#include "server/formats/numeral_sink.h"
+#include "server/formats/text_cells.h"
+
+enum { BANNER_LINES = 16, TILE = 512 };
+enum symmetry { GENERAL, SYMMETRIC, SKEW, HERMITIAN };
+
+struct matrix {
+    struct lines *lines;
+    struct cells cells;
+    struct numeral_sink out;
+    enum symmetry symmetry;
+    uint64_t rows, columns;
+    uint64_t promised, seen;
+};
+
+enum status matrix_market_find(struct lines *lines, bool *found, struct error *err)
+{
+    *found = false;
+    for (int i = 0; i < BANNER_LINES && !*found; i++) {
+        TRY(lines_next(lines, err));
+        if (!lines->text)
+            break;
+        const char *at = lines->text + strspn(lines->text, " \t");
+        if (isdigit((unsigned char)*at))
+            break;
+        *found =
+            *at != '#' && strcasestr(excerpt_of(lines->text, lines->length).text, "%MatrixMarket");
+    }
+    return WQ_OK;
+}
+
+static enum status pick_word(const struct cells *cells, size_t index, const char *const *names,
+                             const char *what, int *choice, struct error *err)
+{
+    struct excerpt word = cell_excerpt(cells, index);
+    for (char *at = word.text; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return names_pick(names, what, word.text, choice, err);
+}
+
+static enum status read_banner(struct matrix *matrix, struct error *err)
+{
+    static const char *const objects[] = {"matrix", NULL};
+    static const char *const forms[] = {"array", "coordinate", NULL};
+    static const char *const fields[] = {"real",    "double", "integer", "unsigned-integer",
+                                         "complex", NULL};
+    static const char *const symmetries[] = {"general", "symmetric", "skew-symmetric", "hermitian",
+                                             NULL};
+    struct cells *cells = &matrix->cells;
+    int choice = 0;
+    TRY(cells_split(cells, matrix->lines, BLANKS, err));
+    if (cells->count != 5 || *cell_text(cells, 0) != '%')
+        return FAIL(err, WQ_INVALID,
+                    "line %" PRIu64
+                    " should read like '%%%%MatrixMarket matrix array real general'",
+                    matrix->lines->number);
+    TRY(pick_word(cells, 1, objects, "Matrix Market object", &choice, err));
+    TRY(pick_word(cells, 2, forms, "Matrix Market format", &choice, err));
+    if (choice != 0)
+        return FAIL(err, WQ_INVALID,
+                    "a sparse ('coordinate') Matrix Market file is a graph, and graphs are not "
+                    "read yet; a dense ('array') one is read as a matrix");
+    TRY(pick_word(cells, 3, fields, "Matrix Market field", &choice, err));
+    if (strcmp(fields[choice], "complex") == 0)
+        return FAIL(err, WQ_INVALID, "the matrix is complex, and warpq has only real types");
+    TRY(pick_word(cells, 4, symmetries, "Matrix Market symmetry", &choice, err));
+    matrix->symmetry = (enum symmetry)choice;
+    return WQ_OK;
+}
+
+/* There are no cells only at the end. */
+static enum status next_cells(struct matrix *matrix, struct error *err)
+{
+    for (matrix->cells.count = 0; matrix->cells.count == 0;) {
+        TRY(lines_next(matrix->lines, err));
+        if (!matrix->lines->text)
+            break;
+        if (!line_is_comment(matrix->lines->text))
+            TRY(cells_split(&matrix->cells, matrix->lines, BLANKS, err));
+    }
+    return WQ_OK;
+}
+
+static bool read_extent(const struct cells *cells, size_t index, uint64_t *extent)
+{
+    struct decimal decimal;
+    return decimal_parse(cell_text(cells, index), cells->at[index].length, '.', &decimal) &&
+           !decimal.negative && decimal_magnitude(&decimal, extent);
+}
+
+static enum status read_size(struct matrix *matrix, struct sink *sink, struct error *err)
+{
+    TRY(next_cells(matrix, err));
+    if (matrix->cells.count != 2 || !read_extent(&matrix->cells, 0, &matrix->rows) ||
+        !read_extent(&matrix->cells, 1, &matrix->columns))
+        return FAIL(err, WQ_INVALID,
+                    "line %" PRIu64 " should give the matrix's size: its rows and its columns",
+                    matrix->lines->number);
+    uint64_t n = matrix->rows;
+    sink->shape = (struct shape){matrix->out.dtype, 2, {n, matrix->columns}};
+    sink->fortran_order = matrix->symmetry == GENERAL;
+    TRY(sink_check(&sink->shape, err));
+    if (matrix->symmetry != GENERAL && n != matrix->columns)
+        return FAIL(err, WQ_INVALID, "a symmetric matrix is square, and line %" PRIu64 " gives %s",
+                    matrix->lines->number, shape_format(&sink->shape).text);
+    matrix->promised = matrix->symmetry == GENERAL ? n * matrix->columns
+                       : matrix->symmetry == SKEW  ? n * (n + 1) / 2 - n
+                                                   : n * (n + 1) / 2;
+    return WQ_OK;
+}
+
+/* At the start of a row, skips what lies left of the diagonal. A skew one's diagonal is not given.
+ */
+static enum status enter_triangle(struct matrix *matrix, struct error *err)
+{
+    struct numeral_sink *out = &matrix->out;
+    if (matrix->symmetry == GENERAL || (out->position + out->buffered) % matrix->rows != 0)
+        return WQ_OK;
+    TRY(numeral_sink_flush(out, err));
+    out->position += out->position / matrix->rows;
+    return matrix->symmetry == SKEW ? numeral_sink_put(out, &(struct numeral){0}, 0, "", 0, err)
+                                    : WQ_OK;
+}
+
+static enum status put_value(struct matrix *matrix, size_t index, struct error *err)
+{
+    const char *text = cell_text(&matrix->cells, index);
+    size_t length = matrix->cells.at[index].length;
+    uint64_t line = matrix->lines->number;
+    struct numeral numeral;
+    if (numeral_read(text, length, '.', &numeral) != NUMERAL_NUMBER || numeral.group)
+        return FAIL(err, WQ_INVALID, "'%s' on line %" PRIu64 " is not a number",
+                    excerpt_of(text, length).text, line);
+    if (matrix->seen++ == matrix->promised)
+        return FAIL(err, WQ_INVALID,
+                    "line %" PRIu64 " goes beyond the %" PRIu64 " values that the header promises",
+                    line, matrix->promised);
+    TRY(enter_triangle(matrix, err));
+    return numeral_sink_put(&matrix->out, &numeral, line, text, length, err);
+}
+
+static enum status read_values(struct matrix *matrix, struct error *err)
+{
+    do {
+        TRY(next_cells(matrix, err));
+        for (size_t i = 0; i < matrix->cells.count; i++)
+            TRY(put_value(matrix, i, err));
+    } while (matrix->cells.count > 0);
+    if (matrix->seen < matrix->promised)
+        return FAIL(err, WQ_INVALID,
+                    "the file is cut off: its header promises %" PRIu64
+                    " values, and it has %" PRIu64,
+                    matrix->promised, matrix->seen);
+    if (matrix->symmetry == SKEW && matrix->rows > 0)
+        TRY(enter_triangle(matrix, err));
+    return numeral_sink_finish(&matrix->out, err);
+}
+
+static enum status negate(enum dtype dtype, union scalar *value, struct error *err)
+{
+    if (dtype == DTYPE_FLOAT64)
+        value->real = 0 - value->real;
+    else if (value->uint != 0 && (dtype_min(dtype) == 0 || value->sint == dtype_min(dtype)))
+        return FAIL(err, WQ_INVALID,
+                    "the matrix is skew-symmetric, and %s cannot hold the opposite of each value",
+                    dtype_names[dtype]);
+    else
+        value->sint = -value->sint;
+    return WQ_OK;
+}
+
+struct tile {
+    struct range rows, columns;
+    char *elements; /* TILE to a row. */
+};
+
+static enum status transfer(struct sink *sink, const struct tile *tile, bool writes,
+                            struct error *err)
+{
+    size_t size = dtype_size(sink->shape.dtype);
+    for (uint64_t i = 0; i < tile->rows.count; i++) {
+        char *row = tile->elements + i * TILE * size;
+        uint64_t offset =
+            ((tile->rows.first + i) * sink->shape.dims[1] + tile->columns.first) * size;
+        TRY(writes ? sink_write(sink, row, tile->columns.count * size, offset, err)
+                   : sink_read(sink, row, tile->columns.count * size, offset, err));
+    }
+    return WQ_OK;
+}
+
+/* In a skew-symmetric matrix, what was stored belongs below the diagonal, and its opposite above.
+ */
+static enum status mirror_tile(struct sink *sink, const struct tile *upper, bool skew, char *spare,
+                               struct error *err)
+{
+    enum dtype dtype = sink->shape.dtype;
+    bool diagonal = upper->rows.first == upper->columns.first;
+    struct tile lower = {upper->columns, upper->rows, diagonal ? upper->elements : spare};
+    TRY(transfer(sink, upper, false, err));
+    for (uint64_t i = 0; i < upper->rows.count; i++)
+        for (uint64_t j = diagonal ? i + 1 : 0; j < upper->columns.count; j++) {
+            union scalar value = element_load(dtype, upper->elements, i * TILE + j);
+            element_store(dtype, lower.elements, j * TILE + i, value);
+            if (skew)
+                TRY(negate(dtype, &value, err));
+            element_store(dtype, upper->elements, i * TILE + j, value);
+        }
+    if (skew && !diagonal)
+        TRY(transfer(sink, upper, true, err));
+    return transfer(sink, &lower, true, err);
+}
+
+static enum status mirror(struct sink *sink, bool skew, struct error *err)
+{
+    uint64_t n = sink->shape.dims[0];
+    size_t tile_bytes = sizeof(double) * TILE * TILE;
+    char *buffer = alloc_zeroed(2, tile_bytes);
+    enum status status = WQ_OK;
+    for (uint64_t i = 0; i < n; i += TILE)
+        for (uint64_t j = i; j < n && status == WQ_OK; j += TILE) {
+            struct tile tile = {{i, min_u64(TILE, n - i)}, {j, min_u64(TILE, n - j)}, buffer};
+            status = mirror_tile(sink, &tile, skew, buffer + tile_bytes, err);
+        }
+    free(buffer);
+    return status;
+}
+
+static enum status read_matrix(struct matrix *matrix, struct reading *reading, struct error *err)
+{
+    TRY(read_banner(matrix, err));
+    if (reading->options->columns)
+        return FAIL(err, WQ_INVALID,
+                    "'columns' picks from a table, and this is a Matrix Market file");
+    TRY(read_size(matrix, &reading->sink, err));
+    TRY(read_values(matrix, err));
+    return matrix->symmetry == GENERAL ? WQ_OK
+                                       : mirror(&reading->sink, matrix->symmetry == SKEW, err);
+}
+
+enum status matrix_market_read(struct reading *reading, struct lines *lines, struct error *err)
+{
+    struct matrix matrix = {.lines = lines};
+    numeral_sink_open(&matrix.out, reading);
+    enum status status = read_matrix(&matrix, reading, err);
+    numeral_sink_close(&matrix.out);
+    cells_release(&matrix.cells);
+    return status;
+}
