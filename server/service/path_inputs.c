@@ -23,19 +23,30 @@ struct visit {
     struct plan_array array;
 };
 
-/* As an upload's query spells them. */
+static void print_column(FILE *out, const json_t *column)
+{
+    if (json_is_integer(column)) {
+        fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(column));
+        return;
+    }
+    fputc('"', out);
+    for (const char *at = json_string_value(column); *at; at++)
+        fprintf(out, *at == '"' ? "\"%c" : "%c", *at);
+    fputc('"', out);
+}
+
+/* As an upload's query spells them, which is as a row of CSV. */
 static char *columns_to_text(const json_t *columns)
 {
+    if (json_is_string(columns))
+        return text_duplicate(json_string_value(columns));
     struct text text;
     FILE *out = text_open(&text);
-    size_t count = json_array_size(columns);
-    for (size_t i = 0; i < max_u64(count, 1); i++) {
-        const json_t *column = count ? json_array_get(columns, i) : columns;
+    if (json_is_integer(columns))
+        print_column(out, columns);
+    for (size_t i = 0; i < json_array_size(columns); i++) {
         fputs(i ? "," : "", out);
-        if (json_is_string(column))
-            fputs(json_string_value(column), out);
-        else
-            fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(column));
+        print_column(out, json_array_get(columns, i));
     }
     return text_take(&text);
 }

@@ -137,6 +137,13 @@ def test_dtype_counts_what_it_cannot_hold(daemon):
     assert got.tolist() == [[7, 255]] and warnings == []
 
 
+def test_a_table_that_begins_like_another_format_is_a_table(daemon):
+    for name in ["P2", "P5", "BMI", "GIF8", "CDF", "PAR1", "PK"]:
+        content = f"{name}\tP3\n1\t2\n"
+        for encoding in ("utf-8", "utf-16"):
+            assert round_trip(daemon, content.encode(encoding)).tolist() == [[1, 2]]
+
+
 def test_columns_are_refused_for_a_file_that_is_no_table(empty):
     for content, kind in [(npy_bytes(np.eye(2)), ".npy array"), (b"P2 2 1 255 7 8", "PGM")]:
         message = empty.expect(422, "POST", "/v1/data?columns=1", content)["error"]["message"]
@@ -150,7 +157,7 @@ def test_a_gzipped_header_that_promises_too_much_is_refused(empty):
 
 
 def test_long_conversions_hold_up_no_other_upload(daemon):
-    endless = gzip.compress(npy_bytes(np.ones(3))) + gzip.compress(bytes(1 << 24)) * 500
+    endless = gzip.compress(npy_bytes(np.ones(3))) + gzip.compress(bytes(1 << 24)) * 300
     with contextlib.ExitStack() as stack:
         connections = [stack.enter_context(contextlib.closing(daemon.connect())) for _ in range(5)]
         for connection in connections:

@@ -80,6 +80,24 @@ def test_an_image_is_read_anew_by_each_submission(shared, kind):
         assert_array_equal(shared.compute("saxpy", x=named, y=named), 2.0 * x)
 
 
+def test_columns_pick_from_a_table(shared):
+    path = shared.folder / "data" / "table.csv.gz"
+    path.write_bytes(gzip.compress(b'kind,"size, ""mm""",mass\ncat,1,20\ndog,,40\n'))
+
+    def read(columns):
+        named = {"path": str(path), "columns": columns}
+        return shared.finish({"op": "cast", "params": {"dtype": "float64"}, "inputs": {"x": named}})
+
+    job = read([3, 'size, "mm"'])
+    assert_array_equal(shared.output(job), [[20, 1], [40, np.nan]])
+    assert any("NaN" in warning for warning in job["warnings"])
+    assert_array_equal(shared.output(read("mass,3")), [[20, 20], [40, 40]])
+    assert_array_equal(shared.output(read(3)), [20, 40])
+    for columns, cause in [(None, "'kind'"), ("mas", "'mass'")]:
+        error = read(columns)["error"]
+        assert error["code"] == "bad_input" and cause in error["message"]
+
+
 def test_one_file_may_be_read_in_several_ways_by_one_job(shared):
     path = shared.folder / "data" / "ways.npy"
     np.save(path, np.full(COUNT, 300.25))
