@@ -28,7 +28,8 @@ include(cmake/Cuda.cmake)
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE WARPQ_VERSION="${PROJECT_VERSION}" WARPQ_CUDA=${WARPQ_HAS_CUDA})
-set(c_options -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+# No multiply-add is fused unasked, so that the back ends round alike.
+set(c_options -ffp-contract=off -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 if(WARPQ_WERROR)
   list(APPEND c_options -Werror)
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Wall,-Werror>")
@@ -49,7 +50,7 @@ add_library(proto STATIC ${sources})
 target_link_libraries(proto PUBLIC PkgConfig::jansson PkgConfig::uv Threads::Threads m)
 
 # The ops' descriptors. This is all that the daemon knows of them.
-warpq_sources(sources kernels/ops.c kernels/ops/*/spec*.c)
+warpq_sources(sources kernels/ops.c kernels/image.c kernels/ops/*/spec*.c)
 add_library(ops STATIC ${sources})
 target_link_libraries(ops PUBLIC proto)
 

@@ -13,6 +13,16 @@
 #define BOTH_BACK_ENDS static inline
 #endif
 
+/* A product that is rounded before it is added to, as NumPy's are. nvcc would fuse the two. */
+BOTH_BACK_ENDS double product_rounded(double a, double b)
+{
+#ifdef __CUDA_ARCH__
+    return __dmul_rn(a, b);
+#else
+    return a * b;
+#endif
+}
+
 /* Part of a product. Its inputs and its output are packed, as if they were all there is. */
 struct op_tile {
     uint64_t inner, columns;
@@ -33,6 +43,7 @@ struct op_call {
 
     uint64_t first;      /* The run's place in the whole array. */
     uint64_t count;      /* Never zero. */
+    uint64_t band_first; /* A filter's: the row that `inputs[0]` points at. */
     struct op_tile tile; /* It has no columns unless the call is for one. */
 };
 

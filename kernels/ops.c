@@ -33,3 +33,13 @@ enum status op_check_numeric(const struct op *op, const struct shape *inputs, st
         return WQ_OK;
     return FAIL_INPUT(err, op->inputs[0], "%s does not take bool; add a cast step", op->name);
 }
+
+enum status op_check_vector(const struct op *op, const struct shape *inputs, struct error *err)
+{
+    if (inputs[0].ndim == 1)
+        return WQ_OK;
+    return FAIL_INPUT(err, op->inputs[0],
+                      "%s takes a vector, but '%s' has shape %s; from a table, pick one with "
+                      "'columns'",
+                      op->name, op->inputs[0], shape_format(&inputs[0]).text);
+}

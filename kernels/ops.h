@@ -14,4 +14,7 @@ enum status op_check_same_dtype(const struct op *op, const struct shape *inputs,
 /* For `lay_out`: refuses a first input of bools. */
 enum status op_check_numeric(const struct op *op, const struct shape *inputs, struct error *err);
 
+/* For `lay_out`: refuses a first input that is not a vector. */
+enum status op_check_vector(const struct op *op, const struct shape *inputs, struct error *err);
+
 #endif

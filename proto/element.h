@@ -91,4 +91,9 @@ static inline double scalar_to_real(enum dtype_kind kind, union scalar value)
     return kind == KIND_SIGNED ? (double)value.sint : (double)value.uint;
 }
 
+static inline double element_load_real(enum dtype dtype, const void *base, uint64_t i)
+{
+    return scalar_to_real(dtype_kind(dtype), element_load(dtype, base, i));
+}
+
 #endif

@@ -22,10 +22,14 @@ struct op_input_layout {
     bool exposed;     /* The kernel may write to it. */
     bool reread;      /* The step reads it again after the kernel. */
     enum dtype dtype; /* If the op changes this, the input passes through `cast` first. */
+
+    /* Not zero where each unit reads only its own part of a whole input. */
+    double bytes_per_unit;
 };
 
-/* `lay_out` finds the inputs' names and types filled in, and one output, named "out". */
+/* `lay_out` finds `spread` and the inputs' names and types filled in, and one output, "out". */
 struct op_layout {
+    bool spread; /* The job has several GPUs. */
     struct op_input_layout inputs[OP_MAX_INPUTS];
     struct shape outputs[OP_MAX_OUTPUTS];
     const char *output_names[OP_MAX_OUTPUTS + 1];
@@ -37,6 +41,16 @@ struct op_layout {
      * which starts as zeros, and the op's `finish` makes the output from all of them. */
     size_t partial_bytes;
     size_t scratch_bytes; /* Device memory for the kernels' own use. */
+    bool carries;         /* The scratch memory keeps its contents from one call to the next. */
+
+    /* The kernels' output passes through `cast` to this type. */
+    bool casts_output;
+    enum dtype final_dtype;
+
+    /* Row i of the output needs only the first input's rows from i - reach to i + reach, so it can
+     * be made in bands. */
+    bool filter;
+    uint64_t reach;
 
     /* The output is the matrix product of the two inputs, so it can be made in tiles. */
     bool product;

@@ -38,6 +38,22 @@ static enum status parse_real(const struct param *param, const json_t *json, voi
     return check_range(param, json, err);
 }
 
+static enum status parse_reals(const struct param *param, const json_t *json, void *out,
+                               struct error *err)
+{
+    if (!json_is_array(json))
+        return FAIL(err, WQ_INVALID, "'%s' must be a list of %zu numbers, not %s", param->name,
+                    param->count, json_kind(json));
+    if (json_array_size(json) != param->count)
+        return FAIL(err, WQ_INVALID, "'%s' must be a list of %zu numbers, not of %zu", param->name,
+                    param->count, json_array_size(json));
+    for (size_t i = 0; i < param->count; i++) {
+        enum status status = parse_real(param, json_array_get(json, i), (double *)out + i, err);
+        TRY(error_under_index(status, err, i));
+    }
+    return WQ_OK;
+}
+
 static enum status parse_number(const struct param *param, const json_t *json, void *out,
                                 struct error *err)
 {
@@ -101,6 +117,7 @@ static const struct {
     [PARAM_CHOICE] = {"string", parse_choice}, [PARAM_SHAPE] = {"shape", parse_shape},
     [PARAM_TEXT] = {"string", parse_text},     [PARAM_OBJECT] = {"object", parse_json},
     [PARAM_LIST] = {"list", parse_json},       [PARAM_ANY] = {"any", parse_json},
+    [PARAM_REALS] = {"list", parse_reals},
 };
 
 static json_t *fallback_of(const struct param *param)

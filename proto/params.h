@@ -13,6 +13,7 @@ struct json_t;
 enum param_type {
     PARAM_INT,    /* int64_t, from `min` to `max` */
     PARAM_REAL,   /* double, from `min` to `max` */
+    PARAM_REALS,  /* double[count], each from `min` to `max` */
     PARAM_NUMBER, /* struct number, for a value that will take an array's type */
     PARAM_BOOL,   /* bool */
     PARAM_CHOICE, /* An enum: the index in `choices`. */
@@ -33,6 +34,7 @@ struct param {
     size_t offset;
     const char *fallback; /* JSON. One that has none and is not optional is required. */
     double min, max;
+    size_t count;
     const char *const *choices;
     const char *help;
 };

@@ -38,8 +38,12 @@ struct cost plan_step_cost(const struct plan *plan, const struct plan_step *step
     uint64_t bytes = 0;
     for (size_t i = 0; i < step->layout.input_count; i++) {
         const struct shape *shape = &plan->arrays[step->inputs[i]].shape;
-        bytes += plan_input_is_whole(step, i) ? shape_bytes(shape)
-                                              : units * plan_unit_bytes(step, shape);
+        if (step->layout.inputs[i].bytes_per_unit > 0)
+            bytes += (uint64_t)((double)units * step->layout.inputs[i].bytes_per_unit);
+        else if (plan_input_is_whole(step, i))
+            bytes += shape_bytes(shape);
+        else
+            bytes += units * plan_unit_bytes(step, shape);
     }
     const struct shape *output = &step->layout.outputs[0];
     if (step->layout.split == SPLIT_NONE)

@@ -36,7 +36,7 @@ struct plan_array {
 struct plan_step {
     const struct op *op;
     char name[NAME_SIZE]; /* Empty in a job without `steps`. */
-    bool implied;         /* A fill or a cast that makes an input for the step `name`. */
+    bool implied;         /* A fill or a cast on behalf of the step `name`. */
     void *params;
     struct op_layout layout;
     size_t inputs[OP_MAX_INPUTS]; /* Indices of arrays. */
@@ -55,6 +55,7 @@ struct plan {
     struct plan_output *outputs;
     size_t array_count, step_count, output_count;
     json_t *request; /* Names and parameters point into it. */
+    bool spread;     /* Over several GPUs. */
 
     /* Whether that is so of any step. */
     bool user_code, compile_only, benchmark;

@@ -63,7 +63,7 @@ static struct plan_array *add_array(struct plan *plan, enum array_origin origin,
 static enum status add_implied_step(struct planner *planner, const char *op_name, json_t *params,
                                     size_t *array, struct error *err);
 
-static enum status convert_input(struct planner *planner, enum dtype dtype, size_t *array,
+static enum status convert_array(struct planner *planner, enum dtype dtype, size_t *array,
                                  struct error *err)
 {
     if (planner->plan->arrays[*array].shape.dtype == dtype)
@@ -87,11 +87,12 @@ static enum status lay_out_step(struct planner *planner, struct plan_step *step,
     }
     step->layout.output_names[0] = "out";
     step->layout.output_count = 1;
+    step->layout.spread = planner->plan->spread;
     TRY(step->op->lay_out(step->params, shapes, &step->layout, err));
     for (size_t o = 0; o < step->layout.output_count; o++)
         TRY(shape_check(&step->layout.outputs[o], err));
     for (size_t i = 0; i < step->layout.input_count; i++)
-        TRY(convert_input(planner, step->layout.inputs[i].dtype, &step->inputs[i], err));
+        TRY(convert_array(planner, step->layout.inputs[i].dtype, &step->inputs[i], err));
     return WQ_OK;
 }
 
@@ -368,6 +369,8 @@ static enum status add_user_step(struct planner *planner, json_t *json, struct e
     TRY(error_under(find_op(planner, op_name, &step.op, err), err, "op"));
     TRY(error_under(add_inputs(planner, json_member(json, "inputs"), &step, err), err, "inputs"));
     TRY(add_step(planner, &step, json_member(json, "params"), err));
+    if (step.layout.casts_output)
+        TRY(convert_array(planner, step.layout.final_dtype, &step.output, err));
     planner->steps[planner->count] = planner->plan->step_count - 1;
     if (*planner->step_name)
         planner->name_list[planner->count] = planner->step_name;

@@ -34,7 +34,7 @@ struct catalogue {
     void *context;
 };
 
-/* `plan` starts zeroed. The caller releases it, after an error too. */
+/* `plan` starts zeroed, but for `spread`. The caller releases it, after an error too. */
 enum status plan_build(json_t *request, const struct catalogue *catalogue, struct plan *plan,
                        struct error *err);
 

@@ -1,4 +1,4 @@
-"""What warpq's random fills must hold, written from docs/ops.md. `xp` is NumPy or CuPy."""
+"""What ops that NumPy lacks must give, written from docs/ops.md. `xp` is NumPy or CuPy."""
 
 import numpy as np
 
@@ -43,3 +43,34 @@ def round_to_bfloat16(x):
 def fill(shape, dtype="float32", pattern="uniform", **more):
     """An input that is made on the device."""
     return {"fill": {"shape": shape, "dtype": dtype, "pattern": pattern, **more}}
+
+
+def box_mean(image, radius, ndimage, xp=np):
+    """In float64. `ndimage` is SciPy's or CuPy's."""
+    sums, counts = image.astype("float64"), xp.ones(image.shape[:2] + (1,) * (image.ndim - 2))
+    for axis in range(min(image.ndim, 2)):
+        sums, counts = (
+            ndimage.correlate1d(x, xp.ones(2 * radius + 1), axis, mode="constant")
+            for x in (sums, counts)
+        )
+    return sums / counts
+
+
+def mandelbrot(width, height, center=(-0.5, 0), span=3, iterations=256, precision="float32"):
+    pixel = span / width
+    cx = (center[0] + (np.arange(width) + 0.5 - width / 2) * pixel).astype(precision)
+    cy = (center[1] - (np.arange(height)[:, None] + 0.5 - height / 2) * pixel).astype(precision)
+    x, y = np.zeros((2, height, width), precision)
+    counts = np.full((height, width), iterations, "int32")
+    with np.errstate(over="ignore", invalid="ignore"):
+        for n in range(1, iterations):
+            x, y = x * x - y * y + cx, 2 * (x * y) + cy
+            counts[(x * x + y * y > 4) & (counts > n)] = n
+    return counts
+
+
+def nearest_sites(sites, columns, rows, xp=np):
+    """By trying every site on each of these pixels."""
+    sites = sites.astype("float64")
+    distances = (sites[:, 0] - columns[:, None]) ** 2 + (sites[:, 1] - rows[:, None]) ** 2
+    return xp.where(xp.isnan(distances), xp.inf, distances).argmin(1).astype("int32")

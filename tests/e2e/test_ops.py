@@ -1,39 +1,16 @@
-"""Every op agrees with NumPy, on both back ends and on one, two and three ranks."""
+"""The arithmetic ops agree with NumPy, on both back ends and on one, two and three ranks."""
 
 import itertools
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
 
 import reference
 from reference import fill
-
-INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-FLOATS = ["float16", "float32", "float64"]
-DTYPES = ["bool", *INTEGERS, *FLOATS]
+from samples import DTYPES, FLOATS, INTEGERS, assert_close, assert_same, sample
 
 # A scalar, empty ones, fewer rows than ranks, odd rows, one long row, and many chunks.
 SHAPES = [(), (0,), (3, 0), (1,), (2, 3), (7, 11, 13), (1, 70001), (200003,)]
-
-
-def sample(shape, dtype, seed=0):
-    rng = np.random.default_rng(seed)
-    if dtype == "bool":
-        return np.asarray(rng.random(shape) < 0.5)
-    if dtype in FLOATS:
-        return np.asarray(rng.normal(size=shape)).astype(dtype)
-    limits = np.iinfo(dtype)
-    return np.asarray(rng.integers(limits.min, limits.max, shape, dtype, endpoint=True))
-
-
-def assert_same(got, want):
-    assert_array_equal(got, want, strict=True)
-
-
-def assert_close(got, want, dtype, rtol, atol=0.0):
-    assert (got.dtype, got.shape) == (np.dtype(dtype), np.shape(want))
-    assert_allclose(got.astype("float64"), want, rtol=rtol, atol=atol, equal_nan=False)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

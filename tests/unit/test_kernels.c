@@ -49,11 +49,12 @@ static void run_step(struct trial *trial, const struct plan_step *step)
         call.input_dtypes[i] = trial->plan->arrays[step->inputs[i]].shape.dtype;
     }
     struct error err;
+    if (step->layout.scratch_bytes)
+        call.scratch = allocate(trial, step->layout.scratch_bytes);
     if (!step->layout.partial_bytes) {
         assert_ok(kernels->run(&call, &err), &err);
         return;
     }
-    call.scratch = allocate(trial, step->layout.scratch_bytes);
     call.output = allocate(trial, step->layout.partial_bytes);
     assert_ok(device->ops->queue_zero(device, call.output, step->layout.partial_bytes, &err), &err);
     assert_ok(kernels->run(&call, &err), &err);
@@ -81,16 +82,16 @@ static void *result_of(struct device *device, const struct plan *plan, uint64_t 
     return result;
 }
 
-static bool agree(enum dtype dtype, union scalar got, union scalar want)
+static bool agree(enum dtype dtype, union scalar got, union scalar want, uint64_t slack)
 {
     static const double tolerances[] = {[2] = 1e-2, [4] = 1e-5, [8] = 1e-12};
     if (got.uint == want.uint || dtype_kind(dtype) != KIND_FLOAT)
-        return got.uint == want.uint;
+        return got.uint + slack - want.uint <= 2 * slack;
     return fabs(got.real - want.real) <= tolerances[dtype_size(dtype)] * fabs(want.real);
 }
 
-/* Takes over `job`. */
-static void check(char *job)
+/* Takes over `job`. Integers may differ by `slack`. */
+static void check_within(uint64_t slack, char *job)
 {
     struct job_spec spec = {0};
     struct error err;
@@ -102,13 +103,18 @@ static void check(char *job)
         void *got = result_of(tested, &spec.plan, skew);
         for (uint64_t i = 0; i < shape_elements(shape); i++)
             if (!agree(shape->dtype, element_load(shape->dtype, got, i),
-                       element_load(shape->dtype, want, i)))
+                       element_load(shape->dtype, want, i), slack))
                 fail_msg("element %lu differs, with skew %lu, in %s", i, skew, job);
         free(got);
     }
     free(want);
     spec_release(&spec);
     free(job);
+}
+
+static void check(char *job)
+{
+    check_within(0, job);
 }
 
 #define INPUT(name, dims, seed)                                                                    \
@@ -157,6 +163,63 @@ TEST(matmul_agrees)
                               *dtype, inner, *dtype, inner));
 }
 
+TEST(vector_ops_agree)
+{
+    static const char *const ops[] = {
+        "\"scan\"",
+        "\"scan\", \"params\": {\"exclusive\": true}",
+        "\"sort\"",
+        "\"sort\", \"params\": {\"descending\": true}",
+        "\"histogram\", \"params\": {\"bins\": 7, \"min\": 0, \"max\": 0.9}",
+    };
+    for (const char *const *dtype = dtype_names; *dtype; dtype++)
+        for (size_t o = 0; o < COUNT_OF(ops); o++)
+            for (int count = 1; count < 30000; count = 150 * count + 1)
+                check(text_format("{\"op\": %s, \"inputs\": {" INPUT("x", "%d", "1") "}}", ops[o],
+                                  *dtype, count));
+}
+
+static const char *const image_shapes[] = {"1, 1", "70, 3", "67, 131", "35, 69, 3", "19, 45, 4"};
+static const char *const image_dtypes[] = {"uint8", "uint16", "bfloat16", "float32", "float64"};
+
+TEST(image_ops_agree)
+{
+    static const char *const ops[] = {
+        "\"greyscale\"",
+        "\"blur\"",
+        "\"blur\", \"params\": {\"sigma\": 2}",
+        "\"blur\", \"params\": {\"radius\": 30}",
+        "\"resize\", \"params\": {\"width\": 50, \"height\": 41}",
+    };
+    for (size_t d = 0; d < COUNT_OF(image_dtypes); d++) {
+        for (size_t s = 0; s < COUNT_OF(image_shapes); s++) {
+            for (size_t o = 0; o < COUNT_OF(ops); o++)
+                check_within(
+                    1, text_format("{\"op\": %s, \"inputs\": {" INPUT("image", "%s", "1") "}}",
+                                   ops[o], image_dtypes[d], image_shapes[s]));
+            for (int side = 3; side < 16; side = 2 * side - 1)
+                check_within(
+                    1, text_format(
+                           "{\"op\": \"convolve\", \"params\": {\"border\": \"reflect\"}, "
+                           "\"inputs\": {"
+                           "\"mask\": {\"fill\": {\"shape\": [%d, %d], \"value\": 0.01}}, " INPUT(
+                               "image", "%s", "1") "}}",
+                           side, side, image_dtypes[d], image_shapes[s]));
+            check(text_format("{\"op\": \"transpose\", \"inputs\": {" INPUT("x", "%s", "1") "}}",
+                              image_dtypes[d], image_shapes[s]));
+        }
+    }
+}
+
+TEST(pictures_agree)
+{
+    check(text_duplicate("{\"op\": \"mandelbrot\", \"params\": {\"width\": 67, \"height\": 35}}"));
+    for (int sites = 1; sites < 5000; sites *= 70)
+        check(text_format("{\"op\": \"voronoi\", \"params\": {\"width\": 301, \"height\": 199}, "
+                          "\"inputs\": {" INPUT("sites", "%d, 2", "1") "}}",
+                          "uint8", sites));
+}
+
 int main(int argc, char **argv)
 {
     struct error err;
@@ -164,7 +227,9 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "cuda") == 0)
         assert_ok(cuda_device_open(0, 1, &tested, &err), &err);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(saxpy_agrees), cmocka_unit_test(cast_agrees),
-        cmocka_unit_test(reduce_agrees), cmocka_unit_test(matmul_agrees)};
+        cmocka_unit_test(saxpy_agrees),     cmocka_unit_test(cast_agrees),
+        cmocka_unit_test(reduce_agrees),    cmocka_unit_test(matmul_agrees),
+        cmocka_unit_test(vector_ops_agree), cmocka_unit_test(image_ops_agree),
+        cmocka_unit_test(pictures_agree)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

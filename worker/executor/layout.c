@@ -236,7 +236,9 @@ static void add_step_memory(struct layout *layout, const struct pass *pass, size
                    step->layout.partial_bytes * (size_t)layout->task->gang.members, pass->first,
                    last_place_of(pass));
     if (step->layout.scratch_bytes)
-        add_buffer(layout, &state->scratch, step->layout.scratch_bytes, place, place);
+        add_buffer(layout, &state->scratch, step->layout.scratch_bytes,
+                   step->layout.carries ? pass->first : place,
+                   step->layout.carries ? last_place_of(pass) : place);
     for (size_t i = 0; i < step->layout.input_count; i++)
         if (step->layout.inputs[i].exposed && is_needed_again(layout, step, i, place))
             add_buffer(layout, &state->copies[i],

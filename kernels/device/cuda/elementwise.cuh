@@ -34,8 +34,7 @@ template <class Body> cudaError_t launch_elementwise(const op_call *call, Body b
     bool aligned = is_pack_aligned(call->output);
     for (const void *input : call->inputs)
         aligned = aligned && is_pack_aligned(input);
-    constexpr uint64_t per_block = ELEMENTWISE_THREADS * elements_per_thread<Body>;
-    auto blocks = static_cast<unsigned>((call->count + per_block - 1) / per_block);
+    unsigned blocks = blocks_for(call->count, ELEMENTWISE_THREADS * elements_per_thread<Body>);
     elementwise<<<blocks, ELEMENTWISE_THREADS, 0, cuda_stream(call->device)>>>(body, call->count,
                                                                                aligned);
     return cudaGetLastError();

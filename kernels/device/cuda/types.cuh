@@ -3,6 +3,7 @@
 #ifndef WARPQ_KERNELS_DEVICE_CUDA_TYPES_CUH
 #define WARPQ_KERNELS_DEVICE_CUDA_TYPES_CUH
 
+#include <cuda/std/limits>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
@@ -58,6 +59,36 @@ template <class T, class V> __device__ T element_of(V value)
         return static_cast<T>(value);
 }
 
+template <class To, class V> __device__ To saturate(V value)
+{
+    constexpr To low = cuda::std::numeric_limits<To>::min();
+    constexpr To high = cuda::std::numeric_limits<To>::max();
+    if constexpr (std::is_floating_point_v<V>) {
+        V whole = isnan(value) ? V(0) : rint(value);
+        return whole <= V(low) ? low : whole >= V(high) ? high : To(whole);
+    } else {
+        if constexpr (std::is_signed_v<V>)
+            if (value < 0)
+                return int64_t{value} < static_cast<int64_t>(low) ? low : To(value);
+        return static_cast<uint64_t>(value) > static_cast<uint64_t>(high) ? high : To(value);
+    }
+}
+
+/* 2^23 + n holds a small n in its low bits. Adding it converts at the rate of arithmetic, several
+ * times that of the conversion instructions, which cannot keep up with memory on bytes. */
+constexpr float WHOLE_NUMBERS = 8388608.0F;
+
+/* As the op cast does it. */
+template <class To, class V> __device__ To converted(V value)
+{
+    if constexpr (std::is_same_v<To, uint8_t> && std::is_same_v<V, float>)
+        return To(__float_as_uint(fminf(fmaxf(value, 0.0F), 255.0F) + WHOLE_NUMBERS));
+    else if constexpr (std::is_integral_v<To>)
+        return saturate<To>(value);
+    else
+        return element_of<To>(value);
+}
+
 template <class T> __device__ T element_of_scalar(union scalar value)
 {
     if constexpr (is_float<T>)
@@ -86,6 +117,16 @@ template <int N, class T> __device__ void store_pack(T *to, Pack<T, N> pack)
 inline bool is_pack_aligned(const void *pointer)
 {
     return reinterpret_cast<uintptr_t>(pointer) % PACK_BYTES == 0;
+}
+
+inline unsigned blocks_for(uint64_t count, uint64_t per_block)
+{
+    return static_cast<unsigned>((count + per_block - 1) / per_block);
+}
+
+__device__ inline uint64_t thread_in_grid()
+{
+    return uint64_t{blockIdx.x} * blockDim.x + threadIdx.x;
 }
 
 /* Calls `action` with a value of the C++ type for `dtype`. */
@@ -121,6 +162,16 @@ template <class Action> cudaError_t with_type(enum dtype dtype, Action action)
     default:
         return cudaErrorInvalidValue;
     }
+}
+
+template <class Action> cudaError_t with_numeric_type(enum dtype dtype, Action action)
+{
+    return with_type(dtype, [&](auto zero) {
+        if constexpr (std::is_same_v<decltype(zero), Bool>)
+            return cudaErrorInvalidValue;
+        else
+            return action(zero);
+    });
 }
 
 } // namespace warpq

@@ -1,24 +1,7 @@
-#include <cuda/std/limits>
-
 #include "kernels/device/cuda/elementwise.cuh"
 
 namespace warpq
 {
-
-template <class To, class V> __device__ To saturate(V value)
-{
-    constexpr To low = cuda::std::numeric_limits<To>::min();
-    constexpr To high = cuda::std::numeric_limits<To>::max();
-    if constexpr (std::is_floating_point_v<V>) {
-        V whole = isnan(value) ? V(0) : rint(value);
-        return whole <= V(low) ? low : whole >= V(high) ? high : To(whole);
-    } else {
-        if constexpr (std::is_signed_v<V>)
-            if (value < 0)
-                return int64_t{value} < static_cast<int64_t>(low) ? low : To(value);
-        return static_cast<uint64_t>(value) > static_cast<uint64_t>(high) ? high : To(value);
-    }
-}
 
 template <class From, class To> struct Cast {
     static constexpr int WIDEST = sizeof(From) > sizeof(To) ? sizeof(From) : sizeof(To);
@@ -30,12 +13,8 @@ template <class From, class To> struct Cast {
         Pack<From, N> from = load_pack<N>(x + i);
         Pack<To, N> to;
 #pragma unroll
-        for (int k = 0; k < N; k++) {
-            if constexpr (std::is_integral_v<To>)
-                to.at[k] = saturate<To>(value_of(from.at[k]));
-            else
-                to.at[k] = element_of<To>(value_of(from.at[k]));
-        }
+        for (int k = 0; k < N; k++)
+            to.at[k] = converted<To>(value_of(from.at[k]));
         store_pack(out + i, to);
     }
 };

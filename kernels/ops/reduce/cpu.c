@@ -11,7 +11,7 @@ static double sum_as_reals(enum dtype dtype, const void *x, struct range block)
 {
     double sum = 0;
     for (uint64_t i = block.first; i < block.first + block.count; i++)
-        sum += scalar_to_real(dtype_kind(dtype), element_load(dtype, x, i));
+        sum += element_load_real(dtype, x, i);
     return sum;
 }
 
@@ -31,7 +31,7 @@ static struct partial reduce_block(enum reduce_how how, enum dtype dtype, const 
     } else if (how == REDUCE_STD) {
         part.value.real = sum_as_reals(dtype, x, block) / (double)block.count;
         for (uint64_t i = block.first; i < end; i++) {
-            double distance = scalar_to_real(kind, element_load(dtype, x, i)) - part.value.real;
+            double distance = element_load_real(dtype, x, i) - part.value.real;
             part.squares += distance * distance;
         }
     } else if (how == REDUCE_MEAN || kind == KIND_FLOAT) {

@@ -1,0 +1,93 @@
+/* The rows of an image that one call of a filter makes, and those that it may read.
+ *
+ * A filter's thread owns one column of elements, whatever channel they are of, and several rows. A
+ * warp then touches adjacent elements at any width, and the thread reuses what it has read for
+ * every row within reach. */
+#ifndef WARPQ_KERNELS_DEVICE_CUDA_BAND_CUH
+#define WARPQ_KERNELS_DEVICE_CUDA_BAND_CUH
+
+#include <algorithm>
+
+#include "kernels/device/cuda/pixels.cuh"
+
+namespace warpq
+{
+
+/* These types get kernels for small sizes too. Each more costs seconds to compile. */
+template <class T>
+constexpr bool is_common = std::is_same_v<T, float> || std::is_same_v<T, uint8_t>;
+
+/* A block's first row, and its first element in each row. */
+struct Corner {
+    int64_t row;
+    int element;
+};
+
+template <class T> struct Band {
+    const T *input;
+    T *output;
+    struct image image;
+    enum border border;
+    int64_t input_first, first, end;
+    int64_t reach_end; /* No row from here on is needed, and it may not be there. */
+
+    Band(const op_call *call, struct image of, enum border beyond, int reach)
+        : input(static_cast<const T *>(call->inputs[0])), output(static_cast<T *>(call->output)),
+          image(of), border(beyond), input_first(call->band_first), first(call->first),
+          end(call->first + call->count), reach_end(end + reach)
+    {
+    }
+
+    __host__ __device__ uint64_t elements() const
+    {
+        return (end - first) * image.pitch;
+    }
+
+    unsigned blocks(int rows, int width) const
+    {
+        return blocks_for(end - first, rows) * blocks_for(image.pitch, width);
+    }
+
+    __device__ Corner corner(int rows, int width) const
+    {
+        unsigned across = (image.pitch + width - 1) / width;
+        return {first + int64_t{blockIdx.x / across} * rows, int(blockIdx.x % across) * width};
+    }
+
+    __device__ const T *from(int64_t row, int element) const
+    {
+        return input + (row - input_first) * image.pitch + element;
+    }
+
+    __device__ T *to(int64_t row, int element) const
+    {
+        return output + (row - first) * image.pitch + element;
+    }
+
+    /* Whether these rows can be read as they lie. */
+    __device__ bool holds(int64_t top, int rows) const
+    {
+        return top >= 0 && top + rows <= min(image.height, reach_end);
+    }
+
+    /* `element` has been through `border_element`; the row may lie anywhere. */
+    __device__ Real<T> at(int64_t row, int element) const
+    {
+        row = row < reach_end ? border_place(border, row, image.height) : -1;
+        return row < 0 || element < 0 ? 0 : real_of(*from(row, element));
+    }
+
+    template <int ROWS> __device__ void store(int64_t top, int element, Real<T> (&sums)[ROWS]) const
+    {
+        T *column = to(top, element);
+        int rows = int(min(end - top, int64_t{ROWS}));
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            if (r < rows)
+                column[int64_t{r} * image.pitch] = converted<T>(sums[r]);
+    }
+};
+
+} // namespace warpq
+
+#endif

@@ -1,0 +1,209 @@
+/* Both passes in one kernel, so the image is read and written once. A thread sums down its column
+ * in registers, and the block sums along the rows through shared memory. */
+#include "kernels/device/cuda/band.cuh"
+#include "kernels/ops/blur/bytes.cuh"
+
+#ifndef B_THREADS
+#define B_THREADS 256
+#define B_ROWS(G) 16
+#endif
+
+namespace warpq
+{
+
+constexpr int THREADS = B_THREADS;
+
+/* Up to this many threads at a block's end may serve only as their neighbours' halo. */
+constexpr int MAX_HALO = THREADS / 2;
+
+/* Weights that a thread applies to one load of its column. The second serves a sigma of 2. */
+constexpr int FEW_TAPS = 3;
+constexpr int MANY_TAPS = 17;
+
+template <class T, int TAPS>
+constexpr int rows_per_thread = sizeof(Real<T>) == 8 ? 16 : B_ROWS(TAPS);
+
+/* As a kernel's argument it lies in constant memory. */
+template <class R> struct Taps {
+    int radius;
+    bool box;
+    R by_distance[BLUR_MAX_RADIUS + 1];
+
+    __device__ R at(int tap) const
+    {
+        return by_distance[abs(tap - radius)];
+    }
+};
+
+/* Out of line, as only the blocks at the top and the bottom come here. */
+template <class T>
+__device__ __noinline__ Real<T> load_at_border(const Band<T> &band, int64_t row, int element)
+{
+    return band.at(row, element);
+}
+
+/* Adds the taps from `tap` on, at most TAPS of them. `top` is the row under the first. */
+template <int TAPS, class T, int ROWS>
+__device__ void add_column(const Band<T> &band, const Taps<Real<T>> &taps, int tap, int64_t top,
+                           int element, Real<T> (&sums)[ROWS])
+{
+    int count = min(TAPS, 2 * taps.radius + 1 - tap);
+    Real<T> values[ROWS + TAPS - 1] = {};
+    if (band.holds(top, ROWS + count - 1)) {
+        const T *column = band.from(top, element);
+#pragma unroll
+        for (int r = 0; r < ROWS + TAPS - 1; r++)
+            if (r < ROWS || r - ROWS + 1 < count)
+                values[r] = real_of(column[int64_t{r} * band.image.pitch]);
+    } else {
+#pragma unroll
+        for (int r = 0; r < ROWS + TAPS - 1; r++)
+            values[r] = load_at_border(band, top + r, element);
+    }
+#pragma unroll
+    for (int k = 0; k < TAPS; k++) {
+        if (k >= count)
+            break;
+        Real<T> weight = taps.at(tap + k);
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            sums[r] += weight * values[r + k];
+    }
+}
+
+/* A whole box has an odd count, so a mean of integers is never near a tie, and a product will do.
+ */
+template <class R, int ROWS>
+__device__ void divide_by_neighbours(struct image image, int radius, int64_t top, int element,
+                                     R (&sums)[ROWS])
+{
+    int whole = (2 * radius + 1) * (2 * radius + 1);
+    R share = 1 / R(whole);
+    int margin = radius * image.channels;
+    if (top >= radius && top + ROWS + radius <= image.height && element >= margin &&
+        element + margin < image.pitch) {
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            sums[r] *= share;
+        return;
+    }
+    int columns = blur_neighbours(element / image.channels, radius, image.width);
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        int count = columns * blur_neighbours(min(top + r, image.height - 1), radius, image.height);
+        sums[r] = count == whole ? sums[r] * share : sums[r] / R(count);
+    }
+}
+
+/* A block makes `width` columns. If SMALL, one load has all the taps, and the block's threads cover
+ * those columns with their halo. Otherwise it walks over them in strips. */
+template <class T, int TAPS, bool SMALL>
+__global__ void __launch_bounds__(THREADS)
+    blur(const __grid_constant__ Band<T> band, const __grid_constant__ Taps<Real<T>> taps,
+         int width)
+{
+    constexpr int ROWS = rows_per_thread<T, TAPS>;
+    __shared__ Real<T> columns[ROWS][THREADS];
+    const int channels = band.image.channels;
+    const int thread = threadIdx.x;
+    const int last_tap = 2 * taps.radius;
+    Corner corner = band.corner(ROWS, width);
+    Real<T> sums[ROWS] = {};
+
+    int strip = 0;
+    do {
+        int element = border_element(band.border, band.image,
+                                     corner.element - taps.radius * channels + strip + thread);
+        Real<T> down[ROWS] = {};
+        for (int tap = 0; element >= 0 && tap <= (SMALL ? 0 : last_tap); tap += TAPS)
+            add_column<TAPS>(band, taps, tap, corner.row - taps.radius + tap, element, down);
+        if (strip > 0)
+            __syncthreads();
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            columns[r][thread] = down[r];
+        __syncthreads();
+
+        int first = SMALL ? 0 : max(strip - THREADS, 0) / channels;
+        int last = SMALL ? last_tap : min((strip + THREADS) / channels, last_tap);
+#pragma unroll 1
+        for (int tap = first; tap <= last; tap++) {
+            unsigned place = thread + tap * channels - strip;
+            Real<T> weight = taps.at(tap);
+            if (place >= THREADS)
+                continue;
+#pragma unroll
+            for (int r = 0; r < ROWS; r++)
+                sums[r] += weight * columns[r][place];
+        }
+        strip += THREADS;
+    } while (!SMALL && strip < width + last_tap * channels);
+
+    int element = corner.element + thread;
+    if (thread >= width || element >= band.image.pitch)
+        return;
+    if (taps.box)
+        divide_by_neighbours(band.image, taps.radius, corner.row, element, sums);
+    band.store(corner.row, element, sums);
+}
+
+/* One thread an element. */
+template <class T>
+__global__ void blur_vector(Band<T> band, const __grid_constant__ Taps<Real<T>> taps)
+{
+    int64_t row = band.first + int64_t(thread_in_grid());
+    if (row >= band.end)
+        return;
+    Real<T> sum = 0;
+    for (int tap = 0; tap <= 2 * taps.radius; tap++)
+        sum += taps.at(tap) * band.at(row - taps.radius + tap, 0);
+    if (taps.box)
+        sum /= Real<T>(blur_neighbours(row, taps.radius, band.image.height));
+    *band.to(row, 0) = converted<T>(sum);
+}
+
+template <int TAPS, bool SMALL, class T>
+static void launch_tiled(const Band<T> &band, const Taps<Real<T>> &taps, cudaStream_t stream)
+{
+    int halo = 2 * taps.radius * band.image.channels;
+    int width = halo > MAX_HALO ? THREADS : (THREADS - halo) / 8 * 8;
+    unsigned blocks = band.blocks(rows_per_thread<T, TAPS>, width);
+    blur<T, TAPS, SMALL><<<blocks, THREADS, 0, stream>>>(band, taps, width);
+}
+
+template <class T> static void launch(const op_call *call, const blur_params &params)
+{
+    int radius = int(params.radius);
+    Band<T> band(call, params.image, blur_border(&params), radius);
+    Taps<Real<T>> taps = {radius, !params.gaussian, {}};
+    std::copy_n(params.weights, radius + 1, taps.by_distance);
+    cudaStream_t stream = cuda_stream(call->device);
+    if (params.image.pitch == 1) {
+        blur_vector<<<blocks_for(call->count, THREADS), THREADS, 0, stream>>>(band, taps);
+        return;
+    }
+    if constexpr (std::is_same_v<T, uint8_t>)
+        if (suits_byte_box(params))
+            return launch_byte_box(band, stream);
+    if constexpr (is_common<T>) {
+        bool one_strip = 2 * radius * params.image.channels <= MAX_HALO;
+        if (one_strip && 2 * radius < FEW_TAPS)
+            return launch_tiled<FEW_TAPS, true>(band, taps, stream);
+        if (one_strip && 2 * radius < MANY_TAPS)
+            return launch_tiled<MANY_TAPS, true>(band, taps, stream);
+    }
+    launch_tiled<MANY_TAPS, false>(band, taps, stream);
+}
+
+static status run(const op_call *call, error *err)
+{
+    cudaError_t result = with_numeric_type(call->output_dtype, [&](auto zero) {
+        launch<decltype(zero)>(call, *static_cast<const blur_params *>(call->params));
+        return cudaGetLastError();
+    });
+    return from_cuda(result, "launch blur", err);
+}
+
+} // namespace warpq
+
+extern "C" const op_kernels blur_cuda = {warpq::run, nullptr};

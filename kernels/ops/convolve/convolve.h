@@ -1,0 +1,24 @@
+#ifndef WARPQ_KERNELS_OPS_CONVOLVE_H
+#define WARPQ_KERNELS_OPS_CONVOLVE_H
+
+#include "kernels/image.h"
+
+#define MASK_MAX_SIDE 63
+
+struct convolve_params {
+    enum border border;
+    bool flip;
+    struct image image;
+    int rows, columns; /* Of the mask, which is float64. */
+};
+
+/* The weight of the pixel at this place in the window. One of zero leaves that pixel out, as SciPy
+ * does, so a NaN there does not spread. */
+BOTH_BACK_ENDS double convolve_weight(const struct convolve_params *params, const double *mask,
+                                      int row, int column)
+{
+    int at = row * params->columns + column;
+    return mask[params->flip ? params->rows * params->columns - 1 - at : at];
+}
+
+#endif

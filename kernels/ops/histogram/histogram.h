@@ -1,0 +1,35 @@
+/* NumPy's bins: the edges are evenly spaced, then rounded to the input's type if that is a float.
+ * A bin holds its left edge, and the last also its right. */
+#ifndef WARPQ_KERNELS_OPS_HISTOGRAM_H
+#define WARPQ_KERNELS_OPS_HISTOGRAM_H
+
+#include "kernels/kernel.h"
+
+struct histogram_params {
+    int64_t bins;
+    double min, max;
+    double width; /* Of a bin. */
+
+    /* In bins: an estimate of a value's place that is this far from every edge needs no check. It
+     * allows for float32 arithmetic, unless the input is float64 or an integer. */
+    double doubt;
+};
+
+/* Before it is rounded. */
+BOTH_BACK_ENDS double histogram_edge(const struct histogram_params *params, int64_t edge)
+{
+    return edge == params->bins ? params->max
+                                : product_rounded((double)edge, params->width) + params->min;
+}
+
+/* For a value within the range. It is at most one bin off. */
+BOTH_BACK_ENDS int histogram_guess(const struct histogram_params *params, double value)
+{
+    double place = (value - params->min) / params->width;
+    return place < 0 ? 0 : place < (double)params->bins ? (int)place : (int)params->bins - 1;
+}
+
+double histogram_rounded_edge(const struct histogram_params *params, enum dtype dtype,
+                              int64_t edge);
+
+#endif

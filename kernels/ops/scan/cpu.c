@@ -1,0 +1,25 @@
+#include "kernels/ops/scan/scan.h"
+#include "proto/element.h"
+
+/* One thread, since an addition for each element is less work than reading it. */
+static enum status run(const struct op_call *call, struct error *err)
+{
+    (void)err;
+    bool exclusive = ((const struct scan_params *)call->params)->exclusive;
+    bool real = dtype_kind(call->output_dtype) == KIND_FLOAT;
+    union scalar *carry = call->scratch;
+    union scalar sum = call->first > 0 ? *carry : (union scalar){0};
+    for (uint64_t i = 0, count = scan_count(call); i < count; i++) {
+        union scalar before = sum;
+        union scalar value = element_load(call->input_dtypes[0], call->inputs[0], i);
+        if (real)
+            sum.real += value.real;
+        else
+            sum.uint += value.uint;
+        element_store(call->output_dtype, call->output, i, exclusive ? before : sum);
+    }
+    *carry = sum;
+    return WQ_OK;
+}
+
+const struct op_kernels scan_cpu = {.run = run};
