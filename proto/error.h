@@ -28,6 +28,7 @@
     X(INTERNAL, "internal", 500)                                                                   \
     X(WORKER_LOST, "worker_lost", 503)                                                             \
     X(UNAVAILABLE, "unavailable", 503)                                                             \
+    X(WAIT_ENDED, "wait_ended", 504)                                                               \
     X(DISK_FULL, "disk_full", 507)
 
 enum status {

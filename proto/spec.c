@@ -38,6 +38,26 @@ static const struct param settings[] = {
     {0},
 };
 
+/* The planner and `check_labels` read these. */
+static const char *const others[] = {"op", "params", "inputs", "steps", "keep", "labels", NULL};
+
+const char *spec_field_name(size_t index)
+{
+    size_t other_count = COUNT_OF(others) - 1;
+    return index < other_count ? others[index] : settings[index - other_count].name;
+}
+
+bool spec_field_type(const char *name, enum param_type *type)
+{
+    for (const struct param *setting = settings; setting->name; setting++) {
+        *type = setting->type;
+        if (strcmp(setting->name, name) == 0)
+            return true;
+    }
+    *type = strcmp(name, "op") == 0 ? PARAM_TEXT : PARAM_OBJECT;
+    return names_find(others, name) >= 0;
+}
+
 static enum status check_label(const char *key, const json_t *value, struct error *err)
 {
     if (!*key || strlen(key) > MAX_LABEL_KEY_BYTES || strchr(key, '='))
@@ -83,7 +103,6 @@ static enum status place_user_code(struct job_spec *spec, struct error *err)
 enum status spec_from_json(json_t *request, const struct catalogue *catalogue,
                            struct job_spec *spec, struct error *err)
 {
-    static const char *const others[] = {"op", "params", "inputs", "steps", "keep", "labels", NULL};
     if (!json_is_object(request))
         return FAIL(err, WQ_INVALID, "a job is a JSON object, not %s", json_kind(request));
     TRY(params_parse(settings, "field", others, request, spec, err));

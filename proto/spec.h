@@ -18,6 +18,12 @@ struct job_spec {
     struct plan plan;
 };
 
+/* A job's fields in turn, and then NULL. */
+const char *spec_field_name(size_t index);
+
+/* False if a job has no such field. Lists and objects are both PARAM_OBJECT. */
+bool spec_field_type(const char *name, enum param_type *type);
+
 #define SPEC_JSON_FLAGS (JSON_DECODE_ANY | JSON_REJECT_DUPLICATES)
 
 /* The caller releases `*request`. */

@@ -106,6 +106,7 @@ static enum status daemon_start(struct daemon *daemon, const struct options *opt
     static const int signals[] = {SIGINT, SIGTERM};
     struct service *service = &daemon->service;
     service->loop = uv_default_loop();
+    lanes_init(service->lanes, service->loop);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         uv_signal_init(service->loop, &daemon->signals[i]);
         uv_signal_start(&daemon->signals[i], on_signal, signals[i]);
@@ -150,8 +151,6 @@ int main(int argc, char **argv)
         return exit_code;
     log_set_speaker("warpqd");
     umask(0077);
-    /* Of libuv's usual 4, a few long conversions would leave none to uploads and downloads. */
-    setenv("UV_THREADPOOL_SIZE", "32", 0);
 
     static struct daemon daemon;
     struct error err;

@@ -63,6 +63,20 @@ def npy_bytes(array, version=None):
     return file.getvalue()
 
 
+def form(fields, boundary=None):
+    """A body and its headers, from (name, value) pairs. A value that is bytes is sent as a file."""
+    boundary = boundary or os.urandom(12).hex()
+    body = bytearray()
+    for name, value in fields:
+        is_file = isinstance(value, bytes)
+        text = value if isinstance(value, str | bytes) else json.dumps(value)
+        body += f'--{boundary}\r\nContent-Disposition: form-data; name="{name}"'.encode()
+        body += b'; filename="f"\r\n\r\n' + text if is_file else b"\r\n\r\n" + text.encode()
+        body += b"\r\n"
+    body += f"--{boundary}--\r\n".encode()
+    return bytes(body), {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+
+
 @dataclass
 class Reply:
     status: int
@@ -75,6 +89,11 @@ class Reply:
             raise ValueError(f"{word} is not JSON")
 
         return json.loads(self.body, parse_constant=refuse)
+
+    @property
+    def array(self):
+        assert self.status == 200, self.body
+        return np.load(io.BytesIO(self.body))
 
 
 class Service:
@@ -179,6 +198,18 @@ class Service:
             reply = connection.getresponse()
             return Reply(reply.status, reply.headers, reply.read())
 
+    def post_form(self, path, fields, headers=None):
+        body, its_headers = form(fields)
+        return self.request("POST", path, body, {**its_headers, **(headers or {})})
+
+    def curl(self, path, *arguments):
+        """The body of a reply that must be a success."""
+        command = ["curl", "-sS", "--fail-with-body", "--noproxy", "*", *arguments]
+        command += ["-H", f"Authorization: Bearer {self.token}", self.url + path]
+        done = subprocess.run(command, capture_output=True, timeout=PATIENCE_S, check=False)
+        assert done.returncode == 0, (done.stdout, done.stderr)
+        return done.stdout
+
     def expect(self, status, method, path, body=None):
         reply = self.request(method, path, body)
         assert reply.status == status, reply.body
@@ -235,9 +266,7 @@ class Service:
         return ended
 
     def download(self, path):
-        reply = self.request("GET", path)
-        assert reply.status == 200, reply.body
-        return np.load(io.BytesIO(reply.body))
+        return self.request("GET", path).array
 
     def output(self, job, name="out"):
         return self.download(f"/v1/jobs/{job['id']}/outputs/{name}")

@@ -75,7 +75,6 @@ static enum status query_number(const struct request *request, const char *name,
 
 enum status query_wait(const struct request *request, double *seconds, struct error *err)
 {
-    *seconds = 0;
     return query_number(request, "wait", (struct bounds){0, MAX_WAIT_S, false}, seconds, err);
 }
 
@@ -125,22 +124,19 @@ enum status query_job_filter(struct request *request, struct job_filter *filter,
     return visit_all((struct visit){.request = request, .filter = filter, .err = err}, note_label);
 }
 
-enum status query_import_options(const struct request *request, struct import_options *options,
-                                 struct error *err)
+static enum MHD_Result note_option(void *context, enum MHD_ValueKind kind, const char *name,
+                                   const char *value)
 {
-    static const char *const kinds[] = {"array", "graph", NULL};
-    int kind = 0;
-    int dtype = -1;
-    TRY(query_choice(request, "as", kinds, &kind, err));
-    if (kind != 0)
-        return FAIL(err, WQ_INVALID, "'as' is 'graph', and graphs are not read yet");
-    if (query_text(request, "directed"))
-        return FAIL(err, WQ_INVALID, "'directed' is for graphs, and graphs are not read yet");
-    TRY(query_choice(request, "dtype", dtype_names, &dtype, err));
-    *options = (struct import_options){.has_dtype = dtype >= 0,
-                                       .dtype = dtype >= 0 ? (enum dtype)dtype : 0,
-                                       .columns = query_text(request, "columns")};
-    return WQ_OK;
+    (void)kind;
+    struct visit *visit = context;
+    if (value && *value && names_find(incoming_options, name) >= 0)
+        visit->status = incoming_set_option(&visit->request->options, name, value, visit->err);
+    return visit->status == WQ_OK ? MHD_YES : MHD_NO;
+}
+
+enum status query_import_options(struct request *request, struct error *err)
+{
+    return visit_all((struct visit){.request = request, .err = err}, note_option);
 }
 
 enum status query_launch(const struct request *request, const struct arch **arch,

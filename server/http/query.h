@@ -3,7 +3,6 @@
 #define WARPQ_SERVER_HTTP_QUERY_H
 
 #include "proto/arch.h"
-#include "server/formats/reader.h"
 #include "server/http/request.h"
 #include "server/store/job_search.h"
 
@@ -13,15 +12,16 @@ enum status query_check_names(struct request *request, struct error *err);
 /* NULL if it is absent or empty. */
 const char *query_text(const struct request *request, const char *name);
 
-/* `*index` is left alone if it is absent. */
+/* These two leave their result alone if it is absent. */
 enum status query_choice(const struct request *request, const char *name,
                          const char *const *choices, int *index, struct error *err);
-
 enum status query_wait(const struct request *request, double *seconds, struct error *err);
+
+/* Sets the request's `options`. */
+enum status query_import_options(struct request *request, struct error *err);
+
 enum status query_page(const struct request *request, struct page *page, struct error *err);
 enum status query_job_filter(struct request *request, struct job_filter *filter, struct error *err);
-enum status query_import_options(const struct request *request, struct import_options *options,
-                                 struct error *err);
 enum status query_launch(const struct request *request, const struct arch **arch,
                          struct demand *demand, struct error *err);
 

@@ -7,10 +7,11 @@
 
 #include "server/formats/job_list.h"
 #include "server/http/download.h"
+#include "server/http/multipart.h"
 #include "server/http/query.h"
 #include "server/http/reply.h"
 #include "server/http/routes.h"
-#include "server/service/upload.h"
+#include "server/http/run.h"
 
 /* The one token is this user's. */
 #define FIRST_USER "admin"
@@ -87,9 +88,28 @@ static bool should_drain(const struct request *request)
            !request_header(request, MHD_HTTP_HEADER_EXPECT);
 }
 
-static void upload_has_room(struct asker *asker)
+static void spool_has_room(struct asker *asker)
 {
     request_resume(request_of(asker));
+}
+
+static void begin_spool(struct request *request, bool is_form)
+{
+    request->spool = spool_new(&request->asker, spool_has_room);
+    if (is_form)
+        request->multipart = multipart_begin(request->connection, request->spool);
+    else
+        spool_begin_field(request->spool, NULL, true);
+}
+
+struct spool *request_take_spool(struct request *request)
+{
+    struct spool *spool = request->spool;
+    if (request->multipart)
+        multipart_end(request->multipart);
+    request->multipart = NULL;
+    request->spool = NULL;
+    return spool;
 }
 
 /* All that can be refused before the body is, since nothing can be said in the middle of one. */
@@ -105,10 +125,12 @@ static enum status admit(struct request *request, const char *method, const char
         return routed;
     }
     TRY(query_check_names(request, err));
-    if (request->route->takes_file) {
-        struct import_options options;
-        TRY(query_import_options(request, &options, err));
-        request->upload = upload_begin(&request->asker, options, upload_has_room);
+    const struct route *route = request->route;
+    if (route->prepare)
+        TRY(route->prepare(request, err));
+    bool is_form = route->body != BODY_NONE && multipart_is_sent(request->connection);
+    if (is_form || route->body == BODY_FILE) {
+        begin_spool(request, is_form);
         return WQ_OK;
     }
     TRY(check_body_size(announced_bytes(request), err));
@@ -116,12 +138,28 @@ static enum status admit(struct request *request, const char *method, const char
     return WQ_OK;
 }
 
+/* What finds no room stays in `*size`, and is offered again once we resume. */
+static void spool_body(struct request *request, const char *bytes, size_t *size)
+{
+    while (*size > 0) {
+        size_t part = min_u64(*size, spool_room(request->spool));
+        if (part == 0) {
+            request_suspend(request);
+            return;
+        }
+        if (request->multipart)
+            multipart_feed(request->multipart, bytes, part);
+        else
+            spool_append(request->spool, bytes, part);
+        bytes += part;
+        *size -= part;
+    }
+}
+
 static void take_body(struct request *request, const char *bytes, size_t *size)
 {
-    if (request->upload) {
-        *size -= upload_feed(request->upload, bytes, *size);
-        if (*size > 0)
-            request_suspend(request);
+    if (request->spool) {
+        spool_body(request, bytes, size);
         return;
     }
     request->body_bytes += *size;
@@ -184,6 +222,8 @@ enum MHD_Result request_advance(void *http, struct MHD_Connection *connection, c
     }
     if (!request->response)
         return MHD_YES;
+    if (request->job)
+        run_add_headers(request);
     enum MHD_Result result = MHD_queue_response(connection, request->status, request->response);
     MHD_destroy_response(request->response);
     request->response = NULL;
@@ -197,8 +237,9 @@ void request_complete(void *http, struct MHD_Connection *connection, void **stat
     struct request *request = *state;
     if (!request)
         return;
-    if (request->upload)
-        upload_abandon(request->upload);
+    if (request->spool)
+        spool_abandon(request_take_spool(request));
+    json_decref(request->job);
     if (request->response)
         MHD_destroy_response(request->response);
     if (request->body.file)

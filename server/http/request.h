@@ -7,6 +7,7 @@
 
 #include "proto/base.h"
 #include "server/http/http.h"
+#include "server/service/submit.h"
 
 #define ROUTE_MAX_WORDS 2
 
@@ -20,13 +21,18 @@ struct request {
 
     struct text body;
     uint64_t body_bytes;
-    struct upload *upload;
+    struct spool *spool;         /* In place of `body`, for a file or a form. */
+    struct multipart *multipart; /* While a form is arriving. */
+    struct import_options options;
+    struct submit_terms terms;
     char **kept; /* Strings that live as long as the request. */
     size_t kept_count;
 
     /* How to reply. */
     bool as_report;
     const struct export_format *format;
+    const char *output; /* The one that a run asks for, or NULL. */
+    json_t *job;        /* A run's, once the wait is over. */
 
     bool suspended;
     struct MHD_Response *response;
@@ -45,6 +51,9 @@ void request_suspend(struct request *request);
 void request_resume(struct request *request);
 
 const char *request_header(const struct request *request, const char *name);
+
+/* NULL unless the body is a file or a form. The caller takes it over. */
+struct spool *request_take_spool(struct request *request);
 
 /* libmicrohttpd's two callbacks. */
 enum MHD_Result request_advance(void *http, struct MHD_Connection *connection, const char *path,

@@ -5,8 +5,10 @@
 
 #include "server/http/query.h"
 #include "server/http/reply.h"
+#include "server/http/run.h"
 #include "server/service/cancel_all.h"
 #include "server/service/data.h"
+#include "server/service/form.h"
 #include "server/service/jobs.h"
 #include "server/service/listing.h"
 #include "server/service/repeat.h"
@@ -24,15 +26,35 @@ static enum status choose_job_format(struct request *request, double *wait_s, st
     return query_wait(request, wait_s, err);
 }
 
-static enum status post_job(struct request *request, struct error *err)
+static enum status read_key(struct request *request, struct error *err)
 {
-    double wait_s = 0;
-    TRY(choose_job_format(request, &wait_s, err));
-    const char *key = request_header(request, "Idempotency-Key");
+    const char *key = request->terms.key = request_header(request, "Idempotency-Key");
     if (key && (!*key || strlen(key) > REPEAT_MAX_KEY_BYTES))
         return FAIL(err, WQ_INVALID, "the Idempotency-Key has %zu bytes; it may have from 1 to %d",
                     strlen(key), REPEAT_MAX_KEY_BYTES);
-    submit_jobs(&request->asker, request->body.bytes, request->body.length, key, wait_s);
+    return WQ_OK;
+}
+
+static enum status prepare_jobs(struct request *request, struct error *err)
+{
+    TRY(choose_job_format(request, &request->terms.wait_s, err));
+    return read_key(request, err);
+}
+
+static enum status prepare_run(struct request *request, struct error *err)
+{
+    TRY(run_prepare(request, err));
+    return read_key(request, err);
+}
+
+static enum status post_job(struct request *request, struct error *err)
+{
+    (void)err;
+    struct spool *form = request_take_spool(request);
+    if (form)
+        form_submit(&request->asker, form, request->terms);
+    else
+        submit_jobs(&request->asker, request->body.bytes, request->body.length, request->terms);
     return WQ_OK;
 }
 
@@ -83,8 +105,7 @@ static enum status get_content(struct request *request, struct error *err)
 static enum status put_data(struct request *request, struct error *err)
 {
     (void)err;
-    upload_finish(request->upload);
-    request->upload = NULL;
+    upload_store(&request->asker, request_take_spool(request), request->options);
     return WQ_OK;
 }
 
@@ -147,10 +168,14 @@ static enum status get_metrics(struct request *request, struct error *err)
     return WQ_OK;
 }
 
-#define UPLOAD_OPTIONS "as", "dtype", "columns", "directed"
+#define UPLOAD                                                                                     \
+    put_data, query_import_options, .query = {INCOMING_OPTIONS}, .creates = true, .body = BODY_FILE
 
 static const struct route routes[] = {
-    {"POST", "/v1/jobs", post_job, .query = {"wait", "format"}, .creates = true},
+    {"POST", "/v1/jobs", post_job, prepare_jobs, .query = {"wait", "format"}, .creates = true,
+     .body = BODY_JOBS},
+    {"POST", "/v1/run", post_job, prepare_run, .query = {"wait", "format", "output"},
+     .body = BODY_JOBS},
     {"GET", "/v1/jobs", get_jobs, .query = {"state", "op", "label", "limit", "after", "wait"}},
     {"POST", "/v1/jobs/cancel", cancel_jobs, .query = {"label", "state", "op"}},
     {"GET", "/v1/jobs/*", get_job, .query = {"wait", "format"}},
@@ -158,10 +183,10 @@ static const struct route routes[] = {
     {"POST", "/v1/jobs/*/cancel", by_id, .serve_id = jobs_cancel},
     {"GET", "/v1/jobs/*/trace", by_id, .serve_id = jobs_trace},
     {"GET", "/v1/jobs/*/outputs/*", get_output, .query = {"format"}},
-    {"POST", "/v1/data", put_data, .query = {UPLOAD_OPTIONS}, .creates = true, .takes_file = true},
-    {"PUT", "/v1/data", put_data, .query = {UPLOAD_OPTIONS}, .creates = true, .takes_file = true},
+    {"POST", "/v1/data", UPLOAD},
+    {"PUT", "/v1/data", UPLOAD},
     /* To a URL that ends in a slash, curl -T adds the file's name. */
-    {"PUT", "/v1/data/*", put_data, .query = {UPLOAD_OPTIONS}, .creates = true, .takes_file = true},
+    {"PUT", "/v1/data/*", UPLOAD},
     {"GET", "/v1/data", get_uploads, .query = {"limit", "after"}},
     {"GET", "/v1/data/*", by_id, .serve_id = data_describe},
     {"DELETE", "/v1/data/*", by_id, .serve_id = data_delete},

@@ -4,18 +4,25 @@
 
 #include "server/http/request.h"
 
+/* A form may stand in for either kind. */
+enum route_body { BODY_NONE, BODY_JOBS, BODY_FILE };
+
 struct route {
     const char *method;
     const char *path; /* A segment of "*" matches any. */
 
     /* Returns a refusal, or sees to it that the request gets its reply. */
     enum status (*handle)(struct request *request, struct error *err);
+
+    /* NULL, or it reads the query and the headers, so that a refusal need not await the body. */
+    enum status (*prepare)(struct request *request, struct error *err);
+
     void (*serve_id)(struct asker *, const char *id); /* For the handler `by_id`. */
 
-    const char *query[8];   /* The parameters that it takes. */
-    bool public;            /* Needs no token, so must show nothing of any job. */
-    bool creates;           /* Success is 201. */
-    bool takes_file;        /* The body is an upload. */
+    const char *query[8]; /* The parameters that it takes. */
+    bool public;          /* Needs no token, so must show nothing of any job. */
+    bool creates;         /* Success is 201. */
+    enum route_body body;
     const char *media_type; /* NULL for JSON. */
 };
 

@@ -105,8 +105,9 @@ static enum status forget(struct database *database, struct store_call *call, st
     const struct data_row *row = &inquiry_of(call)->row;
     TRY(fetch(database, call, err));
     if (*row->job_id)
-        return FAIL(err, WQ_CONFLICT, "the data %s is the output '%s' of job %s; delete the job",
-                    row->id, row->name, row->job_id);
+        return FAIL(err, WQ_CONFLICT, "the data %s is %s%s%s of job %s; delete the job", row->id,
+                    *row->name ? "the output '" : "a file", row->name, *row->name ? "'" : "",
+                    row->job_id);
     TRY(data_table_check_unused(database, row->id, err));
     return data_table_delete(database, row->id, err);
 }

@@ -59,6 +59,8 @@ static enum status plan(struct draft *draft, const struct drafting *drafting,
     draft->code = references_plan(&references, request, spec, err);
     if (draft->code != WQ_OK && draft->code != WQ_BAD_INPUT && draft->code != WQ_DEPENDENCY_FAILED)
         return draft->code;
+    if (draft->code == WQ_OK && drafting->terms.vet)
+        TRY(drafting->terms.vet(drafting->asker, &spec->plan, err));
     struct job_record record = record_for(drafting, spec);
     record.warnings = path_inputs_warnings(draft->files);
     if (draft->code != WQ_OK) {
@@ -76,6 +78,8 @@ enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t
                           struct error *err)
 {
     const json_t *steps = json_member(request, "steps");
+    if (drafting->attachments.count > 0)
+        draft->files = json_pack("{s:O}", ATTACHMENTS_KEY, drafting->attachments.note);
     TRY(examine_paths(draft, drafting, request, err));
     for (size_t i = 0; i < json_array_size(steps); i++) {
         enum status status = examine_paths(draft, drafting, json_array_get(steps, i), err);

@@ -7,10 +7,13 @@
 #include "server/formats/job_list.h"
 #include "server/service/job.h"
 #include "server/service/path_inputs.h"
+#include "server/service/submit.h"
 
 /* What the drafts of one submission share. */
 struct drafting {
     struct asker *asker;
+    struct submit_terms terms;
+    struct attachments attachments;
     int64_t received_us;
     struct path_inputs paths;
     bool may_read_files;

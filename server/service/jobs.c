@@ -15,7 +15,7 @@ struct inquiry {
     struct asker *asker;
     const char *id;
     struct job_record record;
-    struct data_rows outputs;
+    struct data_rows arrays;
     uv_work_t work;
     char *text;
 };
@@ -31,7 +31,7 @@ static void inquiry_answer(struct inquiry *inquiry, const struct error *failure,
 {
     inquiry->asker->answer(inquiry->asker, failure, text);
     record_release(&inquiry->record);
-    data_rows_release(&inquiry->outputs);
+    data_rows_release(&inquiry->arrays);
     free(inquiry);
 }
 
@@ -78,9 +78,9 @@ static enum status forget(struct database *database, struct store_call *call, st
     if (!record_has_ended(record))
         return FAIL(err, WQ_CONFLICT, "job %s is %s; cancel it first", record->id,
                     job_state_names[record->state]);
-    TRY(data_table_outputs(database, record->seq, &inquiry->outputs, err));
-    for (size_t o = 0; o < inquiry->outputs.count; o++)
-        TRY(data_table_check_unused(database, inquiry->outputs.items[o].id, err));
+    TRY(data_table_of_job(database, record->seq, &inquiry->arrays, err));
+    for (size_t o = 0; o < inquiry->arrays.count; o++)
+        TRY(data_table_check_unused(database, inquiry->arrays.items[o].id, err));
     return job_table_delete(database, record, err);
 }
 
@@ -88,8 +88,8 @@ static void forgotten(struct store_call *call, const struct error *failure)
 {
     struct inquiry *inquiry = CONTAINER_OF(call, struct inquiry, call);
     struct service *service = inquiry->asker->service;
-    for (size_t o = 0; !failure && o < inquiry->outputs.count; o++)
-        data_discard(service, &inquiry->outputs.items[o]);
+    for (size_t o = 0; !failure && o < inquiry->arrays.count; o++)
+        data_discard(service, &inquiry->arrays.items[o]);
     inquiry_answer(inquiry, failure, failure ? NULL : render_deleted(inquiry->record.id));
 }
 

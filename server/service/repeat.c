@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "proto/json.h"
 #include "server/store/key_table.h"
 
 /* A client that builds its request anew may space it or order its members otherwise. */
@@ -21,13 +22,28 @@ static bool is_same_json(struct job_text text, const struct job_request *stored)
     return same;
 }
 
+static const char *fingerprint_of(const json_t *files)
+{
+    return json_text_at(json_member(files, ATTACHMENTS_KEY), "fingerprint");
+}
+
+static bool is_same(const struct draft *draft, const struct job_request *stored)
+{
+    if (!*fingerprint_of(draft->files))
+        return is_same_json(draft->text, stored);
+    json_t *files = stored->files ? json_loads(stored->files, 0, NULL) : NULL;
+    bool same = strcmp(fingerprint_of(draft->files), fingerprint_of(files)) == 0;
+    json_decref(files);
+    return same;
+}
+
 static enum status compare(struct database *database, const struct keyed_request *request,
                            const struct job_records *earlier, bool *same, struct error *err)
 {
     for (size_t i = 0; *same && i < request->count; i++) {
         struct job_request stored = {0};
         enum status status = job_table_request(database, earlier->items[i].seq, &stored, err);
-        *same = status == WQ_OK && is_same_json(request->drafts[i].text, &stored);
+        *same = status == WQ_OK && is_same(&request->drafts[i], &stored);
         job_request_release(&stored);
         TRY(status);
     }

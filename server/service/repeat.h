@@ -15,7 +15,7 @@ struct keyed_request {
 };
 
 /* Replaces `earlier` with a job for each draft, or with none if the key is new. WQ_CONFLICT if the
- * request is not the same JSON. */
+ * request is not the same JSON, with the same files. */
 enum status repeat_find(struct database *database, const struct keyed_request *request,
                         struct job_records *earlier, struct error *err);
 

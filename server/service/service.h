@@ -7,6 +7,7 @@
 #include "server/formats/export.h"
 #include "server/link/link.h"
 #include "server/service/allowed_paths.h"
+#include "server/service/lanes.h"
 #include "server/service/metrics.h"
 #include "server/store/store.h"
 
@@ -15,6 +16,7 @@ struct service {
     char *folder;
     struct allowed_paths allowed_paths;
     struct store store;
+    struct lane lanes[LANE_COUNT];
     struct link link;
     struct queue queue;
     struct cluster cluster;

@@ -17,11 +17,11 @@ enum { MAX_BYTES_ON_LOOP = 4096 };
 struct submission {
     struct drafting drafting;
     uv_work_t work;
+    struct lane_work file_work;
     struct store_call call;
-    const char *body, *key;
+    const char *body;
     size_t body_bytes;
     bool is_list;
-    double wait_s;
 
     struct draft *drafts;
     size_t count;
@@ -45,6 +45,7 @@ static void refuse(struct submission *submission, const struct error *failure)
     struct asker *asker = submission->drafting.asker;
     release_drafts(submission);
     path_inputs_release(&submission->drafting.paths, asker->service, false);
+    attachments_release(&submission->drafting.attachments, asker->service, false);
     job_records_release(&submission->earlier);
     asker->answer(asker, failure, NULL);
     free(submission);
@@ -73,9 +74,8 @@ static void on_job(void *context, struct job_text text, json_t *request)
         submission->refusal = err;
 }
 
-static void read_body(uv_work_t *work)
+static void read_body(struct submission *submission)
 {
-    struct submission *submission = work->data;
     release_drafts(submission);
     submission->refusal.status = WQ_OK;
     job_list_read(submission->body, submission->body_bytes, on_job, submission,
@@ -88,13 +88,23 @@ static bool awaits_files(const struct submission *submission)
     return !submission->drafting.may_read_files && submission->refusal.status == WQ_UNAVAILABLE;
 }
 
-static void body_read(uv_work_t *work, int result);
+static void body_read(struct submission *submission);
 
-static void read_in_pool(struct submission *submission, bool may_read_files)
+static void read_body_and_files(struct lane_work *work)
 {
-    submission->drafting.may_read_files = may_read_files;
-    uv_queue_work(submission->drafting.asker->service->loop, &submission->work, read_body,
-                  body_read);
+    read_body(CONTAINER_OF(work, struct submission, file_work));
+}
+
+static void files_read(struct lane_work *work)
+{
+    body_read(CONTAINER_OF(work, struct submission, file_work));
+}
+
+static void read_files(struct submission *submission)
+{
+    submission->drafting.may_read_files = true;
+    submission->file_work = (struct lane_work){.run = read_body_and_files, .done = files_read};
+    lane_submit(&submission->drafting.asker->service->lanes[LANE_PATHS], &submission->file_work);
 }
 
 static enum status store_drafts(struct database *database, struct submission *submission,
@@ -102,9 +112,11 @@ static enum status store_drafts(struct database *database, struct submission *su
 {
     struct drafting *drafting = &submission->drafting;
     TRY(path_inputs_store(&drafting->paths, database, drafting->asker, err));
+    TRY(attachments_store(&drafting->attachments, database, drafting->asker, err));
     for (size_t i = 0; i < submission->count; i++) {
         enum status status = draft_store(&submission->drafts[i], drafting, database, err);
         TRY(status_http(status) < 500 ? under_item(status, submission, i, err) : status);
+        TRY(attachments_give(&drafting->attachments, database, submission->drafts[i].seq, err));
     }
     return path_inputs_prune(&drafting->paths, database, err);
 }
@@ -113,9 +125,9 @@ static enum status store_submission(struct database *database, struct store_call
                                     struct error *err)
 {
     struct submission *submission = CONTAINER_OF(call, struct submission, call);
-    struct keyed_request keyed = {submission->drafting.asker->owner, submission->key,
+    struct keyed_request keyed = {submission->drafting.asker->owner, submission->drafting.terms.key,
                                   submission->is_list, submission->drafts, submission->count};
-    if (submission->key)
+    if (submission->drafting.terms.key)
         TRY(repeat_find(database, &keyed, &submission->earlier, err));
     if (submission->earlier.count > 0 || awaits_files(submission))
         return WQ_OK;
@@ -124,7 +136,9 @@ static enum status store_submission(struct database *database, struct store_call
         return error_status(err);
     }
     TRY(store_drafts(database, submission, err));
-    return submission->key && submission->count > 0 ? repeat_note(database, &keyed, err) : WQ_OK;
+    return submission->drafting.terms.key && submission->count > 0
+               ? repeat_note(database, &keyed, err)
+               : WQ_OK;
 }
 
 static void admit(struct draft *draft, struct party *party)
@@ -167,14 +181,15 @@ static void submission_stored(struct store_call *call, const struct error *failu
     }
     bool repeats = submission->earlier.count > 0;
     if (!repeats && awaits_files(submission)) {
-        read_in_pool(submission, true);
+        read_files(submission);
         return;
     }
     if (!submission->party)
         start_jobs(submission);
-    party_await_durably(submission->party, submission->wait_s, !repeats);
+    party_await_durably(submission->party, submission->drafting.terms.wait_s, !repeats);
     release_drafts(submission);
     path_inputs_release(&submission->drafting.paths, service, !repeats);
+    attachments_release(&submission->drafting.attachments, service, !repeats);
     job_records_release(&submission->earlier);
     free(submission);
 }
@@ -184,7 +199,7 @@ static void submission_stored(struct store_call *call, const struct error *failu
 static bool may_start_early(const struct submission *submission)
 {
     const struct draft *draft = submission->drafts;
-    return submission->count == 1 && !submission->key && !draft->needs_database &&
+    return submission->count == 1 && !submission->drafting.terms.key && !draft->needs_database &&
            submission->drafting.paths.copies.count == 0 && !record_has_ended(&draft->job->record);
 }
 
@@ -201,37 +216,61 @@ static void store(struct submission *submission)
         start_jobs(submission);
 }
 
-static void body_read(uv_work_t *work, int result)
+static void body_read(struct submission *submission)
 {
-    (void)result;
-    struct submission *submission = work->data;
     if (submission->unreadable.status != WQ_OK)
         refuse(submission, &submission->unreadable);
-    else if (submission->key || submission->refusal.status == WQ_OK)
+    else if (submission->drafting.terms.key || submission->refusal.status == WQ_OK)
         store(submission);
     else if (awaits_files(submission))
-        read_in_pool(submission, true);
+        read_files(submission);
     else
         refuse(submission, &submission->refusal);
 }
 
-void submit_jobs(struct asker *asker, const char *body, size_t body_bytes, const char *key,
-                 double wait_s)
+static void read_long_body(uv_work_t *work)
+{
+    read_body(work->data);
+}
+
+static void long_body_read(uv_work_t *work, int result)
+{
+    (void)result;
+    body_read(work->data);
+}
+
+static void submit(struct drafting drafting, const char *body, size_t body_bytes)
 {
     struct submission *submission = NEW(struct submission);
+    drafting.received_us = clock_wall_us();
     *submission = (struct submission){
-        .drafting = {.asker = asker, .received_us = clock_wall_us()},
+        .drafting = drafting,
         .work = {.data = submission},
         .call = {.run = store_submission, .done = submission_stored, .lazy = true},
         .body = body,
         .body_bytes = body_bytes,
-        .key = key,
-        .is_list = job_list_is_list(body),
-        .wait_s = wait_s};
-    if (body_bytes > MAX_BYTES_ON_LOOP) {
-        read_in_pool(submission, !key);
-        return;
+        .is_list = job_list_is_list(body)};
+    if (submission->is_list && drafting.terms.vet) {
+        error_set(&submission->refusal, WQ_INVALID,
+                  "this route takes one job, not a list; send a list to /v1/jobs");
+        refuse(submission, &submission->refusal);
+    } else if (body_bytes > MAX_BYTES_ON_LOOP) {
+        uv_queue_work(drafting.asker->service->loop, &submission->work, read_long_body,
+                      long_body_read);
+    } else {
+        read_body(submission);
+        body_read(submission);
     }
-    read_body(&submission->work);
-    body_read(&submission->work, 0);
+}
+
+void submit_jobs(struct asker *asker, const char *body, size_t body_bytes,
+                 struct submit_terms terms)
+{
+    submit((struct drafting){.asker = asker, .terms = terms}, body, body_bytes);
+}
+
+void submit_form(struct asker *asker, struct attachments attachments, struct submit_terms terms)
+{
+    submit((struct drafting){.asker = asker, .terms = terms, .attachments = attachments},
+           attachments.body, strlen(attachments.body));
 }

@@ -89,8 +89,23 @@ enum status data_table_outputs(struct database *database, int64_t job_seq, struc
                                struct error *err)
 {
     data_rows_release(rows);
+    return sql_run(database, SELECT_ROW("NULL") " WHERE job = ? AND name IS NOT NULL",
+                   SQL_VALUES(SQL_INT(job_seq)), append_row, rows, err);
+}
+
+enum status data_table_of_job(struct database *database, int64_t job_seq, struct data_rows *rows,
+                              struct error *err)
+{
+    data_rows_release(rows);
     return sql_run(database, SELECT_ROW("NULL") " WHERE job = ?", SQL_VALUES(SQL_INT(job_seq)),
                    append_row, rows, err);
+}
+
+enum status data_table_give(struct database *database, const char *id, int64_t job_seq,
+                            struct error *err)
+{
+    return sql_run(database, "UPDATE data SET job = ? WHERE id = ?",
+                   SQL_VALUES(SQL_INT(job_seq), SQL_STR(id)), NULL, NULL, err);
 }
 
 enum status data_table_let_go(struct database *database, int64_t job_seq, struct data_rows *orphans,

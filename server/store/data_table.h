@@ -36,6 +36,14 @@ enum status data_table_uploads(struct database *database, const char *owner, str
 enum status data_table_outputs(struct database *database, int64_t job_seq, struct data_rows *rows,
                                struct error *err);
 
+/* The same, with the files of its form. */
+enum status data_table_of_job(struct database *database, int64_t job_seq, struct data_rows *rows,
+                              struct error *err);
+
+/* Makes an upload a file of that job's form, which has a job but no name. */
+enum status data_table_give(struct database *database, const char *id, int64_t job_seq,
+                            struct error *err);
+
 /* A job that has ended lets go of its inputs and its parents. The copies of files that only it
  * still needed are deleted, and replace what `orphans` held. */
 enum status data_table_let_go(struct database *database, int64_t job_seq, struct data_rows *orphans,

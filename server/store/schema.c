@@ -25,7 +25,8 @@ static const char version_1[] =
     "  value TEXT NOT NULL, PRIMARY KEY (job, key)) WITHOUT ROWID;"
     "CREATE INDEX labels_by_value ON labels (key, value, job);"
 
-    /* Uploads, and with `job` and `name` outputs. Without `bytes`, the array is a file. */
+    /* Uploads; with `job`, the files of its form; with `name` too, its outputs. Without `bytes`,
+       the array is a file. */
     "CREATE TABLE data ("
     "  seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, owner TEXT NOT NULL,"
     "  job INTEGER REFERENCES jobs ON DELETE CASCADE, name TEXT, dtype TEXT NOT NULL,"
