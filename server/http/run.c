@@ -88,7 +88,7 @@ static void job_answered(struct asker *asker, const struct error *failure, char 
         reply_error(request, failure);
         return;
     }
-    request->job = json_loads(text, JSON_ALLOW_NUL, NULL);
+    request->job = json_loads(text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     free(text);
     if (reply_to_job(request, &err) != WQ_OK)
         reply_error(request, &err);

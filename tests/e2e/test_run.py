@@ -3,6 +3,8 @@
 import contextlib
 import io
 import json
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -109,6 +111,20 @@ def test_a_failed_job_gives_its_error(tmp_path):
             error = service.job(reply.headers["Warpq-Job"])["error"]
             assert (reply.status, error["code"]) == (422, code)
             assert reply.json["error"] == {**error, "field": None}
+
+
+def test_a_job_that_keeps_losing_its_worker_is_a_503(daemon):
+    workers = [daemon.start_pool(1)[0] for _ in range(3)]
+    for worker in workers:
+        freeze(worker)
+    with ThreadPoolExecutor() as pool:
+        pending = pool.submit(daemon.request, "POST", "/v1/run", SAXPY)
+        for attempt in (1, 2, 3):
+            job = until(lambda n=attempt: (j := only_job(daemon))["attempts"] == n and j)
+            os.kill(next(w["pid"] for w in workers if [w["id"]] == job["workers"]), signal.SIGKILL)
+        reply = pending.result()
+    assert (reply.status, reply.json["error"]["code"]) == (503, "worker_lost")
+    assert reply.headers["Warpq-Job"] == job["id"]
 
 
 def test_a_repeated_key_gives_the_same_jobs_output(cluster):
