@@ -8,6 +8,8 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from PIL import Image
+from scipy.ndimage import convolve
 
 from harness import form, npy_bytes, until
 from user_jobs import SCALE
@@ -74,6 +76,18 @@ def test_one_curl_runs_a_job_on_two_files(cluster, tmp_path):
     fields = ["op=saxpy", "alpha=3", "gpus=2", f"x=@{tmp_path}/x.npy", f"y=@{tmp_path}/y.npy"]
     body = cluster.curl("/v1/run", *(word for field in fields for word in ("-F", field)))
     assert_array_equal(np.load(io.BytesIO(body)), 3 * LARGE + LARGE[::-1], strict=True)
+
+
+def test_one_curl_goes_from_a_photograph_to_its_blurred_copy(cluster, tmp_path):
+    photograph, soft = tmp_path / "cat.jpg", tmp_path / "soft.png"
+    Image.fromarray(np.random.default_rng(2).integers(0, 256, (201, 303, 3), "u1")).save(photograph)
+    fields = ["-F", "op=blur", "-F", "radius=3", "-F", f"image=@{photograph}"]
+    cluster.curl("/v1/run?format=png", *fields, "-o", soft)
+    pixels, box = np.asarray(Image.open(photograph), float), np.ones((7, 7, 1))
+    sums, counts = (convolve(x, box, mode="constant") for x in (pixels, np.ones_like(pixels)))
+    got = np.asarray(Image.open(soft))
+    assert got.dtype == np.uint8 and got.shape == pixels.shape
+    assert np.abs(got - sums / counts).max() <= 0.5
 
 
 def test_fields_come_in_any_order(cluster):
