@@ -268,6 +268,14 @@ def test_a_files_warnings_are_in_the_job_and_in_a_header(cluster):
     assert cluster.job(reply.headers["Warpq-Job"])["warnings"] == [warning]
 
 
+def test_a_table_in_a_form_takes_its_columns_and_tells_of_its_gaps(cluster):
+    table = "town;Höhe\r\nUlm;1,5\r\nBonn;\r\nKiel;2,25\r\n".encode("utf-8-sig")
+    fields = [("op", "cast"), ("dtype", "float32"), ("x", table), ("x.columns", "Höhe")]
+    reply = cluster.post_form("/v1/run", fields)
+    assert_array_equal(reply.array, np.float32([1.5, np.nan, 2.25]), strict=True)
+    assert "x: 1 cell was empty" in reply.headers["Warpq-Warnings"]
+
+
 def test_a_header_holds_as_many_warnings_as_fit(daemon):
     steps = [{"op": "reduce"}] * 200
     files = [(f"step{i}.x", X + b"tail") for i in range(200)]
