@@ -276,6 +276,15 @@ def test_a_table_in_a_form_takes_its_columns_and_tells_of_its_gaps(cluster):
     assert "x: 1 cell was empty" in reply.headers["Warpq-Warnings"]
 
 
+def test_a_files_text_stays_text_in_the_header(daemon):
+    table = '"Höhe \\ \x1b\r\nX-Set: 1"\na,b\n1,2\n3,4\n'.encode()
+    reply = daemon.post_form("/v1/run?wait=0", [("op", "reduce"), ("x", table)])
+    header = reply.headers["Warpq-Warnings"]
+    assert header.isascii() and header.isprintable() and "X-Set" not in reply.headers
+    assert json.loads(header) == daemon.job(reply.headers["Warpq-Job"])["warnings"]
+    assert "Höhe" in json.loads(header)[0]
+
+
 def test_a_header_holds_as_many_warnings_as_fit(daemon):
     steps = [{"op": "reduce"}] * 200
     files = [(f"step{i}.x", X + b"tail") for i in range(200)]
