@@ -3,6 +3,7 @@
  * unless it falls that near a tie, and only then is strtod asked. */
 #include "server/formats/decimal.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,16 +42,16 @@ static void tabulate(void)
     tabulate_towards(LEAST_POWER);
 }
 
-static bool round_quickly(const struct decimal *decimal, double *real)
+static pthread_once_t tabulated = PTHREAD_ONCE_INIT;
+
+static inline bool round_quickly(const struct decimal *decimal, double *real)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (decimal->inexact || decimal->exponent < LEAST_POWER || decimal->exponent > MOST_POWER)
         return false;
     if (decimal->digits == 0 || decimal->exponent == 0) {
         *real = (double)decimal->digits;
         return true;
     }
-    pthread_once(&once, tabulate);
     const struct power *power = &powers[decimal->exponent - LEAST_POWER];
     int shift = __builtin_clzll(decimal->digits);
     uint64_t product = (uint64_t)((uint128)(decimal->digits << shift) * power->bits >> 64);
@@ -75,17 +76,39 @@ static double round_slowly(const char *text, size_t length, char mark)
     return real;
 }
 
+#define EACH_BYTE(value) (0x0101010101010101U * (value))
+
+/* The lowest byte is the leading digit. Neighbours join into pairs, fours, and then the eight. */
+static inline uint64_t join_digits(uint64_t digits)
+{
+    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+    return (digits * 10000 + (digits >> 32)) & 0xffffffff;
+}
+
+/* Eight bytes at a time, which also spares a branch on how long each number is. */
 static inline const char *scan_digits(const char *at, const char *end, uint64_t *number)
 {
-    uint64_t sum = *number;
-    for (unsigned digit = 0; at < end && (digit = (unsigned char)*at - (unsigned)'0') <= 9; at++)
-        sum = sum * 10 + digit;
-    *number = sum;
+    static const uint32_t tens[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    for (uint64_t bytes = 0; end - at >= 8; at += 8) {
+        memcpy(&bytes, at, 8);
+        bytes ^= EACH_BYTE('0');
+        uint64_t others = ((bytes + EACH_BYTE(0x80 - 10)) | bytes) & EACH_BYTE(0x80);
+        if (others) {
+            int count = __builtin_ctzll(others) / 8;
+            *number = *number * tens[count] + join_digits(bytes << (56 - 8 * count) << 8);
+            return at + count;
+        }
+        *number = *number * tens[8] + join_digits(bytes);
+    }
+    for (; at < end && *at >= '0' && *at <= '9'; at++)
+        *number = *number * 10 + (uint64_t)(*at - '0');
     return at;
 }
 
 /* Scans them again, keeping as many as fit. */
-static void scan_many_digits(const char *at, const char *end, char mark, struct decimal *decimal)
+static inline void scan_many_digits(const char *at, const char *end, char mark,
+                                    struct decimal *decimal)
 {
     bool full = false;
     for (decimal->digits = 0; at < end; at++) {
@@ -101,28 +124,28 @@ static void scan_many_digits(const char *at, const char *end, char mark, struct 
 }
 
 /* Fortran writes D for E. Only after a fraction is that more likely a number than a label. */
-static bool scan_exponent(const char *at, const char *end, struct decimal *decimal)
+static inline const char *scan_exponent(const char *at, const char *end, struct decimal *decimal)
 {
-    int letter = *at++ | ' ';
-    if (letter != 'e' && (letter != 'd' || !decimal->has_mark))
-        return false;
-    bool negative = at < end && *at == '-';
-    at += at < end && (*at == '-' || *at == '+');
+    if (at == end || ((*at | ' ') != 'e' && ((*at | ' ') != 'd' || !decimal->has_mark)))
+        return at;
+    bool negative = ++at < end && *at == '-';
+    at += at < end && ((*at == '-') | (*at == '+'));
     int64_t exponent = 0;
     const char *first = at;
     for (; at < end && *at >= '0' && *at <= '9'; at++)
         exponent = exponent < HUGE_EXPONENT ? exponent * 10 + (*at - '0') : exponent;
     decimal->exponent += negative ? -exponent : exponent;
     decimal->has_exponent = true;
-    return at > first && at == end;
+    return at > first ? at : NULL;
 }
 
-bool decimal_parse(const char *text, size_t length, char mark, struct decimal *decimal)
+/* Gives the end of the number at `text`, or NULL if there is none. */
+__attribute__((always_inline)) static inline const char *scan(const char *text, const char *end,
+                                                              char mark, struct decimal *decimal)
 {
-    if (length == 0)
-        return false;
+    if (text == end)
+        return NULL;
     *decimal = (struct decimal){.negative = *text == '-'};
-    const char *end = text + length;
     const char *first = text + ((*text == '-') | (*text == '+'));
     const char *at = scan_digits(first, end, &decimal->digits);
     if (at < end && *at == mark) {
@@ -132,15 +155,42 @@ bool decimal_parse(const char *text, size_t length, char mark, struct decimal *d
         decimal->has_mark = true;
     }
     ptrdiff_t count = at - first - decimal->has_mark;
-    if (count == 0 || (at < end && !scan_exponent(at, end, decimal)))
-        return false;
     if (count > SAFE_DIGITS)
         scan_many_digits(first, at, mark, decimal);
+    at = scan_exponent(at, end, decimal);
+    if (count == 0 || !at)
+        return NULL;
     double size = 0;
     if (!round_quickly(decimal, &size))
-        size = round_slowly(first, (size_t)(end - first), mark);
+        size = round_slowly(first, (size_t)(at - first), mark);
     decimal->real = size * (1 - 2 * decimal->negative); /* A branch would often be mispredicted. */
-    return true;
+    return at;
+}
+
+bool decimal_parse(const char *text, size_t length, char mark, struct decimal *decimal)
+{
+    pthread_once(&tabulated, tabulate);
+    return scan(text, text + length, mark, decimal) == text + length;
+}
+
+bool decimal_parse_row(const char *text, size_t length, char mark, char delimiter, double *reals,
+                       size_t count)
+{
+    const char *end = text + length;
+    pthread_once(&tabulated, tabulate);
+    for (size_t i = 0; i < count; i++) {
+        struct decimal decimal;
+        if (i > 0 && (text == end || *text++ != delimiter))
+            return false;
+        while (text < end && *text == ' ')
+            text++;
+        text = scan(text, end, mark, &decimal);
+        if (!text ||
+            (fabs(decimal.real) >= 0x1p53 && (!decimal.has_exponent || isinf(decimal.real))))
+            return false;
+        reals[i] = decimal.real;
+    }
+    return text == end;
 }
 
 bool decimal_magnitude(const struct decimal *decimal, uint64_t *magnitude)

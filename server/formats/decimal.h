@@ -1,4 +1,4 @@
-/* Decimal text to a double, correctly rounded, and several times as fast as strtod. */
+/* Decimal text to a double, correctly rounded. */
 #ifndef WARPQ_SERVER_FORMATS_DECIMAL_H
 #define WARPQ_SERVER_FORMATS_DECIMAL_H
 
@@ -18,6 +18,11 @@ struct decimal {
 
 /* False unless all the text is one number, with `mark` before its fraction. */
 bool decimal_parse(const char *text, size_t length, char mark, struct decimal *decimal);
+
+/* The same for `count` numbers between delimiters. It is also false
+ * for a number that needs a closer look: one too large, or written out from 2^53 up. */
+bool decimal_parse_row(const char *text, size_t length, char mark, char delimiter, double *reals,
+                       size_t count);
 
 /* False unless it is a whole number below 2^64 in size. */
 bool decimal_magnitude(const struct decimal *decimal, uint64_t *magnitude);

@@ -68,6 +68,12 @@ enum status numeral_sink_put(struct numeral_sink *sink, const struct numeral *nu
     return sink->buffered < BUFFER_ELEMENTS ? WQ_OK : numeral_sink_flush(sink, err);
 }
 
+double *numeral_sink_room(struct numeral_sink *sink, size_t count)
+{
+    bool fits = sink->dtype == DTYPE_FLOAT64 && count < BUFFER_ELEMENTS - sink->buffered;
+    return fits ? (double *)sink->buffer + sink->buffered : NULL;
+}
+
 enum status numeral_sink_flush(struct numeral_sink *sink, struct error *err)
 {
     size_t size = dtype_size(sink->dtype);
@@ -76,6 +82,15 @@ enum status numeral_sink_flush(struct numeral_sink *sink, struct error *err)
     sink->position += sink->buffered;
     sink->buffered = 0;
     return WQ_OK;
+}
+
+enum status numeral_sink_put_reals(struct numeral_sink *sink, const double *reals, size_t count,
+                                   struct error *err)
+{
+    TRY(numeral_sink_flush(sink, err));
+    uint64_t offset = sink->position * sizeof *reals;
+    sink->position += count;
+    return sink_write(&sink->reading->sink, reals, count * sizeof *reals, offset, err);
 }
 
 enum status numeral_sink_finish(struct numeral_sink *sink, struct error *err)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "proto/base.h"
 #include "proto/file.h"
 
 enum status sink_check(const struct shape *shape, struct error *err)
@@ -21,7 +22,9 @@ enum status sink_write(struct sink *sink, const void *bytes, size_t size, uint64
         return FAIL(err, WQ_TOO_LARGE,
                     "the file holds more than the %" PRIu64 " bytes that a converted file may take",
                     SINK_MAX_BYTES);
-    return file_write_at(sink->fd, bytes, size, SINK_HEADER_BYTES + offset, err);
+    /* A small piece is likely to have its page written again. */
+    return (size >= KIB(256) ? file_stream_at : file_write_at)(sink->fd, bytes, size,
+                                                               SINK_HEADER_BYTES + offset, err);
 }
 
 enum status sink_read(const struct sink *sink, void *bytes, size_t size, uint64_t offset,

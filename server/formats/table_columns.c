@@ -215,8 +215,11 @@ enum status columns_choose(struct table_columns *columns, struct reading *readin
     struct chooser chooser = {.columns = columns, .reading = reading, .layout = layout};
     const char *wanted = reading->options->columns;
     enum status status = wanted ? pick_wanted(&chooser, wanted, err) : pick_all(&chooser, err);
-    for (size_t i = 0; i < columns->count; i++)
+    columns->is_whole = columns->count == layout->width;
+    for (size_t i = 0; i < columns->count; i++) {
         columns->has_first |= columns->picks[i] == 0;
+        columns->is_whole &= columns->picks[i] == i;
+    }
     cells_release(&chooser.wanted);
     return status;
 }

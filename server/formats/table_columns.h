@@ -10,6 +10,7 @@ struct table_columns {
     size_t *picks; /* From 0, in the array's order. */
     size_t count;
     bool has_first; /* Whether the table's first column is among them. */
+    bool is_whole;  /* Whether they are all of the table's, in its order. */
 };
 
 /* If the user's names are those in the first row of data, the layout makes that its header.

@@ -6,6 +6,7 @@
 #include "proto/base.h"
 #include "server/formats/numeral_sink.h"
 #include "server/formats/table_mark.h"
+#include "server/formats/table_plain.h"
 
 /* One reading from the top. There is a second if the first shows that the mark is the comma. */
 struct pass {
@@ -15,6 +16,7 @@ struct pass {
     struct lines lines;
     struct cells cells;
     struct numeral_sink out;
+    struct plain_rows plain;
     uint64_t rows;
     bool after_gap;
     struct tally gap; /* Since the last row: empty rows that could be ones of missing values. */
@@ -184,6 +186,16 @@ static enum status take_line(struct pass *pass, struct error *err)
     return WQ_OK;
 }
 
+static enum status take_lines(struct pass *pass, struct error *err)
+{
+    uint64_t rows = 0;
+    pass->plain.mark = pass->mark->known;
+    if (pass->columns->is_whole && pass->rows > 0 && !pass->after_gap && pass->footer.count == 0)
+        TRY(plain_rows_take(&pass->plain, &pass->lines, &pass->out, &rows, err));
+    pass->rows += rows;
+    return rows > 0 ? WQ_OK : take_line(pass, err);
+}
+
 static enum status finish(struct pass *pass, struct reading *reading, struct error *err)
 {
     json_t *warnings = reading->warnings;
@@ -209,7 +221,7 @@ static enum status run_pass(struct pass *pass, struct reading *reading, struct e
         TRY(lines_next(&pass->lines, err));
         if (!pass->lines.text)
             break;
-        TRY(take_line(pass, err));
+        TRY(take_lines(pass, err));
     }
     TRY(mark_settle(pass->mark, pass->layout->comma_is_likely, reading->warnings, err));
     return pass->mark->must_reread ? WQ_OK : finish(pass, reading, err);
@@ -221,11 +233,15 @@ enum status table_rows_read(struct reading *reading, const struct table_layout *
     struct table_mark mark = {0};
     enum status status = WQ_OK;
     do {
-        struct pass pass = {.layout = layout, .columns = columns, .mark = &mark};
+        struct pass pass = {.layout = layout,
+                            .columns = columns,
+                            .mark = &mark,
+                            .plain = {.width = layout->width, .delimiter = layout->delimiter}};
         mark.must_reread = false;
         numeral_sink_open(&pass.out, reading);
         status = run_pass(&pass, reading, err);
         numeral_sink_close(&pass.out);
+        plain_rows_release(&pass.plain);
         cells_release(&pass.cells);
         lines_close(&pass.lines);
     } while (status == WQ_OK && mark.must_reread);

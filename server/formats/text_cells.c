@@ -71,14 +71,12 @@ static inline void skip_padding(struct splitter *s)
 static inline void skip_to_delimiter(struct splitter *s)
 {
     const char *text = s->lines->text;
-    size_t at = s->at;
-    if (s->delimiter == BLANKS)
-        while (at < s->end && !is_blank(text[at]))
-            at++;
-    else
-        while (at < s->end && text[at] != s->delimiter)
-            at++;
-    s->at = at;
+    if (s->delimiter == BLANKS) {
+        s->at = min_u64(s->at + strcspn(text + s->at, " \t\r\n"), s->end);
+    } else {
+        const char *delimiter = memchr(text + s->at, s->delimiter, s->end - s->at);
+        s->at = delimiter ? (size_t)(delimiter - text) : s->end;
+    }
 }
 
 static inline struct cell trimmed(const char *text, size_t first, size_t end, bool quoted)

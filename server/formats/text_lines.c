@@ -7,7 +7,7 @@
 
 #include "proto/base.h"
 
-/* A read adds at most a block, as two bytes of UTF-16 make at most three of UTF-8. */
+/* Two bytes of UTF-16 make at most three of UTF-8, so its half block always fits a whole one. */
 enum { BLOCK_BYTES = 1 << 17, UTF16_BYTES = BLOCK_BYTES / 2 };
 
 static enum status decode_block(struct lines *lines, struct error *err)
@@ -28,30 +28,31 @@ static enum status decode_block(struct lines *lines, struct error *err)
     return WQ_OK;
 }
 
-static enum status copy_block(struct lines *lines, struct error *err)
+static enum status copy_block(struct lines *lines, size_t bytes, struct error *err)
 {
     size_t got = 0;
-    TRY(source_read(lines->source, lines->buffer + lines->filled, BLOCK_BYTES, &got, err));
+    TRY(source_read(lines->source, lines->buffer + lines->filled, bytes, &got, err));
     lines->filled += got;
-    lines->ended = got < BLOCK_BYTES;
+    lines->ended = got < bytes;
     return WQ_OK;
 }
 
-/* Drops what lies before the line at hand, and reads on. */
-static enum status refill(struct lines *lines, struct error *err)
+/* Drops what lies before the line at hand, and reads on: at most `bytes`, which is at least a
+ * block. */
+static enum status refill(struct lines *lines, size_t bytes, struct error *err)
 {
     lines->filled -= lines->start;
     lines->next -= lines->start;
     if (lines->start > 0)
         memmove(lines->buffer, lines->buffer + lines->start, lines->filled);
     lines->start = 0;
-    if (lines->filled + BLOCK_BYTES >= lines->capacity) {
-        lines->capacity = 2 * (lines->filled + BLOCK_BYTES);
+    if (lines->filled + bytes >= lines->capacity) {
+        lines->capacity = 2 * lines->filled + bytes + BLOCK_BYTES;
         lines->buffer = realloc(lines->buffer, lines->capacity);
         if (!lines->buffer)
             abort();
     }
-    enum status status = lines->utf16 ? decode_block(lines, err) : copy_block(lines, err);
+    enum status status = lines->utf16 ? decode_block(lines, err) : copy_block(lines, bytes, err);
     lines->buffer[lines->filled] = '\0';
     return status;
 }
@@ -70,7 +71,7 @@ enum status lines_open(struct lines *lines, struct source *source, struct error 
             return FAIL_ERRNO(err, "decode UTF-16");
         lines->utf16 = alloc_zeroed(1, UTF16_BYTES);
     }
-    TRY(refill(lines, err));
+    TRY(refill(lines, BLOCK_BYTES, err));
     lines->next = (size_t)(text_skip_mark(lines->buffer) - lines->buffer);
     return WQ_OK;
 }
@@ -88,7 +89,7 @@ void lines_close(struct lines *lines)
 static enum status reach_line(struct lines *lines, struct error *err)
 {
     if (lines->next + 1 >= lines->filled && !lines->ended)
-        TRY(refill(lines, err));
+        TRY(refill(lines, BLOCK_BYTES, err));
     lines->next += lines->after_cr && lines->buffer[lines->next] == '\n';
     lines->after_cr = false;
     return WQ_OK;
@@ -104,7 +105,7 @@ static enum status find_end(struct lines *lines, struct error *err)
                         lines->number, LINE_MAX_BYTES);
         if (lines->next < lines->filled || lines->ended)
             break;
-        TRY(refill(lines, err));
+        TRY(refill(lines, BLOCK_BYTES, err));
     }
     lines->text = lines->buffer + lines->start;
     lines->length = lines->next - lines->start;
@@ -134,6 +135,25 @@ enum status lines_extend(struct lines *lines, struct error *err)
     TRY(reach_line(lines, err));
     lines->text = lines->buffer + lines->start;
     return lines->next < lines->filled ? find_end(lines, err) : WQ_OK;
+}
+
+enum status lines_peek(struct lines *lines, size_t bytes, const char **text, size_t *length,
+                       struct error *err)
+{
+    lines->text = NULL;
+    lines->start = lines->next;
+    TRY(reach_line(lines, err));
+    while (!lines->ended && lines->filled - lines->next < bytes)
+        TRY(refill(lines, max_u64(bytes - (lines->filled - lines->next), BLOCK_BYTES), err));
+    *text = lines->buffer + lines->next;
+    *length = lines->filled - lines->next;
+    return WQ_OK;
+}
+
+void lines_skip(struct lines *lines, size_t bytes, uint64_t count)
+{
+    lines->next += bytes;
+    lines->count += count;
 }
 
 struct excerpt excerpt_of(const char *text, size_t length)

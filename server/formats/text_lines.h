@@ -36,6 +36,12 @@ enum status lines_next(struct lines *lines, struct error *err);
 /* Joins the next line to this one, which may move. It does not grow if there is none. */
 enum status lines_extend(struct lines *lines, struct error *err);
 
+/* Ends the line at hand, and shows the text after it: `bytes` or more, unless the file ends. The
+ * caller may then skip the `count` whole lines that it has read itself, each with its LF. */
+enum status lines_peek(struct lines *lines, size_t bytes, const char **text, size_t *length,
+                       struct error *err);
+void lines_skip(struct lines *lines, size_t bytes, uint64_t count);
+
 /* The start of a user's text, fit for a message. The result lasts for the calling expression. */
 struct excerpt {
     char text[64];

@@ -1,9 +1,9 @@
 """A CSV file from upload to reply, beside pandas.read_csv on the cached file. It needs no GPU."""
 
+import ctypes
 import functools
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,10 @@ def samples():
 
 
 def cpu_seconds(pid):
-    """Of all its threads, in the kernel too."""
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+    """Of all its threads, past and present, and in the kernel too."""
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+    return time.clock_gettime(clock.value)
 
 
 def by_warpq(service, ask, body):
@@ -50,10 +51,10 @@ def tables(service):
         np.savetxt(path, x, form, ",", header=header, comments="")
         body = path.read_bytes()
         assert (service.download(f"/v1/data/{service.upload(body)['data']}/content") == x).all()
-        inexact = (pd.read_csv(path).to_numpy() != x).mean()
+        np.testing.assert_allclose(pd.read_csv(path), x, atol=1e-12)
         with timed_client(service.connect(), service.token) as ask:
             rounds = [(by_warpq(service, ask, body), by_pandas(path)) for _ in range(RUNS)]
-        yield f"{title}, {len(body) / 1e6:.0f} MB; pandas misrounds {inexact:.0%}, warpq none"
+        yield f"{title}, {len(body) / 1e6:.0f} MB"
         for clock, (ours, theirs) in zip(("wall", "CPU"), np.median(rounds, 0).T, strict=True):
             times = f"{ours * 1e3:6.0f} ms; {theirs * 1e3:6.0f} ms"
             yield f"  {clock:4} {times}: {theirs / ours:.2f} times"

@@ -258,6 +258,17 @@ def test_line_ends_quotes_and_characters_may_straddle_the_readers_blocks(store, 
     assert f"line {2 * count + 2}," in refusal(store, (text + "a,b").encode(encoding), columns="x")
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_odd_rows_among_megabytes_of_plain_ones_keep_their_place(store, end):
+    x = np.arange(600_000).reshape(-1, 2) + 10**9 + 0.5
+    lines = [f"{a},{b}" for a, b in x.tolist()]
+    lines[150_000] = "# " + end + '"7",' + end
+    x[150_000] = 7, NAN
+    check(store, end.join(lines), x, "1 cell was empty or NA, and became NaN: '' on line 150002")
+    lines[-2] += ",3"
+    assert "line 300001 has 3 cells" in refusal(store, end.join(lines))
+
+
 @pytest.mark.parametrize("shape", [(3, 40_000), (9000, 7)])
 def test_what_numpy_and_warpq_write_reads_back(store, shape):
     x = np.random.default_rng(1).normal(size=shape)
