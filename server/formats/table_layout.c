@@ -221,7 +221,7 @@ void layout_find(const struct sample *sample, struct table_layout *layout)
         layout->data_line = sample->rows[search.header].line + 1;
         model = &sample->rows[list_header_rows(&search, layout)];
         layout->header_is_short = lacks_row_names(model, sure);
-        if (model->numbers > 0 || (model->near_number && model->texts == 1))
+        if (model->numbers > 0 || model->near_number)
             note(&layout->odd_header, model);
     }
     measure(&search, model, layout);

@@ -99,6 +99,7 @@ NOTED = {
     "pandas' index": ("," + CLEAN[:17] + each_line("7,{}", ROWS), "column 1 has no name"),
     "r's row names": ('"a" "b" "c"\n' + each_line('"7" {}', ROWS).replace(",", " "), "no name"),
     "wavelengths": ("time,400,500\n" + ROWS, "read as the header"),
+    "spoilt first row": ("1%,2%,3%\n" + ROWS, "read as the header"),
     "years": ("1990,2000,2010\n" + ROWS, "read as the header"),
 }
 
