@@ -129,7 +129,7 @@ static void find_header(struct search *search)
         /* The last of these is a header of the wrong width, unless it is a title with a comma. */
         if (is_header_with_numbers(search, above) ||
             (above->numbers == 0 && above->texts > 1 && above->line + 1 == above[1].line &&
-             !is_as_wide(above, above + 1) && above[1].count > 1 &&
+             !is_as_wide(above, above + 1) && search->sample->width > 1 &&
              search->sample->delimiter != BLANKS))
             search->header = search->first - 1;
         else if (may_be_data(search, above))

@@ -183,6 +183,7 @@ REFUSED = [
     (CLEAN.replace("\n", "\r\n") + "4,5,6,7", {}, "line 5 has 4 cells"),
     ("1,2\n" + ROWS, {}, "line 2 has 3 cells, where line 1 sets 2"),
     ("a,b\n1,5,2,5\n", {}, "line 2 has 4 cells, where line 1 sets 2"),
+    ("a,b\n1\n2,3\n", {}, "line 2 has 1 cell, where line 1 sets 2"),
     ("1 2 3\n4 5\n", {}, "line 2 has 2 cells"),
     ('k,x\n"a\nb",1\nc\nd,2\n', {"columns": "x"}, "line 4 has 1 cell"),
     ("1,5\n2\n", {}, "'sep=;'"),
