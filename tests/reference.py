@@ -13,9 +13,11 @@ def splitmix(key, draws, xp=np):
     return z ^ (z >> u64(31))
 
 
-def random_bits(count, seed, bits, xp=np):
+def random_bits(count, seed, bits, xp=np, first=0):
     key = int(splitmix(seed, np.zeros(1, np.uint64))[0])
-    return splitmix(key, xp.arange(count, dtype=xp.uint64), xp) >> xp.uint64(64 - bits)
+    return splitmix(key, xp.arange(first, first + count, dtype=xp.uint64), xp) >> xp.uint64(
+        64 - bits
+    )
 
 
 def uniform(count, seed, dtype, xp=np):
@@ -56,12 +58,15 @@ def box_mean(image, radius, ndimage, xp=np):
     return sums / counts
 
 
-def mandelbrot(width, height, center=(-0.5, 0), span=3, iterations=256, precision="float32"):
+def mandelbrot(
+    width, height, center=(-0.5, 0), span=3, iterations=256, precision="float32", rows=None
+):
     pixel = span / width
+    rows = np.arange(height) if rows is None else rows
     cx = (center[0] + (np.arange(width) + 0.5 - width / 2) * pixel).astype(precision)
-    cy = (center[1] - (np.arange(height)[:, None] + 0.5 - height / 2) * pixel).astype(precision)
-    x, y = np.zeros((2, height, width), precision)
-    counts = np.full((height, width), iterations, "int32")
+    cy = (center[1] - (rows[:, None] + 0.5 - height / 2) * pixel).astype(precision)
+    x, y = np.zeros((2, len(rows), width), precision)
+    counts = np.full(x.shape, iterations, "int32")
     with np.errstate(over="ignore", invalid="ignore"):
         for n in range(1, iterations):
             x, y = x * x - y * y + cx, 2 * (x * y) + cy

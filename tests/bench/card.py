@@ -15,6 +15,12 @@ def name():
     return cp.cuda.runtime.getDeviceProperties(0)["name"].decode()
 
 
+def peak_float32_flops():
+    device = cp.cuda.Device()
+    lanes = 64 if device.compute_capability in ("70", "75", "80") else 128
+    return 2e3 * lanes * device.attributes["MultiProcessorCount"] * device.attributes["ClockRate"]
+
+
 @functools.cache
 def ballast():
     return cp.empty(1 << 26, "float32")

@@ -4,18 +4,29 @@ import argparse
 import tempfile
 
 import history
+import images
 import kernels
+import pictures
 import profiler
 import small_jobs
 import streaming
 import tables
 import user_code
+import vectors
 from harness import ROOT, Service
 
 BENCHMARKS = {
     "saxpy": kernels.saxpy,
     "reduce": kernels.reduce,
     "matmul": kernels.matmul,
+    "greyscale": images.greyscale,
+    "cast": images.cast,
+    "transpose": images.transpose,
+    "blur": images.blur,
+    "convolve": images.convolve,
+    "voronoi": pictures.voronoi,
+    "mandelbrot": pictures.mandelbrot,
+    "cub": vectors.against_cub,
     "stream": streaming.stream,
     "durable": streaming.durable,
     "capped": streaming.capped,

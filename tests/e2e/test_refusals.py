@@ -16,6 +16,22 @@ def made(**params):
     return {"op": "fill", "params": {"shape": [2], **params}}
 
 
+def image(op, shape, dtype="uint8", **params):
+    return {"op": op, "params": params, "inputs": {"image": fill(shape, dtype)}}
+
+
+def convolution(shape, mask):
+    return {"op": "convolve", "inputs": {"image": fill(shape), "mask": fill(mask)}}
+
+
+def histogram(dtype="float64", **params):
+    return {"op": "histogram", "params": params, "inputs": {"x": fill([3], dtype)}}
+
+
+def voronoi(sites):
+    return {"op": "voronoi", "params": {"width": 2, "height": 2}, "inputs": {"sites": fill(sites)}}
+
+
 def step(name, **more):
     return {"name": name, **made(), **more}
 
@@ -52,6 +68,30 @@ CASES = [
     (saxpy(params=[2]), 422, "/params", ["object", "a list"]),
     ({"op": "saxpy", "inputs": {"x": X}}, 422, "/inputs/y", ["needs the input 'y'"]),
     ({"op": "reduce", "inputs": {"x": X, "y": X}}, 422, "/inputs/y", ["unknown input"]),
+    (image("blur", [2, 2], "bool"), 422, "/inputs/image", ["bool", "cast"]),
+    (image("blur", [2, 2, 2, 2]), 422, "/inputs/image", ["[2, 2, 2, 2]", "channels"]),
+    (image("blur", [2, 2, 1025]), 422, "/inputs/image", ["1025", "1024"]),
+    (image("blur", [1, 2**29, 3]), 422, "/inputs/image", [str(2**30)]),
+    (image("blur", [2, 2], radius=1, sigma=1), 422, "/params/sigma", ["not both"]),
+    (image("blur", [2, 2], radius=401), 422, "/params/radius", ["401", "400"]),
+    (image("blur", [2, 2], sigma=-1), 422, "/params/sigma", ["-1"]),
+    (image("greyscale", [2, 2, 5]), 422, "/inputs/image", ["5 channels"]),
+    (image("greyscale", [2, 2, 3], weights=[1, 2]), 422, "/params/weights", ["3 numbers"]),
+    (image("greyscale", [2, 2, 3], weights=[1, "a", 2]), 422, "/params/weights/1", ["a string"]),
+    (image("resize", [2, 2], width=3), 422, "/params/height", ["required"]),
+    (image("resize", [0, 2], width=3, height=3), 422, "/inputs/image", ["empty"]),
+    (convolution([9, 9], [3, 4]), 422, "/inputs/mask", ["[3, 4]", "odd"]),
+    (convolution([9, 9], [65, 1]), 422, "/inputs/mask", ["63"]),
+    (convolution([9, 9], [3]), 422, "/inputs/mask", ["[[1, 2, 1]]"]),
+    (convolution([9], [3, 3]), 422, "/inputs/mask", ["vector"]),
+    (histogram(bins=3, min=2, max=1), 422, "/params/max", ["less than"]),
+    (histogram("float16", bins=9000, min=0, max=1), 422, "/params/bins", ["float16", "9000"]),
+    (histogram("float32", bins=2, min=0, max=1e39), 422, "/params/bins", ["float32", "cast"]),
+    ({"op": "sort", "inputs": {"x": [X, X]}}, 422, "/inputs/x", ["vector", "[2, 3]"]),
+    ({"op": "scan", "inputs": {"x": [X, X]}}, 422, "/inputs/x", ["vector", "[2, 3]"]),
+    ({"op": "transpose", "inputs": {"x": X}}, 422, "/inputs/x", ["matrix", "[3]"]),
+    (voronoi([4, 3]), 422, "/inputs/sites", ["[4, 3]", "n x 2"]),
+    (voronoi([0, 2]), 422, "/inputs/sites", ["[0, 2]"]),
     (saxpy(y=[1, 2]), 422, "/inputs/y", ["[3]", "[2]"]),
     (saxpy(y=typed(X, "float32")), 422, "/inputs/y", ["float64", "float32", "cast"]),
     (saxpy(typed([1], "bool"), typed([1], "bool")), 422, "/inputs/x", ["bool", "cast"]),

@@ -1,4 +1,4 @@
-"""Data larger than a worker's memory: chains that stream as one, spills, and tiled products."""
+"""Data larger than a worker's memory: chains that stream as one, spills, tiles and bands."""
 
 import re
 import shutil
@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
 import reference
 from harness import Service
@@ -126,6 +127,56 @@ def test_computed_inputs_and_outputs_of_a_tiled_product_wait_on_the_disk(small, 
     rounded = m.astype("float16").astype("float64")
     got = small.output(small.run({"steps": steps, "gpus": gpus}))
     assert_allclose(got, rounded @ rounded + m, rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [[1501, 997], [700, 701, 3], [COUNT // 4]], ids=str)
+def test_a_filter_too_large_works_in_bands(small, gpus, shape):
+    image = integers(shape, "float32")
+    stored = small.upload(image)
+    mask = integers([9, 3][: image.ndim], "float32", 1)
+    weights = mask.reshape(mask.shape + (1,) * (image.ndim - mask.ndim))
+    got = small.compute("convolve", {"border": "reflect"}, gpus, image=stored, mask=mask)
+    assert_array_equal(got, ndimage.convolve(image, weights))
+    got = small.compute("blur", {"radius": 2}, gpus, image=stored)
+    assert_allclose(got, reference.box_mean(image, 2, ndimage), atol=1e-6)
+
+
+def test_a_chain_of_filters_hands_its_images_on_by_the_disk(small, gpus):
+    steps = [
+        {"name": "once", "op": "blur", "inputs": {"image": fill([901, 703, 3], "uint8")}},
+        {"name": "twice", "op": "blur", "inputs": {"image": {"step": "once"}}},
+        {
+            "op": "greyscale",
+            "params": {"weights": [0, 1, 0]},
+            "inputs": {"image": {"step": "twice"}},
+        },
+    ]
+    want = reference.uniform(901 * 703 * 3, 0, "uint8").reshape(901, 703, 3)[..., 1]
+    for _ in range(2):
+        want = np.rint(reference.box_mean(want, 1, ndimage))
+    assert_array_equal(small.output(small.run({"steps": steps, "gpus": gpus})), want)
+
+
+def test_scans_histograms_and_pictures_stream(small):
+    x = integers([COUNT], "int8")
+    stored = small.upload(x)
+    assert_array_equal(small.compute("scan", x=stored), x.cumsum())
+    counts = small.compute("histogram", {"bins": 9, "min": -4, "max": 4}, x=stored)
+    assert_array_equal(counts, np.bincount(x + 4))
+
+    view = {"width": 801, "height": 703, "iterations": 20}
+    assert_array_equal(small.compute("mandelbrot", view), reference.mandelbrot(**view))
+    sites = np.random.default_rng(0).random((9, 2)) * 800
+    rows, columns = np.indices((703, 801)).reshape(2, -1)
+    cells = small.compute("voronoi", {"width": 801, "height": 703}, sites=sites)
+    assert_array_equal(cells.ravel(), reference.nearest_sites(sites, columns, rows))
+
+
+@pytest.mark.parametrize(("op", "shape"), [("sort", [COUNT]), ("transpose", [1001, 2999])])
+def test_an_op_that_cannot_stream_fails_with_both_figures(small, op, shape):
+    error = small.finish({"op": op, "inputs": {"x": fill(shape)}})["error"]
+    needed, allowed = map(int, re.findall(r"\d+", error["message"]))
+    assert error["code"] == "out_of_memory" and needed > 4 * np.prod(shape) and allowed == LIMIT
 
 
 def test_a_job_that_fits_in_no_way_fails_with_both_figures_and_harms_nothing(service):

@@ -66,6 +66,19 @@ enum status call_gather_parts(struct runner *runner, struct task *task,
     return gather(runner, task, step, memory, parts, err);
 }
 
+enum status call_await_spills(struct runner *runner, struct task *task,
+                              const struct plan_step *step, size_t inputs, struct error *err)
+{
+    bool spilled = false;
+    for (size_t i = 0; i < inputs && task->gang.members > 1; i++) {
+        const struct shard *shard = &task->shards[step->inputs[i]];
+        if (shard->spilled)
+            TRY(shard->source.ops->commit(&shard->source, err));
+        spilled |= shard->spilled;
+    }
+    return spilled ? call_gather_parts(runner, task, step, task->roll_call, 1, err) : WQ_OK;
+}
+
 static enum status start_own_rows(struct runner *runner, struct task *task, size_t array,
                                   struct error *err)
 {
@@ -98,13 +111,13 @@ static enum status gather_rows(struct runner *runner, struct task *task,
 }
 
 enum status call_complete_inputs(struct runner *runner, struct task *task,
-                                 const struct plan_step *step, struct error *err)
+                                 const struct plan_step *step, size_t first, struct error *err)
 {
-    for (size_t i = 0; i < step->layout.input_count; i++)
+    for (size_t i = first; i < step->layout.input_count; i++)
         if (plan_input_is_whole(step, i))
             TRY(start_own_rows(runner, task, step->inputs[i], err));
     TRY(traffic_await(runner, task, &task->completing, err));
-    for (size_t i = 0; i < step->layout.input_count; i++)
+    for (size_t i = first; i < step->layout.input_count; i++)
         if (plan_input_is_whole(step, i))
             TRY(gather_rows(runner, task, step, step->inputs[i], err));
     return WQ_OK;

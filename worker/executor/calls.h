@@ -20,9 +20,14 @@ enum status call_gather_parts(struct runner *runner, struct task *task,
                               const struct plan_step *step, char *memory, uint64_t part_bytes,
                               struct error *err);
 
-/* Brings in the inputs that the step needs whole. Each member reads only its own rows, and gets the
- * rest from the others. */
+/* For a step that reads other members' rows of its first `inputs` from their source: waits until
+ * all have written their own. */
+enum status call_await_spills(struct runner *runner, struct task *task,
+                              const struct plan_step *step, size_t inputs, struct error *err);
+
+/* Brings in the inputs from `first` on that the step needs whole. Each member reads only its own
+ * rows, and gets the rest from the others. */
 enum status call_complete_inputs(struct runner *runner, struct task *task,
-                                 const struct plan_step *step, struct error *err);
+                                 const struct plan_step *step, size_t first, struct error *err);
 
 #endif

@@ -13,7 +13,7 @@ struct stop {
     size_t level;  /* Counted from the end. */
     size_t leader; /* The first step of its pass, once they are all joined. */
     enum pass_kind kind;
-    bool alone, idle;
+    bool alone, banded, idle;
 };
 
 struct tiling product_extents(const struct plan *plan, const struct plan_step *step)
@@ -43,7 +43,9 @@ static struct stop stop_for(const struct plan *plan, size_t s, uint64_t tile_abo
     if (step->op->user_code)
         return stop;
     stop.kind = needs_tiles(plan, step, tile_above) ? PASS_TILES : PASS_STREAM;
-    stop.alone = stop.kind == PASS_TILES || step->layout.split == SPLIT_NONE;
+    stop.banded =
+        step->layout.filter && shape_bytes(&plan->arrays[step->inputs[0]].shape) > tile_above;
+    stop.alone = stop.kind == PASS_TILES || stop.banded || step->layout.split == SPLIT_NONE;
     stop.idle = shape_elements(&step->layout.outputs[0]) == 0;
     return stop;
 }
@@ -136,7 +138,8 @@ static void list_strands(const struct plan *plan, const size_t *order, struct pa
     for (size_t at = pass->first; at < pass->first + pass->count; at++) {
         const struct plan_step *step = &plan->steps[order[at]];
         for (size_t i = 0; i <= step->layout.input_count; i++) {
-            size_t array = streamed_array(step, i);
+            bool banded = pass->banded && i == 0;
+            size_t array = banded ? step->inputs[0] : streamed_array(step, i);
             if (array == NONE || pass_strand(pass, array))
                 continue;
             const struct shape *shape = &plan->arrays[array].shape;
@@ -144,7 +147,9 @@ static void list_strands(const struct plan *plan, const size_t *order, struct pa
                 (struct strand){.array = array,
                                 .unit_bytes = dtype_size(shape->dtype) *
                                               (pass->by_rows ? shape_row_elements(shape) : 1),
-                                .made = i == step->layout.input_count};
+                                .made = i == step->layout.input_count,
+                                .banded = banded,
+                                .reach = banded ? step->layout.reach : 0};
         }
     }
 }
@@ -161,6 +166,7 @@ static void list_passes(struct itinerary *itinerary, const struct plan *plan,
         if (!pass || stop->leader == stop->step) {
             pass = &itinerary->passes[itinerary->pass_count++];
             pass->kind = stop->kind;
+            pass->banded = stop->banded;
             pass->first = itinerary->count;
         }
         pass->count++;

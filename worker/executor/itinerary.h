@@ -1,6 +1,6 @@
 /* The order in which a task's steps run, in passes. The steps of a pass stream as one: each chunk
  * of rows goes through all of them before the next. It follows from the plan and from which
- * products are tiled, so the members of a gang all draw the same. */
+ * steps are tiled or banded, so the members of a gang all draw the same. */
 #ifndef WARPQ_WORKER_EXECUTOR_ITINERARY_H
 #define WARPQ_WORKER_EXECUTOR_ITINERARY_H
 
@@ -15,6 +15,10 @@ struct strand {
     size_t array;
     uint64_t unit_bytes;
     bool made; /* By a step of this pass. */
+
+    /* A filter's image, read from its source with this many more rows on each side of a chunk. */
+    bool banded;
+    uint64_t reach;
 
     /* Unless the array lies whole on the device, its chunks take turns in these. */
     char *memory;
@@ -33,6 +37,7 @@ struct pass {
     enum pass_kind kind;
     size_t first, count; /* Places in the order. The last two kinds have one step. */
     bool by_rows;        /* Else its units are those of its steps, which agree. */
+    bool banded;         /* Its one step is a filter whose image does not lie on the device. */
     struct strand *strands;
     size_t strand_count;
 
@@ -48,8 +53,8 @@ struct itinerary {
     size_t pass_count;
 };
 
-/* Replaces what `itinerary` held. A product is tiled if it would need more than `tile_above` bytes
- * to stream. */
+/* Replaces what `itinerary` held. A product is tiled, and a filter made in bands, if it would need
+ * more than `tile_above` bytes otherwise. */
 void itinerary_draw(struct itinerary *itinerary, const struct plan *plan, uint64_t tile_above);
 void itinerary_release(struct itinerary *itinerary);
 

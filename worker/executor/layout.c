@@ -47,7 +47,10 @@ static void note_uses(struct layout *layout, size_t p, size_t place)
         uses[step->output].made_in_tiles = true;
         return;
     }
-    for (size_t i = 0; i < step->layout.input_count; i++)
+    bool banded = itinerary->passes[p].banded;
+    if (banded)
+        uses[step->inputs[0]].tiled = true;
+    for (size_t i = banded; i < step->layout.input_count; i++)
         note_use(&uses[step->inputs[i]], p, place, plan_input_is_whole(step, i));
     for (size_t o = 0; o < step->layout.output_count; o++)
         note_use(&uses[step->output + o], p, place, plan_output_is_whole(step));
@@ -159,11 +162,12 @@ static void add_strands(struct layout *layout, struct pass *pass, uint64_t windo
         const struct shard *shard = &task->shards[strand->array];
         const struct use *use = &layout->uses[strand->array];
         bool ring = moves(layout, strand);
-        strand->slots = lies_at_once(shard) ? 0 : ring ? RING_SLOTS : 1;
-        strand->slot_bytes = pass->chunk_units * strand->unit_bytes;
+        strand->slots = lies_at_once(shard) && !strand->banded ? 0 : ring ? RING_SLOTS : 1;
+        strand->slot_bytes = (pass->chunk_units + 2 * strand->reach) * strand->unit_bytes;
+        uint64_t all_units = units + 2 * strand->reach * divide_up(units, pass->chunk_units);
         if (strand->slots > 0)
             add_buffer(layout, &strand->memory,
-                       min_u64(strand->slots * strand->slot_bytes, units * strand->unit_bytes),
+                       min_u64(strand->slots * strand->slot_bytes, all_units * strand->unit_bytes),
                        ring ? pass->first : use->first_place,
                        ring ? last_place_of(pass) : use->last_place);
     }
@@ -212,8 +216,6 @@ static void add_tiles(struct layout *layout, struct pass *pass, uint64_t window_
         dtype_size(out_dtype) < 4)
         add_buffer(layout, &tile->sums, tile->rows * tile->columns * sizeof(float), pass->first,
                    pass->first);
-    if (task->gang.members > 1)
-        add_buffer(layout, &layout->task->roll_call, (uint64_t)task->gang.members, 0, SIZE_MAX);
 }
 
 static bool is_needed_again(const struct layout *layout, const struct plan_step *step, size_t input,
@@ -268,6 +270,8 @@ uint64_t layout_arrange(struct layout *layout, uint64_t window_bytes)
     uint64_t block_bytes = add_arrays(layout);
     for (size_t p = 0; p < task->itinerary.pass_count; p++) {
         struct pass *pass = &task->itinerary.passes[p];
+        if (task->gang.members > 1 && (pass->kind == PASS_TILES || pass->banded))
+            add_buffer(layout, &task->roll_call, (uint64_t)task->gang.members, 0, SIZE_MAX);
         if (pass->kind == PASS_TILES)
             add_tiles(layout, pass, window_bytes);
         else if (pass->kind == PASS_STREAM)

@@ -59,7 +59,7 @@ static enum status choose_route(struct fit *fit, uint64_t capacity, struct error
     return depot_refuse(fit->depot, least, capacity,
                         fit->layout.task->spec.plan.user_code
                             ? "a user's kernel takes its arrays whole, so it cannot stream"
-                            : "that is with the smallest chunks that it can stream in",
+                            : "that is with all that can stream in the smallest chunks",
                         err);
 }
 

@@ -15,7 +15,7 @@ static enum status user_pass(struct runner *runner, struct task *task, struct pa
 {
     size_t s = task->itinerary.order[pass->first];
     const struct plan_step *step = &task->spec.plan.steps[s];
-    TRY(call_complete_inputs(runner, task, step, err));
+    TRY(call_complete_inputs(runner, task, step, 0, err));
     /* Now, as the kernel may write to them. */
     TRY(residents_keep(runner, task, err));
     if (task->unattended.digest_count > 0) {

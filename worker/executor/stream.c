@@ -49,6 +49,12 @@ static struct parcel parcel_of(const struct stream *stream, const struct strand 
                                uint64_t chunk)
 {
     struct range units = units_of(stream, chunk);
+    if (strand->banded) {
+        uint64_t end = min_u64(units.first + units.count + strand->reach,
+                               shape_rows(&stream->plan->arrays[strand->array].shape));
+        units.first -= min_u64(units.first, strand->reach);
+        units.count = end - units.first;
+    }
     uint64_t offset = units.first * strand->unit_bytes;
     return (struct parcel){
         .memory = strand->slots > 0 ? strand->memory + chunk % strand->slots * strand->slot_bytes
@@ -59,7 +65,8 @@ static struct parcel parcel_of(const struct stream *stream, const struct strand 
 
 static bool is_loaded(const struct stream *stream, const struct strand *strand)
 {
-    return !strand->made && stream->task->shards[strand->array].contents == SHARD_EMPTY;
+    return strand->banded ||
+           (!strand->made && stream->task->shards[strand->array].contents == SHARD_EMPTY);
 }
 
 static bool is_saved(const struct stream *stream, const struct strand *strand)
@@ -110,6 +117,11 @@ static enum status compute(struct stream *stream, const struct plan_step *step, 
     call.count = units.count * each;
     for (size_t i = 0; i < step->layout.input_count; i++)
         call.inputs[i] = address_of(stream, step->inputs[i], plan_input_is_whole(step, i), chunk);
+    if (stream->pass->banded) {
+        struct parcel band = parcel_of(stream, &stream->pass->strands[0], chunk);
+        call.inputs[0] = band.memory;
+        call.band_first = band.offset / stream->pass->strands[0].unit_bytes;
+    }
     call.output = step->layout.partial_bytes
                       ? partials_of(stream, step, task->gang.member)
                       : address_of(stream, step->output, plan_output_is_whole(step), chunk);
@@ -172,10 +184,13 @@ static enum status open_stream(struct stream *stream, struct error *err)
     struct task *task = stream->task;
     struct pass *pass = stream->pass;
     for (size_t i = 0; i < pass->count; i++)
-        TRY(call_complete_inputs(runner, task, step_at(stream, i), err));
+        TRY(call_complete_inputs(runner, task, step_at(stream, i), pass->banded, err));
+    if (pass->banded)
+        TRY(call_await_spills(runner, task, step_at(stream, 0), 1, err));
     for (struct strand *strand = pass->strands; strand < pass->strands + pass->strand_count;
          strand++) {
-        TRY(residents_restore(runner, task, strand->array, err));
+        if (!strand->banded)
+            TRY(residents_restore(runner, task, strand->array, err));
         stream->loads_to_ring |= strand->slots > 0 && is_loaded(stream, strand);
         stream->saves_from_ring |= strand->slots > 0 && is_saved(stream, strand);
     }
@@ -203,7 +218,7 @@ static enum status close_stream(struct stream *stream, struct error *err)
     const struct pass *pass = stream->pass;
     for (size_t i = 0; i < pass->strand_count; i++) {
         struct shard *shard = &task->shards[pass->strands[i].array];
-        if (shard->at_once && shard->contents == SHARD_EMPTY)
+        if (shard->at_once && !pass->strands[i].banded && shard->contents == SHARD_EMPTY)
             shard->contents = SHARD_OWN_ROWS;
     }
     for (size_t i = 0; i < pass->count; i++) {

@@ -138,21 +138,6 @@ static enum status run_term(struct tiler *tiler, uint64_t index, struct error *e
     return term.is_last ? traffic_save(runner, task, tiler->step->output, output, err) : WQ_OK;
 }
 
-/* Each member has written its own rows of a spilled input, and is about to read the others'. */
-static enum status await_other_members(struct tiler *tiler, struct error *err)
-{
-    struct task *task = tiler->task;
-    bool spilled = false;
-    for (size_t i = 0; i < 2 && task->gang.members > 1; i++) {
-        const struct shard *shard = &task->shards[tiler->step->inputs[i]];
-        if (shard->spilled)
-            TRY(shard->source.ops->commit(&shard->source, err));
-        spilled |= shard->spilled;
-    }
-    return spilled ? call_gather_parts(tiler->runner, task, tiler->step, task->roll_call, 1, err)
-                   : WQ_OK;
-}
-
 static void share_out(struct tiler *tiler)
 {
     const struct gang *gang = &tiler->task->gang;
@@ -178,7 +163,7 @@ enum status tiles_pass(struct runner *runner, struct task *task, struct pass *pa
     for (size_t i = 0; i < RING_SLOTS; i++)
         tiler.marks[i] = task->mark;
     pass->counts = alloc_zeroed((size_t)2 * RING_SLOTS, sizeof *pass->counts);
-    TRY(await_other_members(&tiler, err));
+    TRY(call_await_spills(runner, task, step, 2, err));
 
     uint64_t lead = runner->mover.take_turns ? 1 : RING_SLOTS;
     for (uint64_t index = 0, loaded = 0; index < tiler.count; index++) {
