@@ -27,10 +27,10 @@ def card(tmp_path_factory):
     folder = tmp_path_factory.mktemp("huge")
     with Service(folder, "cuda") as service:
         (worker,) = service.start_pool(1)
-        if worker["gpu"]["memory_bytes"] >= 30 << 30:
-            yield service
-            return shutil.rmtree(folder)
-    pytest.skip("these arrays need a GPU with 30 GiB")
+        if worker["gpu"]["memory_bytes"] < 30 << 30:
+            pytest.skip("these arrays need a GPU with 30 GiB")
+        yield service
+    shutil.rmtree(folder)
 
 
 def picked_rows(card, op, params, dtype="uint8", **inputs):

@@ -119,6 +119,14 @@ def test_kernels_are_timed_again_after_their_counters_were_read(gpu):
         assert "timing" not in job["info"] or job["info"]["timing"]["launches"] == 20
 
 
+def test_every_example_is_profiled(gpu):
+    for op in gpu.get("/v1/ops")["ops"]:
+        plain, profiled = gpu.run(op["example"]), gpu.run({**op["example"], "profile": True})
+        for name, output in plain["outputs"].items():
+            assert profiled["outputs"][name]["values"] == output["values"]
+        assert all(kernel["counters"] for kernel in profiled["metrics"]["kernels"]), profiled
+
+
 def test_built_in_ops_are_profiled_with_the_same_results_and_launches(cluster, gpus):
     a = cluster.upload(np.random.default_rng(0).normal(size=(300, 300)).astype("float32"))
     steps = [

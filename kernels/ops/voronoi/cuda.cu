@@ -10,6 +10,7 @@ extern "C" {
 
 #ifndef V_ROWS
 #define V_ROWS 16
+#define V_BLOCKS 3
 #endif
 
 namespace warpq
@@ -159,7 +160,7 @@ __global__ void __launch_bounds__(32 * MAX_WARPS) cull(Picture picture, Level ab
 }
 
 /* Each warp sifts its block's list once more, and tries what remains on every pixel. */
-__global__ void __launch_bounds__(PAINT_THREADS)
+__global__ void __launch_bounds__(PAINT_THREADS, V_BLOCKS)
     paint(Picture picture, const site_list *lists, int32_t *output)
 {
     constexpr int SIDE = VORONOI_LAST_SIDE;
