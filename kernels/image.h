@@ -29,8 +29,9 @@ BOTH_BACK_ENDS int64_t border_place(enum border border, int64_t place, int64_t c
         return -1;
     if (border == BORDER_NEAREST)
         return place < 0 ? 0 : count - 1;
-    int64_t folded = (place < 0 ? -1 - place : place) % (2 * count);
-    return folded < count ? folded : 2 * count - 1 - folded;
+    while (place < 0 || place >= count)
+        place = place < 0 ? -1 - place : 2 * count - 1 - place;
+    return place;
 }
 
 /* The same for an element of a row, which keeps its channel. */

@@ -133,6 +133,13 @@ def test_transpose_on_every_size_of_element(cluster, dtype):
         assert_same(cluster.compute("transpose", x=x), x.swapaxes(0, 1))
 
 
+def test_transpose_at_every_alignment_of_its_rows(cluster):
+    for rows in range(248, 266):
+        for dtype in ("int32", "int64"):
+            x = sample((rows, 133), dtype)
+            assert_same(cluster.compute("transpose", x=x), x.T)
+
+
 def test_bfloat16_is_sorted_summed_and_counted(cluster):
     x = reference.round_to_bfloat16(sample(5001, "float32"))
     job = cluster.run({"op": "cast", "params": {"dtype": "bfloat16"}, "inputs": {"x": x.tolist()}})

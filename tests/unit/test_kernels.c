@@ -179,7 +179,8 @@ TEST(vector_ops_agree)
                                   *dtype, count));
 }
 
-static const char *const image_shapes[] = {"1, 1", "70, 3", "67, 131", "35, 69, 3", "19, 45, 4"};
+static const char *const image_shapes[] = {"1, 1",    "70, 3",     "67, 131",
+                                           "263, 70", "35, 69, 3", "19, 45, 4"};
 static const char *const image_dtypes[] = {"uint8", "uint16", "bfloat16", "float32", "float64"};
 
 TEST(image_ops_agree)

@@ -80,11 +80,16 @@ template <class T> struct Band {
     template <int ROWS> __device__ void store(int64_t top, int element, Real<T> (&sums)[ROWS]) const
     {
         T *column = to(top, element);
-        int rows = int(min(end - top, int64_t{ROWS}));
+        if (top + ROWS <= end) {
 #pragma unroll
-        for (int r = 0; r < ROWS; r++)
-            if (r < rows)
-                column[int64_t{r} * image.pitch] = converted<T>(sums[r]);
+            for (int r = 0; r < ROWS; r++, column += image.pitch)
+                *column = converted<T>(sums[r]);
+            return;
+        }
+#pragma unroll
+        for (int r = 0; r < ROWS; r++, column += image.pitch)
+            if (r < int(end - top))
+                *column = converted<T>(sums[r]);
     }
 };
 

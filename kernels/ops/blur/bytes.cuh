@@ -12,7 +12,7 @@ extern "C" {
 }
 
 #ifndef X_ROWS
-#define X_ROWS 8
+#define X_ROWS 4
 #define X_WIDE 32
 #endif
 

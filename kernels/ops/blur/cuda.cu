@@ -103,7 +103,8 @@ __global__ void __launch_bounds__(THREADS)
          int width)
 {
     constexpr int ROWS = rows_per_thread<T, TAPS>;
-    __shared__ Real<T> columns[ROWS][THREADS];
+    constexpr int N = PACK_BYTES / sizeof(Real<T>);
+    __shared__ Pack<Real<T>, N> columns[ROWS / N][THREADS];
     const int channels = band.image.channels;
     const int thread = threadIdx.x;
     const int last_tap = 2 * taps.radius;
@@ -121,7 +122,7 @@ __global__ void __launch_bounds__(THREADS)
             __syncthreads();
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
-            columns[r][thread] = down[r];
+            columns[r / N][thread].at[r % N] = down[r];
         __syncthreads();
 
         int first = SMALL ? 0 : max(strip - THREADS, 0) / channels;
@@ -133,8 +134,12 @@ __global__ void __launch_bounds__(THREADS)
             if (place >= THREADS)
                 continue;
 #pragma unroll
-            for (int r = 0; r < ROWS; r++)
-                sums[r] += weight * columns[r][place];
+            for (int r = 0; r < ROWS; r += N) {
+                Pack<Real<T>, N> pack = columns[r / N][place];
+#pragma unroll
+                for (int k = 0; k < N; k++)
+                    sums[r + k] += weight * pack.at[k];
+            }
         }
         strip += THREADS;
     } while (!SMALL && strip < width + last_tap * channels);

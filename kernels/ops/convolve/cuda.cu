@@ -11,7 +11,9 @@ extern "C" {
 
 #ifndef C_THREADS
 #define C_THREADS 128
-#define C_ROWS(P) 16
+#define C_ROWS 24
+#define C_PACK 1
+#define C_BLOCKS 7
 #endif
 
 namespace warpq
@@ -24,7 +26,7 @@ constexpr int MAX_HALO = 64; /* Elements that a tile is wider than its block. */
 constexpr int MIN_TILED_PITCH = 16;
 
 template <class T, int PATCH_ROWS>
-constexpr int rows_per_thread = sizeof(Real<T>) == 8 ? 16 : C_ROWS(PATCH_ROWS);
+constexpr int rows_per_thread = sizeof(Real<T>) == 8 ? 8 : C_ROWS;
 
 /* Column by column, padded with zeros. Every thread wants the same weight at the same time, which
  * constant memory gives at no cost. Jobs' kernels never overlap, so one copy serves them all. */
@@ -52,34 +54,82 @@ __global__ void arrange_mask(convolve_params params, const double *mask, Weights
     to->doubles[thread_in_grid()] = weight;
 }
 
-template <class T, int ROWS, int WIDTH>
-__device__ void stage_column(const Band<T> &band, int64_t top, int element,
-                             Real<T> (&tile)[ROWS][WIDTH], int place)
-{
-    if (element < 0 || !band.holds(top, ROWS)) {
-#pragma unroll 4
-        for (int r = 0; r < ROWS; r++)
-            tile[r][place] = band.at(top + r, element);
-        return;
-    }
-    const T *column = band.from(top, element);
+/* A column's values lie in packs, so that one instruction reads several. */
+template <class R, int ROWS> struct Tile {
+    static constexpr int N = sizeof(R) == 8 ? 1 : C_PACK;
+    Pack<R, N> packs[(ROWS + N - 1) / N][THREADS + MAX_HALO];
+
+    template <class T>
+    __device__ void stage(const Band<T> &band, int64_t top, int element, int place)
+    {
+        if (element < 0 || !band.holds(top, ROWS)) {
+#pragma unroll 1
+            for (int r = 0; r < ROWS; r++)
+                packs[r / N][place].at[r % N] = band.at(top + r, element);
+            return;
+        }
+        const T *from = band.from(top, element);
 #pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        const T *from = column + int64_t{r} * band.image.pitch;
-        if constexpr (std::is_same_v<T, Real<T>>)
-            __pipeline_memcpy_async(&tile[r][place], from, sizeof(T));
-        else
-            tile[r][place] = real_of(*from);
+        for (int r = 0; r < ROWS; r++, from += band.image.pitch) {
+            if constexpr (std::is_same_v<T, R>)
+                __pipeline_memcpy_async(&packs[r / N][place].at[r % N], from, sizeof(T));
+            else
+                packs[r / N][place].at[r % N] = real_of(*from);
+        }
     }
+
+    __device__ void read(int place, R (&values)[ROWS]) const
+    {
+#pragma unroll
+        for (int r = 0; r < ROWS; r += N) {
+            Pack<R, N> pack = packs[r / N][place];
+#pragma unroll
+            for (int k = 0; k < N && r + k < ROWS; k++)
+                values[r + k] = pack.at[k];
+        }
+    }
+};
+
+/* One element of the output, straight from the image. */
+template <class T>
+__device__ T convolve_element(const Band<T> &band, int rows, int columns, int64_t row, int element)
+{
+    Real<T> sum = 0;
+#pragma unroll 1
+    for (int c = 0; c < columns; c++) {
+        int from = border_element(band.border, band.image,
+                                  element + (c - columns / 2) * band.image.channels);
+#pragma unroll 1
+        for (int r = 0; r < rows; r++)
+            if (auto weight = weights.at<Real<T>>(r, c); weight != 0)
+                sum += weight * band.at(row + r - rows / 2, from);
+    }
+    return converted<T>(sum);
+}
+
+/* The tiles' loop does not stop to skip weights of zero, so it may have let a NaN in by one. */
+template <class T, int ROWS>
+__device__ void mend_nans(const Band<T> &band, int rows, int columns, int64_t top, int element,
+                          const Real<T> (&sums)[ROWS])
+{
+    Real<T> total = 0;
+#pragma unroll
+    for (Real<T> sum : sums)
+        total += sum;
+    if (!isnan(total))
+        return;
+#pragma unroll 1
+    for (int64_t row = top; row < min(top + ROWS, band.end); row++)
+        if (isnan(value_of(*band.to(row, element))))
+            *band.to(row, element) = convolve_element(band, rows, columns, row, element);
 }
 
 template <class T, int PATCH_ROWS>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, C_BLOCKS)
     convolve(Band<T> band, int rows, int columns, int patch_columns)
 {
     constexpr int ROWS = rows_per_thread<T, PATCH_ROWS>;
-    constexpr int TILE_ROWS = ROWS + PATCH_ROWS - 1;
-    __shared__ Real<T> tile[TILE_ROWS][THREADS + MAX_HALO];
+    __shared__ Tile<Real<T>, ROWS + PATCH_ROWS - 1> tile;
     const int channels = band.image.channels;
     const int thread = threadIdx.x;
     Corner corner = band.corner(ROWS, THREADS);
@@ -95,23 +145,19 @@ __global__ void __launch_bounds__(THREADS)
                 __syncthreads();
 #pragma unroll 1
             for (int place = thread; place < THREADS + (count - 1) * channels; place += THREADS)
-                stage_column(band, corner.row + row - rows / 2,
-                             border_element(band.border, band.image, left + place), tile, place);
+                tile.stage(band, corner.row + row - rows / 2,
+                           border_element(band.border, band.image, left + place), place);
             __pipeline_commit();
             __pipeline_wait_prior(0);
             __syncthreads();
 
 #pragma unroll 1
-            for (int c = 0; c < count; c++) {
-                Real<T> values[TILE_ROWS];
-#pragma unroll
-                for (int r = 0; r < TILE_ROWS; r++)
-                    values[r] = tile[r][thread + c * channels];
+            for (int c = 0, place = thread; c < count; c++, place += channels) {
+                Real<T> values[ROWS + PATCH_ROWS - 1];
+                tile.read(place, values);
 #pragma unroll
                 for (int k = 0; k < PATCH_ROWS; k++) {
                     auto weight = weights.at<Real<T>>(row + k, column + c);
-                    if (weight == 0)
-                        continue;
 #pragma unroll
                     for (int r = 0; r < ROWS; r++)
                         sums[r] += weight * values[r + k];
@@ -119,27 +165,23 @@ __global__ void __launch_bounds__(THREADS)
             }
         }
     }
-    if (corner.element + thread < band.image.pitch)
-        band.store(corner.row, corner.element + thread, sums);
+    int element = corner.element + thread;
+    if (element >= band.image.pitch)
+        return;
+    band.store(corner.row, element, sums);
+    if constexpr (is_float<T>)
+        mend_nans(band, rows, columns, corner.row, element, sums);
 }
 
 /* One thread an element. */
 template <class T> __global__ void convolve_narrow(Band<T> band, int rows, int columns)
 {
     uint64_t i = thread_in_grid();
-    if (i >= band.elements())
-        return;
-    int pitch = band.image.pitch;
-    int64_t top = band.first + int64_t(pitch == 1 ? i : i / pitch) - rows / 2;
-    int left = (pitch == 1 ? 0 : int(i % pitch)) - columns / 2 * band.image.channels;
-    Real<T> sum = 0;
-    for (int column = 0; column < columns; column++) {
-        int element = border_element(band.border, band.image, left + column * band.image.channels);
-        for (int row = 0; row < rows; row++)
-            if (auto weight = weights.at<Real<T>>(row, column); weight != 0)
-                sum += weight * band.at(top + row, element);
-    }
-    band.output[i] = converted<T>(sum);
+    unsigned pitch = band.image.pitch;
+    uint64_t row = pitch == 1 ? i : i / pitch;
+    if (i < band.elements())
+        band.output[i] =
+            convolve_element(band, rows, columns, band.first + row, int(i - row * pitch));
 }
 
 template <int PATCH_ROWS, class T>

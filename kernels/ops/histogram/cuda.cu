@@ -9,18 +9,12 @@ extern "C" {
 #include "kernels/ops/histogram/histogram.h"
 }
 
-#ifndef H_THREADS
-#define H_THREADS 512
-#define H_LOADS 4
-#define H_BLOCKS 3
-#endif
-
 namespace warpq
 {
 
-constexpr int THREADS = H_THREADS;
-constexpr int BLOCKS_PER_SM = H_BLOCKS;
-constexpr int LOADS_IN_FLIGHT = H_LOADS;
+constexpr int THREADS = 512;
+constexpr int BLOCKS_PER_SM = 3;
+constexpr int LOADS_IN_FLIGHT = 4;
 constexpr int SHARED_COUNTS = 8192; /* More bins than this are counted in global memory. */
 constexpr int BYTE_VALUES = 256;
 

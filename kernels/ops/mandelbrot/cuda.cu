@@ -6,10 +6,6 @@ extern "C" {
 #include "kernels/ops/mandelbrot/mandelbrot.h"
 }
 
-#ifndef M_STRIDE
-#define M_STRIDE 64
-#endif
-
 namespace warpq
 {
 
@@ -17,7 +13,7 @@ namespace warpq
 constexpr int BLOCK_WIDTH = 8;
 constexpr int BLOCK_HEIGHT = 16;
 
-constexpr int STRIDE = M_STRIDE;
+constexpr int STRIDE = 64;
 constexpr int CAREFUL_START = 16; /* Most of a wide view has left by then. */
 
 template <class R> struct Orbit {

@@ -54,21 +54,33 @@ __global__ void copy_back(T *sorted, uint64_t count, const bool *happened, const
         sorted[i] = spare[i];
 }
 
-template <class T> static cudaError_t launch(const op_call *call, const sort_params &params)
+template <class T, class Count>
+static cudaError_t radix_sort(const op_call *call, const sort_params &params, Count count)
 {
     const auto *x = static_cast<const T *>(call->inputs[0]);
     auto *out = static_cast<T *>(call->output);
     cudaStream_t stream = cuda_stream(call->device);
     size_t bytes = params.scratch_bytes;
     constexpr int BITS = 8 * sizeof(T);
-    cudaError_t result =
-        params.descending ? cub::DeviceRadixSort::SortKeysDescending(call->scratch, bytes, x, out,
-                                                                     params.count, 0, BITS, stream)
-                          : cub::DeviceRadixSort::SortKeys(call->scratch, bytes, x, out,
-                                                           params.count, 0, BITS, stream);
+    if (params.descending)
+        return cub::DeviceRadixSort::SortKeysDescending(call->scratch, bytes, x, out, count, 0,
+                                                        BITS, stream);
+    return cub::DeviceRadixSort::SortKeys(call->scratch, bytes, x, out, count, 0, BITS, stream);
+}
+
+/* CUB is a little faster if it can count in 32 bits. Each type costs seconds to compile, so only
+ * the commonest size gets that. */
+template <class T> static cudaError_t launch(const op_call *call, const sort_params &params)
+{
+    using Short = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+    cudaError_t result = params.count <= INT32_MAX
+                             ? radix_sort<T>(call, params, Short(params.count))
+                             : radix_sort<T>(call, params, params.count);
     if (result != cudaSuccess)
         return result;
     if constexpr (is_float<T>) {
+        cudaStream_t stream = cuda_stream(call->device);
+        auto *out = static_cast<T *>(call->output);
         auto *spare = static_cast<T *>(call->scratch);
         auto *happened = reinterpret_cast<bool *>(spare + params.count);
         unsigned blocks = std::min(blocks_for(params.count, THREADS),

@@ -1,4 +1,4 @@
-/* A block turns a square of cells through shared memory, so that it reads and writes along rows.
+/* A block turns a tile of cells through shared memory, so that it reads and writes along rows.
  * Types do not matter here: a cell moves as the widest words that it can be cut into. */
 #include "kernels/device/cuda/types.cuh"
 
@@ -6,72 +6,100 @@ extern "C" {
 #include "kernels/ops/transpose/transpose.h"
 }
 
-#ifndef T_SIDE
-#define T_SIDE 64
-#define T_WARPS 8
+#ifndef T_TALL
+#define T_TALL 128
+#define T_WIDE 64
+#define T_WARPS 16
+#define T_SECTOR 32
+#define T_ORDER 0
 #endif
 
 namespace warpq
 {
 
-constexpr int WARPS = T_WARPS;
-constexpr int THREADS = 32 * WARPS;
+constexpr int THREADS = 256;
+constexpr int SECTOR_BYTES = T_SECTOR;
 
-/* A matrix thinner than this would leave most of a square empty. */
-constexpr uint64_t MIN_TILED_SIDE = 16;
+/* A matrix thinner than this would leave most of a tile empty. */
+constexpr int MIN_TILED_SIDE = 16;
 
-template <class Word, int WORDS> constexpr int side_for = sizeof(Word) * WORDS <= 8 ? T_SIDE : 32;
+/* A block's cells of the input, of WORDS words each.
+ *
+ * Where the output's rows do not start on a sector, two blocks would each write part of one, which
+ * costs a third of the speed. With SKEWED, a block starts each of its rows that much earlier, and
+ * reads LEAD more rows of the input for it. */
+template <class W, int WORDS_IN_CELL, bool SKEWED = false> struct Tile {
+    using Word = W;
+    static constexpr int WORDS = WORDS_IN_CELL;
+    static constexpr int CELL_BYTES = sizeof(Word) * WORDS;
+    static constexpr int ROWS = CELL_BYTES > 8 ? 32 : SKEWED &&CELL_BYTES == 4 ? T_TALL : 64;
+    static constexpr int COLUMNS = CELL_BYTES > 8 ? 32 : SKEWED &&CELL_BYTES == 4 ? T_WIDE : 64;
+    static constexpr int LEAD = SKEWED ? SECTOR_BYTES / CELL_BYTES : 0;
+    static constexpr int WARPS = SKEWED ? T_WARPS : sizeof(Word) < 4 ? 8 : 16;
+
+    /* The padding spreads a column over all banks. */
+    Word words[LEAD + ROWS][COLUMNS * WORDS + (sizeof(Word) < 4 ? 4 / sizeof(Word) : WORDS)];
+};
 
 /* The part of the input that a call turns. */
 template <class Word> struct Strip {
     const Word *input;
     Word *output;
-    uint64_t rows, columns;
-    uint64_t input_pitch; /* Words. */
+    int64_t rows, columns;
+    int64_t input_pitch; /* Words. */
 };
 
-/* With WHOLE, the square has no cell outside the strip, and nothing needs a check. */
-template <bool WHOLE, int WORDS, class Word, int SIDE, int STRIDE>
-__device__ void turn(Strip<Word> strip, uint64_t top, uint64_t left, Word (&square)[SIDE][STRIDE])
+/* With WHOLE, the tile has no cell outside the strip, and nothing needs a check. */
+template <bool WHOLE, class T>
+__device__ void turn(Strip<typename T::Word> strip, int64_t top, int64_t left, T &tile)
 {
-    int rows = WHOLE ? SIDE : int(min(strip.rows - top, uint64_t{SIDE}));
-    int columns = WHOLE ? SIDE : int(min(strip.columns - left, uint64_t{SIDE}));
+    constexpr int WORDS = T::WORDS;
+    int first = WHOLE || top > 0 ? -T::LEAD : 0;
+    int rows = WHOLE ? T::ROWS : int(min(strip.rows - top, int64_t{T::ROWS}));
+    int columns = WHOLE ? T::COLUMNS : int(min(strip.columns - left, int64_t{T::COLUMNS}));
     int lane = threadIdx.x % 32;
-    int warp = threadIdx.x / 32;
+    int warp = threadIdx.x / 32 % T::WARPS;
 
-    const Word *from = strip.input + (top + warp) * strip.input_pitch + left * WORDS + lane;
+    auto *from = strip.input + (top - T::LEAD + warp) * strip.input_pitch + left * WORDS + lane;
 #pragma unroll
-    for (int r = 0; r < SIDE; r += WARPS, from += WARPS * strip.input_pitch)
+    for (int r = -T::LEAD; r < T::ROWS; r += T::WARPS, from += T::WARPS * strip.input_pitch)
 #pragma unroll
-        for (int w = 0; w < SIDE * WORDS; w += 32)
-            if (WHOLE || (r + warp < rows && w + lane < columns * WORDS))
-                square[r + warp][w + lane] = __ldg(from + w);
+        for (int w = 0; w < T::COLUMNS * WORDS; w += 32)
+            if (r + warp >= first && r + warp < rows && w + lane < columns * WORDS)
+                tile.words[T::LEAD + r + warp][w + lane] = __ldg(from + w);
     __syncthreads();
 
-    Word *to = strip.output + ((left + warp) * strip.rows + top) * WORDS + lane;
+    auto *to = strip.output + ((left + warp) * strip.rows + top) * WORDS;
 #pragma unroll
-    for (int c = 0; c < SIDE; c += WARPS, to += WARPS * strip.rows * WORDS)
+    for (int c = 0; c < T::COLUMNS; c += T::WARPS, to += T::WARPS * strip.rows * WORDS) {
+        int skew = T::LEAD ? reinterpret_cast<uintptr_t>(to) % SECTOR_BYTES / T::CELL_BYTES : 0;
 #pragma unroll
-        for (int w = 0; w < SIDE * WORDS; w += 32)
-            if (WHOLE || (c + warp < columns && w + lane < rows * WORDS))
-                to[w] = square[(w + lane) / WORDS][(c + warp) * WORDS + (w + lane) % WORDS];
+        for (int w = 0; w < T::ROWS * WORDS; w += 32) {
+            int word = w + lane - skew;
+            if (WHOLE || (c + warp < columns && word >= first && word < rows * WORDS))
+                to[word] = tile.words[T::LEAD + word / WORDS][(c + warp) * WORDS + word % WORDS];
+        }
+    }
 }
 
-/* Consecutive blocks write beside each other, so where an odd width makes them share a sector, its
- * parts meet in the cache. */
-template <class Word, int WORDS>
-__global__ void __launch_bounds__(THREADS) transpose(Strip<Word> strip, unsigned down)
+/* Consecutive blocks write beside each other. */
+template <class T>
+__global__ void __launch_bounds__(32 * T::WARPS)
+    transpose(Strip<typename T::Word> strip, unsigned down)
 {
-    constexpr int SIDE = side_for<Word, WORDS>;
-    /* This padding spreads a column over all banks. */
-    constexpr int PADDING = sizeof(Word) < 4 ? 4 / sizeof(Word) : WORDS;
-    __shared__ Word square[SIDE][SIDE * WORDS + PADDING];
-    uint64_t top = uint64_t{blockIdx.x % down} * SIDE;
-    uint64_t left = uint64_t{blockIdx.x / down} * SIDE;
-    if (top + SIDE <= strip.rows && left + SIDE <= strip.columns)
-        turn<true, WORDS>(strip, top, left, square);
+    __shared__ T tile;
+#if T_ORDER
+    unsigned across = gridDim.x / down;
+    int64_t top = int64_t{blockIdx.x / across} * T::ROWS;
+    int64_t left = int64_t{blockIdx.x % across} * T::COLUMNS;
+#else
+    int64_t top = int64_t{blockIdx.x % down} * T::ROWS;
+    int64_t left = int64_t{blockIdx.x / down} * T::COLUMNS;
+#endif
+    if (top >= T::LEAD && top + T::ROWS <= strip.rows && left + T::COLUMNS <= strip.columns)
+        turn<true>(strip, top, left, tile);
     else
-        turn<false, WORDS>(strip, top, left, square);
+        turn<false>(strip, top, left, tile);
 }
 
 /* One thread a word of the output. */
@@ -80,29 +108,34 @@ template <class Word> __global__ void transpose_directly(Strip<Word> strip, uint
     uint64_t i = thread_in_grid();
     uint64_t cell = i / words;
     uint64_t column = cell / strip.rows;
-    if (column < strip.columns)
+    if (column < uint64_t(strip.columns))
         strip.output[i] =
             strip.input[cell % strip.rows * strip.input_pitch + column * words + i % words];
 }
 
-template <int WORDS, class Word> static void launch_tiled(Strip<Word> strip, cudaStream_t stream)
+template <class T> static void launch_tiled(Strip<typename T::Word> strip, cudaStream_t stream)
 {
-    unsigned down = blocks_for(strip.rows, side_for<Word, WORDS>);
-    unsigned blocks = down * blocks_for(strip.columns, side_for<Word, WORDS>);
-    transpose<Word, WORDS><<<blocks, THREADS, 0, stream>>>(strip, down);
+    unsigned down = blocks_for(strip.rows + T::LEAD, T::ROWS);
+    unsigned blocks = down * blocks_for(strip.columns, T::COLUMNS);
+    transpose<T><<<blocks, 32 * T::WARPS, 0, stream>>>(strip, down);
 }
 
 template <class Word> static void launch(const op_call *call, const transpose_params &x)
 {
     uint64_t words = x.cell_bytes / sizeof(Word);
     Strip<Word> strip = {static_cast<const Word *>(call->inputs[0]) + call->first * words,
-                         static_cast<Word *>(call->output), x.rows, call->count, x.columns * words};
+                         static_cast<Word *>(call->output), int64_t(x.rows), int64_t(call->count),
+                         int64_t(x.columns * words)};
     cudaStream_t stream = cuda_stream(call->device);
     bool thin = strip.rows < MIN_TILED_SIDE || strip.columns < MIN_TILED_SIDE;
+    if constexpr (sizeof(Word) >= 4)
+        if (!thin && words == 1 &&
+            (x.rows * sizeof(Word) | reinterpret_cast<uintptr_t>(call->output)) % SECTOR_BYTES != 0)
+            return launch_tiled<Tile<Word, 1, true>>(strip, stream);
     if (!thin && words == 1)
-        return launch_tiled<1>(strip, stream);
+        return launch_tiled<Tile<Word, 1>>(strip, stream);
     if (!thin && words == 3)
-        return launch_tiled<3>(strip, stream);
+        return launch_tiled<Tile<Word, 3>>(strip, stream);
     unsigned blocks = blocks_for(strip.rows * strip.columns * words, THREADS);
     transpose_directly<<<blocks, THREADS, 0, stream>>>(strip, words);
 }

@@ -8,11 +8,6 @@ extern "C" {
 #include "kernels/ops/voronoi/voronoi.h"
 }
 
-#ifndef V_ROWS
-#define V_ROWS 16
-#define V_BLOCKS 3
-#endif
-
 namespace warpq
 {
 
@@ -20,7 +15,7 @@ constexpr unsigned ALL_LANES = 0xFFFFFFFF;
 constexpr int MAX_WARPS = 32;
 
 /* A warp paints 32 columns by this many rows. */
-constexpr int PAINT_ROWS = V_ROWS;
+constexpr int PAINT_ROWS = 16;
 constexpr int PAINT_THREADS = VORONOI_LAST_SIDE * (VORONOI_LAST_SIDE / PAINT_ROWS);
 
 /* The rows that a call makes. */
@@ -160,7 +155,7 @@ __global__ void __launch_bounds__(32 * MAX_WARPS) cull(Picture picture, Level ab
 }
 
 /* Each warp sifts its block's list once more, and tries what remains on every pixel. */
-__global__ void __launch_bounds__(PAINT_THREADS, V_BLOCKS)
+__global__ void __launch_bounds__(PAINT_THREADS, 2)
     paint(Picture picture, const site_list *lists, int32_t *output)
 {
     constexpr int SIDE = VORONOI_LAST_SIDE;
