@@ -70,7 +70,7 @@ TEST(a_job_stored_in_the_first_format_reads_whole)
     assert_ok(job_table_get(database, "admin", "j", &record, &err), &err);
     assert_true(record.state == JOB_SUCCEEDED && record.gpus == 2 && record.priority == 5);
     assert_string_equal(record.metrics, "[1]");
-    assert_true(!record.log && !record.user_code);
+    assert_true(!record.log && !record.user_code && !record.warnings);
     record_release(&record);
     database_close(database);
 }

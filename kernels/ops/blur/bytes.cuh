@@ -11,17 +11,13 @@ extern "C" {
 #include "kernels/ops/blur/blur.h"
 }
 
-#ifndef X_ROWS
-#define X_ROWS 4
-#define X_WIDE 32
-#endif
-
 namespace warpq
 {
 
-/* Its rows lie above each other, so that most loads find their line in the first-level cache. */
-constexpr int BOX_BLOCK_ROWS = X_ROWS;
-constexpr int BOX_BLOCK_PACKS = X_WIDE;
+/* Its rows lie above each other, so that most loads find their line in the first-level cache. On an
+ * H100, 8 and 16 were slower. */
+constexpr int BOX_BLOCK_ROWS = 4;
+constexpr int BOX_BLOCK_PACKS = 32;
 constexpr int BOX_THREADS = BOX_BLOCK_ROWS * BOX_BLOCK_PACKS;
 
 /* A pack's window has a word more on each side, and its aligned loads reach up to 15 bytes further.

@@ -3,15 +3,10 @@
 #include "kernels/device/cuda/band.cuh"
 #include "kernels/ops/blur/bytes.cuh"
 
-#ifndef B_THREADS
-#define B_THREADS 256
-#define B_ROWS(G) 16
-#endif
-
 namespace warpq
 {
 
-constexpr int THREADS = B_THREADS;
+constexpr int THREADS = 256;
 
 /* Up to this many threads at a block's end may serve only as their neighbours' halo. */
 constexpr int MAX_HALO = THREADS / 2;
@@ -20,8 +15,9 @@ constexpr int MAX_HALO = THREADS / 2;
 constexpr int FEW_TAPS = 3;
 constexpr int MANY_TAPS = 17;
 
-template <class T, int TAPS>
-constexpr int rows_per_thread = sizeof(Real<T>) == 8 ? 16 : B_ROWS(TAPS);
+/* For each thread. On an H100, 8 or 32 were slower for a 3 x 3 box. 24 were faster for a sigma of
+ * 2, but take too many registers where a block walks over strips. */
+template <int TAPS, bool SMALL> constexpr int rows_per_thread = SMALL &&TAPS == MANY_TAPS ? 24 : 16;
 
 /* As a kernel's argument it lies in constant memory. */
 template <class R> struct Taps {
@@ -102,9 +98,8 @@ __global__ void __launch_bounds__(THREADS)
     blur(const __grid_constant__ Band<T> band, const __grid_constant__ Taps<Real<T>> taps,
          int width)
 {
-    constexpr int ROWS = rows_per_thread<T, TAPS>;
-    constexpr int N = PACK_BYTES / sizeof(Real<T>);
-    __shared__ Pack<Real<T>, N> columns[ROWS / N][THREADS];
+    constexpr int ROWS = rows_per_thread<TAPS, SMALL>;
+    __shared__ Real<T> columns[ROWS][THREADS];
     const int channels = band.image.channels;
     const int thread = threadIdx.x;
     const int last_tap = 2 * taps.radius;
@@ -122,7 +117,7 @@ __global__ void __launch_bounds__(THREADS)
             __syncthreads();
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
-            columns[r / N][thread].at[r % N] = down[r];
+            columns[r][thread] = down[r];
         __syncthreads();
 
         int first = SMALL ? 0 : max(strip - THREADS, 0) / channels;
@@ -134,12 +129,8 @@ __global__ void __launch_bounds__(THREADS)
             if (place >= THREADS)
                 continue;
 #pragma unroll
-            for (int r = 0; r < ROWS; r += N) {
-                Pack<Real<T>, N> pack = columns[r / N][place];
-#pragma unroll
-                for (int k = 0; k < N; k++)
-                    sums[r + k] += weight * pack.at[k];
-            }
+            for (int r = 0; r < ROWS; r++)
+                sums[r] += weight * columns[r][place];
         }
         strip += THREADS;
     } while (!SMALL && strip < width + last_tap * channels);
@@ -172,7 +163,7 @@ static void launch_tiled(const Band<T> &band, const Taps<Real<T>> &taps, cudaStr
 {
     int halo = 2 * taps.radius * band.image.channels;
     int width = halo > MAX_HALO ? THREADS : (THREADS - halo) / 8 * 8;
-    unsigned blocks = band.blocks(rows_per_thread<T, TAPS>, width);
+    unsigned blocks = band.blocks(rows_per_thread<TAPS, SMALL>, width);
     blur<T, TAPS, SMALL><<<blocks, THREADS, 0, stream>>>(band, taps, width);
 }
 

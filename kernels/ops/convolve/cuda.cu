@@ -9,24 +9,18 @@ extern "C" {
 #include "kernels/ops/convolve/convolve.h"
 }
 
-#ifndef C_THREADS
-#define C_THREADS 128
-#define C_ROWS 24
-#define C_PACK 1
-#define C_BLOCKS 7
-#endif
-
 namespace warpq
 {
 
-constexpr int THREADS = C_THREADS;
+constexpr int THREADS = 128;
+constexpr int BLOCKS_PER_SM = 7;
 constexpr int MAX_HALO = 64; /* Elements that a tile is wider than its block. */
 
 /* Rows this short would leave most of a tile empty. */
 constexpr int MIN_TILED_PITCH = 16;
 
-template <class T, int PATCH_ROWS>
-constexpr int rows_per_thread = sizeof(Real<T>) == 8 ? 8 : C_ROWS;
+/* On an H100, 16 and 32 were slower at 9 x 9. */
+template <class T> constexpr int rows_per_thread = sizeof(Real<T>) == 8 ? 8 : 24;
 
 /* Column by column, padded with zeros. Every thread wants the same weight at the same time, which
  * constant memory gives at no cost. Jobs' kernels never overlap, so one copy serves them all. */
@@ -54,41 +48,25 @@ __global__ void arrange_mask(convolve_params params, const double *mask, Weights
     to->doubles[thread_in_grid()] = weight;
 }
 
-/* A column's values lie in packs, so that one instruction reads several. */
-template <class R, int ROWS> struct Tile {
-    static constexpr int N = sizeof(R) == 8 ? 1 : C_PACK;
-    Pack<R, N> packs[(ROWS + N - 1) / N][THREADS + MAX_HALO];
-
-    template <class T>
-    __device__ void stage(const Band<T> &band, int64_t top, int element, int place)
-    {
-        if (element < 0 || !band.holds(top, ROWS)) {
+template <class T, int ROWS, int WIDTH>
+__device__ void stage_column(const Band<T> &band, int64_t top, int element,
+                             Real<T> (&tile)[ROWS][WIDTH], int place)
+{
+    if (element < 0 || !band.holds(top, ROWS)) {
 #pragma unroll 1
-            for (int r = 0; r < ROWS; r++)
-                packs[r / N][place].at[r % N] = band.at(top + r, element);
-            return;
-        }
-        const T *from = band.from(top, element);
-#pragma unroll
-        for (int r = 0; r < ROWS; r++, from += band.image.pitch) {
-            if constexpr (std::is_same_v<T, R>)
-                __pipeline_memcpy_async(&packs[r / N][place].at[r % N], from, sizeof(T));
-            else
-                packs[r / N][place].at[r % N] = real_of(*from);
-        }
+        for (int r = 0; r < ROWS; r++)
+            tile[r][place] = band.at(top + r, element);
+        return;
     }
-
-    __device__ void read(int place, R (&values)[ROWS]) const
-    {
+    const T *from = band.from(top, element);
 #pragma unroll
-        for (int r = 0; r < ROWS; r += N) {
-            Pack<R, N> pack = packs[r / N][place];
-#pragma unroll
-            for (int k = 0; k < N && r + k < ROWS; k++)
-                values[r + k] = pack.at[k];
-        }
+    for (int r = 0; r < ROWS; r++, from += band.image.pitch) {
+        if constexpr (std::is_same_v<T, Real<T>>)
+            __pipeline_memcpy_async(&tile[r][place], from, sizeof(T));
+        else
+            tile[r][place] = real_of(*from);
     }
-};
+}
 
 /* One element of the output, straight from the image. */
 template <class T>
@@ -125,11 +103,12 @@ __device__ void mend_nans(const Band<T> &band, int rows, int columns, int64_t to
 }
 
 template <class T, int PATCH_ROWS>
-__global__ void __launch_bounds__(THREADS, C_BLOCKS)
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     convolve(Band<T> band, int rows, int columns, int patch_columns)
 {
-    constexpr int ROWS = rows_per_thread<T, PATCH_ROWS>;
-    __shared__ Tile<Real<T>, ROWS + PATCH_ROWS - 1> tile;
+    constexpr int ROWS = rows_per_thread<T>;
+    constexpr int TILE_ROWS = ROWS + PATCH_ROWS - 1;
+    __shared__ Real<T> tile[TILE_ROWS][THREADS + MAX_HALO];
     const int channels = band.image.channels;
     const int thread = threadIdx.x;
     Corner corner = band.corner(ROWS, THREADS);
@@ -145,16 +124,18 @@ __global__ void __launch_bounds__(THREADS, C_BLOCKS)
                 __syncthreads();
 #pragma unroll 1
             for (int place = thread; place < THREADS + (count - 1) * channels; place += THREADS)
-                tile.stage(band, corner.row + row - rows / 2,
-                           border_element(band.border, band.image, left + place), place);
+                stage_column(band, corner.row + row - rows / 2,
+                             border_element(band.border, band.image, left + place), tile, place);
             __pipeline_commit();
             __pipeline_wait_prior(0);
             __syncthreads();
 
 #pragma unroll 1
             for (int c = 0, place = thread; c < count; c++, place += channels) {
-                Real<T> values[ROWS + PATCH_ROWS - 1];
-                tile.read(place, values);
+                Real<T> values[TILE_ROWS];
+#pragma unroll
+                for (int r = 0; r < TILE_ROWS; r++)
+                    values[r] = tile[r][place];
 #pragma unroll
                 for (int k = 0; k < PATCH_ROWS; k++) {
                     auto weight = weights.at<Real<T>>(row + k, column + c);
@@ -187,7 +168,7 @@ template <class T> __global__ void convolve_narrow(Band<T> band, int rows, int c
 template <int PATCH_ROWS, class T>
 static void launch_tiled(const Band<T> &band, const convolve_params &params, cudaStream_t stream)
 {
-    unsigned blocks = band.blocks(rows_per_thread<T, PATCH_ROWS>, THREADS);
+    unsigned blocks = band.blocks(rows_per_thread<T>, THREADS);
     convolve<T, PATCH_ROWS><<<blocks, THREADS, 0, stream>>>(band, params.rows, params.columns,
                                                             MAX_HALO / band.image.channels + 1);
 }

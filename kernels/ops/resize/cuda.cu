@@ -1,6 +1,5 @@
 /* A thread makes one column of elements over several rows. The texture units are no use here: their
- * weights have 8 bits, which is visibly wrong for all but bytes, and they take no three channels.
- */
+ * weights have 8 bits, too few for an exact result, and they take no three channels. */
 #include "kernels/device/cuda/pixels.cuh"
 
 extern "C" {

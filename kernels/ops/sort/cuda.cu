@@ -68,7 +68,7 @@ static cudaError_t radix_sort(const op_call *call, const sort_params &params, Co
     return cub::DeviceRadixSort::SortKeys(call->scratch, bytes, x, out, count, 0, BITS, stream);
 }
 
-/* CUB is a little faster if it can count in 32 bits. Each type costs seconds to compile, so only
+/* CUB has tunings of its own for counts of 32 bits. Each type costs seconds to compile, so only
  * the commonest size gets that. */
 template <class T> static cudaError_t launch(const op_call *call, const sort_params &params)
 {

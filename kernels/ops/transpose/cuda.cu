@@ -6,36 +6,28 @@ extern "C" {
 #include "kernels/ops/transpose/transpose.h"
 }
 
-#ifndef T_TALL
-#define T_TALL 128
-#define T_WIDE 64
-#define T_WARPS 16
-#define T_SECTOR 32
-#define T_ORDER 0
-#endif
-
 namespace warpq
 {
 
 constexpr int THREADS = 256;
-constexpr int SECTOR_BYTES = T_SECTOR;
+constexpr int SECTOR_BYTES = 32;
 
 /* A matrix thinner than this would leave most of a tile empty. */
 constexpr int MIN_TILED_SIDE = 16;
 
 /* A block's cells of the input, of WORDS words each.
  *
- * Where the output's rows do not start on a sector, two blocks would each write part of one, which
- * costs a third of the speed. With SKEWED, a block starts each of its rows that much earlier, and
- * reads LEAD more rows of the input for it. */
+ * Where the output's rows do not start on a sector, two blocks would each write part of one. With
+ * SKEWED, a block starts each of its rows that much earlier, and reads LEAD more rows of the input
+ * for it. */
 template <class W, int WORDS_IN_CELL, bool SKEWED = false> struct Tile {
     using Word = W;
     static constexpr int WORDS = WORDS_IN_CELL;
     static constexpr int CELL_BYTES = sizeof(Word) * WORDS;
-    static constexpr int ROWS = CELL_BYTES > 8 ? 32 : SKEWED &&CELL_BYTES == 4 ? T_TALL : 64;
-    static constexpr int COLUMNS = CELL_BYTES > 8 ? 32 : SKEWED &&CELL_BYTES == 4 ? T_WIDE : 64;
+    static constexpr int ROWS = CELL_BYTES > 8 ? 32 : (SKEWED &&CELL_BYTES == 4) ? 128 : 64;
+    static constexpr int COLUMNS = CELL_BYTES > 8 ? 32 : 64;
     static constexpr int LEAD = SKEWED ? SECTOR_BYTES / CELL_BYTES : 0;
-    static constexpr int WARPS = SKEWED ? T_WARPS : sizeof(Word) < 4 ? 8 : 16;
+    static constexpr int WARPS = sizeof(Word) < 4 ? 8 : 16;
 
     /* The padding spreads a column over all banks. */
     Word words[LEAD + ROWS][COLUMNS * WORDS + (sizeof(Word) < 4 ? 4 / sizeof(Word) : WORDS)];
@@ -88,14 +80,8 @@ __global__ void __launch_bounds__(32 * T::WARPS)
     transpose(Strip<typename T::Word> strip, unsigned down)
 {
     __shared__ T tile;
-#if T_ORDER
-    unsigned across = gridDim.x / down;
-    int64_t top = int64_t{blockIdx.x / across} * T::ROWS;
-    int64_t left = int64_t{blockIdx.x % across} * T::COLUMNS;
-#else
     int64_t top = int64_t{blockIdx.x % down} * T::ROWS;
     int64_t left = int64_t{blockIdx.x / down} * T::COLUMNS;
-#endif
     if (top >= T::LEAD && top + T::ROWS <= strip.rows && left + T::COLUMNS <= strip.columns)
         turn<true>(strip, top, left, tile);
     else
