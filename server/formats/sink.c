@@ -23,7 +23,7 @@ enum status sink_write(struct sink *sink, const void *bytes, size_t size, uint64
                     "the file holds more than the %" PRIu64 " bytes that a converted file may take",
                     SINK_MAX_BYTES);
     /* A small piece is likely to have its page written again. */
-    return (size >= KIB(256) ? file_stream_at : file_write_at)(sink->fd, bytes, size,
+    return (size >= KIB(128) ? file_stream_at : file_write_at)(sink->fd, bytes, size,
                                                                SINK_HEADER_BYTES + offset, err);
 }
 

@@ -2,23 +2,32 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "proto/base.h"
 
 /* A number and its delimiter take at least two bytes. */
-enum { MAX_THREADS = 8, PART_BYTES = 1 << 20, PART_NUMBERS = PART_BYTES / 2 };
+enum { MAX_THREADS = 8, MAX_PARTS = 16, PART_BYTES = 1 << 19, PART_NUMBERS = PART_BYTES / 2 };
 
 /* Whole lines, for one thread. */
 struct part {
-    const struct plain_rows *plain;
     const char *start, *end;
     const char *stop; /* At the first line that it left. */
     double *reals;
     size_t rows;
-    pthread_t thread;
-    bool has_thread;
+    atomic_bool parsed;
+};
+
+/* Threads claim its parts in order. The caller also stores them, while the others parse on. */
+struct batch {
+    const struct plain_rows *plain;
+    struct part parts[MAX_PARTS];
+    size_t count;
+    atomic_size_t claimed;
+    pthread_t helpers[MAX_THREADS];
+    size_t helper_count;
 };
 
 static bool parse_row(const struct plain_rows *plain, const char *text, size_t length, double *to)
@@ -27,10 +36,14 @@ static bool parse_row(const struct plain_rows *plain, const char *text, size_t l
     return decimal_parse_row(text, length, mark, plain->delimiter, to, plain->width);
 }
 
-static void *parse_part(void *context)
+/* False if none was left. */
+static bool parse_next_part(struct batch *batch)
 {
-    struct part *part = context;
-    const struct plain_rows plain = *part->plain;
+    size_t index = batch->claimed++;
+    if (index >= batch->count)
+        return false;
+    struct part *part = &batch->parts[index];
+    const struct plain_rows plain = *batch->plain;
     const char *at = part->start;
     size_t rows = 0;
     for (; at < part->end && (rows + 1) * plain.width <= PART_NUMBERS; rows++) {
@@ -42,6 +55,14 @@ static void *parse_part(void *context)
     }
     part->stop = at;
     part->rows = rows;
+    part->parsed = true;
+    return true;
+}
+
+static void *help(void *batch)
+{
+    while (parse_next_part(batch)) {
+    }
     return NULL;
 }
 
@@ -53,59 +74,62 @@ static size_t count_threads(void)
                : MAX_THREADS;
 }
 
-/* The first part is the caller's, and so is one that gets no thread. */
-static size_t start_parts(struct plain_rows *plain, const char *text, size_t length,
-                          struct part *parts, size_t most)
+static void start_batch(struct batch *batch, const char *text, size_t length)
 {
-    size_t count = 0;
-    for (const char *at = text; count < most; count++) {
+    for (const char *at = text; batch->count < MAX_PARTS; batch->count++) {
         const char *last = memrchr(at, '\n', min_u64(PART_BYTES, length - (size_t)(at - text)));
         if (!last)
             break;
-        struct part *part = &parts[count];
-        *part = (struct part){.plain = plain,
-                              .start = at,
-                              .end = last + 1,
-                              .reals = plain->room + count * PART_NUMBERS};
-        part->has_thread = count > 0 && pthread_create(&part->thread, NULL, parse_part, part) == 0;
-        at = last + 1;
+        struct part *part = &batch->parts[batch->count];
+        part->start = at;
+        part->end = at = last + 1;
+        part->reals = batch->plain->room + batch->count * PART_NUMBERS;
     }
-    return count;
+    size_t threads = min_u64(count_threads(), batch->count);
+    while (batch->helper_count + 1 < threads &&
+           pthread_create(&batch->helpers[batch->helper_count], NULL, help, batch) == 0)
+        batch->helper_count++;
+}
+
+/* Parts that have been claimed are parsed after this, and no other will be. */
+static void end_batch(struct batch *batch)
+{
+    batch->claimed = batch->count;
+    while (batch->helper_count > 0)
+        pthread_join(batch->helpers[--batch->helper_count], NULL);
 }
 
 /* What follows a line that was left may be inside its quotes, so later parts count for nothing. */
 static enum status take_many(struct plain_rows *plain, struct lines *lines,
                              struct numeral_sink *out, uint64_t *rows, struct error *err)
 {
-    struct part parts[MAX_THREADS];
-    size_t threads = count_threads();
     const char *text = NULL;
     size_t length = 0;
-    TRY(lines_peek(lines, threads * PART_BYTES, &text, &length, err));
+    TRY(lines_peek(lines, (size_t)MAX_PARTS * PART_BYTES, &text, &length, err));
     plain->rest = length;
-    if (length < PART_BYTES / 4) /* Not worth the memory. */
+    if (length < PART_BYTES / 2) /* Not worth the memory. */
         return WQ_OK;
     if (!plain->room)
-        plain->room = alloc_zeroed(MAX_THREADS, PART_NUMBERS * sizeof(double));
-    size_t count = start_parts(plain, text, length, parts, threads);
+        plain->room = alloc_zeroed(MAX_PARTS, PART_NUMBERS * sizeof(double));
+    struct batch batch = {.plain = plain};
+    start_batch(&batch, text, length);
 
     enum status status = WQ_OK;
     const char *reached = text;
     uint64_t taken = 0;
-    for (struct part *part = parts; part < parts + count; part++) {
-        if (part->has_thread)
-            pthread_join(part->thread, NULL);
-        else
-            parse_part(part);
-        if (status != WQ_OK || part->start != reached)
-            continue;
+    for (size_t i = 0; i < batch.count && status == WQ_OK && batch.parts[i].start == reached; i++) {
+        const struct part *part = &batch.parts[i];
+        while (!part->parsed)
+            if (!parse_next_part(&batch))
+                end_batch(&batch);
         status = numeral_sink_put_reals(out, part->reals, part->rows * plain->width, err);
         reached = part->stop;
         taken += part->rows;
     }
+    end_batch(&batch);
     lines_skip(lines, (size_t)(reached - text), taken);
     *rows += taken;
-    bool took_all = count > 0 && reached == parts[count - 1].end;
+    bool took_all = batch.count > 0 && reached == batch.parts[batch.count - 1].end;
     plain->rest = took_all ? 0 : length - (size_t)(reached - text);
     return status;
 }

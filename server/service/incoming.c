@@ -9,6 +9,7 @@
 #include "proto/clock.h"
 #include "proto/file.h"
 #include "proto/json.h"
+#include "proto/npy.h"
 #include "proto/state.h"
 #include "server/store/folder.h"
 
@@ -75,7 +76,11 @@ enum status incoming_append(struct incoming *file, const void *bytes, size_t siz
 {
     int fd = -1;
     TRY(open_file(file, O_WRONLY | O_CREAT, &fd, err));
-    enum status status = file_stream_at(fd, bytes, size, file->size, err);
+    if (file->size == 0)
+        file->is_npy =
+            size >= strlen(NPY_MAGIC) && memcmp(bytes, NPY_MAGIC, strlen(NPY_MAGIC)) == 0;
+    enum status status =
+        (file->is_npy ? file_stream_at : file_write_at)(fd, bytes, size, file->size, err);
     file->size += size;
     if (close(fd) != 0 && status == WQ_OK)
         return FAIL_ERRNO(err, "write the upload");

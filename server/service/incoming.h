@@ -10,6 +10,7 @@
 struct incoming {
     char *paths[2]; /* As it came, and converted. */
     uint64_t size;
+    bool is_npy; /* Any other is converted, so it need never reach the disk. */
     struct import_options options;
     bool converted;
     struct data_row row; /* It has its id from the start, and the rest once it is imported. */

@@ -22,14 +22,15 @@ BOTH_BACK_ENDS double histogram_edge(const struct histogram_params *params, int6
                                 : product_rounded((double)edge, params->width) + params->min;
 }
 
-/* For a value within the range. It is at most one bin off. */
+/* A bin near that of a value within the range. */
 BOTH_BACK_ENDS int histogram_guess(const struct histogram_params *params, double value)
 {
     double place = (value - params->min) / params->width;
     return place < 0 ? 0 : place < (double)params->bins ? (int)place : (int)params->bins - 1;
 }
 
-double histogram_rounded_edge(const struct histogram_params *params, enum dtype dtype,
+/* For an input of this type. */
+double histogram_rounded_edge(const struct histogram_params *histogram, enum dtype dtype,
                               int64_t edge);
 
 #endif
