@@ -103,7 +103,8 @@ static size_t usual_width(const struct sample *sample)
     size_t width = 0;
     size_t most = 1;
     for (size_t i = 0; i < sample->count; i++) {
-        if (sample->rows[i].count == width)
+        if (sample->rows[i].count == width ||
+            (i > 0 && sample->rows[i].count == sample->rows[i - 1].count))
             continue;
         size_t values = 0;
         for (size_t j = 0; j < sample->count; j++)

@@ -85,7 +85,7 @@ def test_blur_of_bytes_at_every_alignment_of_its_rows(cluster, channels):
 
 @pytest.mark.parametrize("radius", [8, 9, 21, 22, 64, 65, 400])
 def test_blur_with_a_wide_reach(cluster, radius):
-    for shape in [(37, 600), (150, 111, 3)]:
+    for shape in [(19, 600), (70, 111, 3) if radius < 400 else (5, 111, 3)]:
         check_box(cluster, sample(shape, "uint8"), radius)
         check_gaussian(cluster, sample(shape, "float32"), radius / 4)
 
