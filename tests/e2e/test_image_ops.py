@@ -154,6 +154,33 @@ def test_a_nan_spreads_only_as_far_as_it_is_weighed(cluster):
         np.testing.assert_allclose(got, want, atol=1e-5)
 
 
+def test_convolve_drops_the_tiny_weights_that_scipy_does(cluster):
+    x = np.array([1, np.nan, 3, 4])
+    for tiny in (2.0**-52, 2.0**-51):
+        mask = np.array([tiny, 1, tiny])
+        got = cluster.compute("convolve", image=x, mask=mask)
+        np.testing.assert_allclose(got, ndimage.convolve(x, mask, mode="constant"))
+
+
+def test_convolutions_that_follow_each_other_keep_their_own_masks(cluster):
+    image = want = sample((40, 150), "float32")
+    steps, source = [], cluster.upload(image)
+    for i in range(6):
+        mask = sample((3, 3), "float64", i) / 3
+        want = convolved_by_scipy(want, mask)
+        inputs = {"image": source, "mask": mask.tolist()}
+        steps.append({"name": f"s{i}", "op": "convolve", "inputs": inputs})
+        source = {"step": f"s{i}"}
+    assert_close(cluster.output(cluster.run({"steps": steps})), want, "float32", 0, 1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_box_of_the_largest_floats_does_not_overflow(cluster, dtype):
+    for shape in [(40,), (40, 300)]:
+        image = np.full(shape, np.finfo(dtype).min * 0.99, dtype)
+        assert_close(cluster.compute("blur", {"radius": 2}, image=image), image, dtype, 1e-6)
+
+
 def check_resize(cluster, image, width, height, gpus=1):
     got = cluster.compute("resize", {"width": width, "height": height}, gpus, image=image)
     wide = image.astype("float64")

@@ -13,7 +13,9 @@ struct blur_params {
     bool gaussian;
     struct image image;
 
-    /* By distance from the centre. A box's are 1, and its sums are divided by `blur_neighbours`. */
+    /* By distance from the centre. A box's sums are divided by those of the weights that fell
+     * inside the image. They are one power of two, which rounds nothing and lets no sum overflow.
+     */
     double weights[BLUR_MAX_RADIUS + 1];
 };
 

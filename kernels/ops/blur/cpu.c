@@ -13,7 +13,8 @@ static void divide_by_neighbours(const struct blur_params *params, struct run ru
 {
     int radius = (int)params->radius;
     struct image image = params->image;
-    int rows = blur_neighbours(run.row, radius, image.height);
+    double weight = params->weights[0] * (image.width > 1 ? params->weights[0] : 1);
+    double rows = weight * blur_neighbours(run.row, radius, image.height);
     for (int i = 0; i < run.count; i++)
         sums[i] /= rows * blur_neighbours((run.first + i) / image.channels, radius, image.width);
 }

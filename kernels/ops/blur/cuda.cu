@@ -70,11 +70,13 @@ __device__ void add_column(const Band<T> &band, const Taps<Real<T>> &taps, int t
 /* A whole box has an odd count, so a mean of integers is never near a tie, and a product will do.
  */
 template <class R, int ROWS>
-__device__ void divide_by_neighbours(struct image image, int radius, int64_t top, int element,
-                                     R (&sums)[ROWS])
+__device__ void divide_by_neighbours(struct image image, const Taps<R> &taps, int64_t top,
+                                     int element, R (&sums)[ROWS])
 {
+    int radius = taps.radius;
+    R weight = taps.by_distance[0] * taps.by_distance[0];
     int whole = (2 * radius + 1) * (2 * radius + 1);
-    R share = 1 / R(whole);
+    R share = 1 / (weight * R(whole));
     int margin = radius * image.channels;
     if (top >= radius && top + ROWS + radius <= image.height && element >= margin &&
         element + margin < image.pitch) {
@@ -87,7 +89,7 @@ __device__ void divide_by_neighbours(struct image image, int radius, int64_t top
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
         int count = columns * blur_neighbours(min(top + r, image.height - 1), radius, image.height);
-        sums[r] = count == whole ? sums[r] * share : sums[r] / R(count);
+        sums[r] = count == whole ? sums[r] * share : sums[r] / (weight * R(count));
     }
 }
 
@@ -139,7 +141,7 @@ __global__ void __launch_bounds__(THREADS)
     if (thread >= width || element >= band.image.pitch)
         return;
     if (taps.box)
-        divide_by_neighbours(band.image, taps.radius, corner.row, element, sums);
+        divide_by_neighbours(band.image, taps, corner.row, element, sums);
     band.store(corner.row, element, sums);
 }
 
@@ -154,7 +156,7 @@ __global__ void blur_vector(Band<T> band, const __grid_constant__ Taps<Real<T>> 
     for (int tap = 0; tap <= 2 * taps.radius; tap++)
         sum += taps.at(tap) * band.at(row - taps.radius + tap, 0);
     if (taps.box)
-        sum /= Real<T>(blur_neighbours(row, taps.radius, band.image.height));
+        sum /= taps.by_distance[0] * Real<T>(blur_neighbours(row, taps.radius, band.image.height));
     *band.to(row, 0) = converted<T>(sum);
 }
 

@@ -34,8 +34,8 @@ static void set_weights(struct blur_params *blur)
         weights[i] = blur->gaussian ? exp(-0.5 * i * i / (blur->sigma * blur->sigma)) : 1;
         sum += 2 * weights[i];
     }
-    for (int i = 0; blur->gaussian && i <= blur->radius; i++)
-        weights[i] /= sum;
+    for (int i = 0; i <= blur->radius; i++)
+        weights[i] /= blur->gaussian ? sum : exp2(ceil(log2(sum)));
 }
 
 static enum status lay_out(void *parsed, const struct shape *inputs, struct op_layout *layout,

@@ -1,6 +1,9 @@
 #ifndef WARPQ_KERNELS_OPS_CONVOLVE_H
 #define WARPQ_KERNELS_OPS_CONVOLVE_H
 
+#include <float.h>
+#include <math.h>
+
 #include "kernels/image.h"
 
 #define MASK_MAX_SIDE 63
@@ -12,13 +15,14 @@ struct convolve_params {
     int rows, columns; /* Of the mask, which is float64. */
 };
 
-/* The weight of the pixel at this place in the window. One of zero leaves that pixel out, as SciPy
- * does, so a NaN there does not spread. */
+/* The weight of the pixel at this place in the window. As in SciPy, a tiny one is zero, and zero
+ * leaves that pixel out, so a NaN there does not spread. */
 BOTH_BACK_ENDS double convolve_weight(const struct convolve_params *params, const double *mask,
                                       int row, int column)
 {
     int at = row * params->columns + column;
-    return mask[params->flip ? params->rows * params->columns - 1 - at : at];
+    double weight = mask[params->flip ? params->rows * params->columns - 1 - at : at];
+    return fabs(weight) <= DBL_EPSILON ? 0 : weight;
 }
 
 #endif

@@ -60,12 +60,19 @@ static cudaError_t radix_sort(const op_call *call, const sort_params &params, Co
     const auto *x = static_cast<const T *>(call->inputs[0]);
     auto *out = static_cast<T *>(call->output);
     cudaStream_t stream = cuda_stream(call->device);
-    size_t bytes = params.scratch_bytes;
-    constexpr int BITS = 8 * sizeof(T);
-    if (params.descending)
-        return cub::DeviceRadixSort::SortKeysDescending(call->scratch, bytes, x, out, count, 0,
-                                                        BITS, stream);
-    return cub::DeviceRadixSort::SortKeys(call->scratch, bytes, x, out, count, 0, BITS, stream);
+    size_t bytes = 0;
+    auto sort = [&](void *scratch) {
+        constexpr int BITS = 8 * sizeof(T);
+        return params.descending
+                   ? cub::DeviceRadixSort::SortKeysDescending(scratch, bytes, x, out, count, 0,
+                                                              BITS, stream)
+                   : cub::DeviceRadixSort::SortKeys(scratch, bytes, x, out, count, 0, BITS, stream);
+    };
+    /* Without memory it says how much it needs. It does not always notice that it got less. */
+    cudaError_t result = sort(nullptr);
+    if (result != cudaSuccess)
+        return result;
+    return bytes <= params.scratch_bytes ? sort(call->scratch) : cudaErrorMemoryAllocation;
 }
 
 /* CUB has tunings of its own for counts of 32 bits. Each type costs seconds to compile, so only

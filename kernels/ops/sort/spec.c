@@ -24,9 +24,12 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
     sort->count = inputs[0].dims[0];
 
     /* CUB keeps 1 KiB for each tile of 2,048 keys or more, among up to 2^28 at a time, and up to
-     * 16 KiB of counts for each such portion. It checks that it can. */
+     * 16 KiB of counts for each such portion. Before Hopper it sorts short keys another way, with
+     * counts for every block that the card could hold, unless they fit in one tile. */
     sort->scratch_bytes = shape_bytes(&inputs[0]) + min_u64(sort->count, (uint64_t)1 << 28) +
                           sort->count / 4096 + KIB(64);
+    if (dtype_size(inputs[0].dtype) < 4 && sort->count > 2048)
+        sort->scratch_bytes += MIB(8);
     layout->outputs[0] = inputs[0];
     layout->split = SPLIT_NONE;
     layout->scratch_bytes = sort->scratch_bytes;
