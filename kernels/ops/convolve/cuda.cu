@@ -19,7 +19,7 @@ constexpr int MAX_HALO = 64; /* Elements that a tile is wider than its block. */
 /* Rows this short would leave most of a tile empty. */
 constexpr int MIN_TILED_PITCH = 16;
 
-/* On an H100, 16 and 32 were slower at 9 x 9. */
+/* More rows re-read less halo, but take more registers. Check with `tests/bench/run convolve`. */
 template <class T> constexpr int rows_per_thread = sizeof(Real<T>) == 8 ? 8 : 24;
 
 /* Column by column, padded with zeros. Every thread wants the same weight at the same time, which
