@@ -33,15 +33,10 @@ void colour_map_start(struct colour_map *map, const struct shape *shape)
         map->stride++;
 }
 
-static double real_at(enum dtype dtype, const void *values, size_t i)
-{
-    return scalar_to_real(dtype_kind(dtype), element_load(dtype, values, i));
-}
-
 void colour_map_survey(struct colour_map *map, enum dtype dtype, const void *values, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        double value = real_at(dtype, values, i);
+        double value = element_load_real(dtype, values, i);
         if (isfinite(value) && value < map->least)
             map->least = value;
         if (isfinite(value) && value > map->most)
@@ -106,7 +101,7 @@ void colour_map_paint(const struct colour_map *map, enum dtype dtype, const void
 {
     double last = NAN;
     for (size_t i = 0; i < count; i++, rgb += 3) {
-        double value = real_at(dtype, values, i);
+        double value = element_load_real(dtype, values, i);
         if (isnan(value))
             memcpy(rgb, nan_colour, 3);
         else if (value == last)

@@ -110,7 +110,7 @@ static void picture_free(void *state)
 static void paint_zero_to_one(enum dtype dtype, const void *values, size_t count, uint8_t *to)
 {
     for (size_t i = 0; i < count; i++) {
-        double value = scalar_to_real(dtype_kind(dtype), element_load(dtype, values, i));
+        double value = element_load_real(dtype, values, i);
         to[i] = (uint8_t)(value >= 1 ? UINT8_MAX : value > 0 ? lrint(value * UINT8_MAX) : 0);
     }
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "server/formats/warnings.h"
+
 enum status image_promise(struct sink *sink, uint64_t height, uint64_t width, uint64_t channels,
                           enum dtype dtype, struct error *err)
 {
@@ -16,8 +18,8 @@ void image_note_white(struct reading *reading, uint64_t white)
 {
     uint64_t largest = dtype_max(reading->sink.shape.dtype);
     if (white < largest)
-        json_array_append_new(reading->warnings,
-                              json_sprintf("the samples are as the file stores them, so white is "
-                                           "%" PRIu64 ", not %" PRIu64,
-                                           white, largest));
+        warning_add(reading->warnings,
+                    "the samples are as the file stores them, so white is "
+                    "%" PRIu64 ", not %" PRIu64,
+                    white, largest);
 }

@@ -14,6 +14,7 @@
 
 #include "server/formats/image.h"
 #include "server/formats/upright.h"
+#include "server/formats/warnings.h"
 
 /* A sideways image costs a write for each column of each band, so its bands are tall. */
 #define SIDEWAYS_BAND_BYTES MIB(32)
@@ -240,9 +241,9 @@ static enum status decode(struct decoder *decoder)
     TRY(read_rows(decoder, &image));
     jpeg_finish_decompress(jpeg);
     if (decoder->has_stray_bytes)
-        json_array_append_new(decoder->reading->warnings,
-                              json_string("a few stray bytes follow the JPEG's pixels; they are "
-                                          "padding, or a sign of damage"));
+        warning_add(decoder->reading->warnings,
+                    "a few stray bytes follow the JPEG's pixels; they are "
+                    "padding, or a sign of damage");
     return WQ_OK;
 }
 

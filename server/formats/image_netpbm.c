@@ -6,6 +6,7 @@
 
 #include "proto/element.h"
 #include "server/formats/image.h"
+#include "server/formats/warnings.h"
 
 struct decoder {
     struct reading *reading;
@@ -162,8 +163,7 @@ static enum status check_end(struct decoder *decoder, struct error *err)
         return FAIL(err, WQ_INVALID,
                     "the %s file holds more than the shape %s that its header promises",
                     decoder->name, shape_format(&decoder->reading->sink.shape).text);
-    json_array_append_new(decoder->reading->warnings,
-                          json_string("the file holds several images, and this is the first"));
+    warning_add(decoder->reading->warnings, "the file holds several images, and this is the first");
     return WQ_OK;
 }
 

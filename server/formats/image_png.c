@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "server/formats/image.h"
+#include "server/formats/warnings.h"
 
 struct decoder {
     struct reading *reading;
@@ -26,8 +27,7 @@ static void on_warning(png_structp png, const char *message)
 {
     struct decoder *decoder = png_get_error_ptr(png);
     if (!decoder->has_warned)
-        json_array_append_new(decoder->reading->warnings,
-                              json_sprintf("a part of the PNG file was left out: %s", message));
+        warning_add(decoder->reading->warnings, "a part of the PNG file was left out: %s", message);
     decoder->has_warned = true;
 }
 
@@ -57,8 +57,7 @@ static void read_header(struct decoder *decoder)
 
     png_unknown_chunkp animation = NULL;
     if (png_get_unknown_chunks(png, decoder->info, &animation) > 0)
-        json_array_append_new(decoder->reading->warnings,
-                              json_string("the PNG is animated, and this is its first image"));
+        warning_add(decoder->reading->warnings, "the PNG is animated, and this is its first image");
 }
 
 static enum status choose_shape(struct decoder *decoder)

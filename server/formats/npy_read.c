@@ -5,6 +5,7 @@
 
 #include "proto/base.h"
 #include "proto/file.h"
+#include "server/formats/warnings.h"
 
 #define PIECE_BYTES MIB(1)
 
@@ -19,10 +20,10 @@ static enum status check_size(const struct npy_layout *layout, uint64_t size, js
                     " bytes, and the file has %" PRIu64,
                     dtype_names[shape->dtype], shape_format(shape).text, end, size);
     if (size > end)
-        json_array_append_new(warnings,
-                              json_sprintf("%" PRIu64 " bytes follow the array, and were left out; "
-                                           "if the file holds several arrays, this is the first",
-                                           size - end));
+        warning_add(warnings,
+                    "%" PRIu64 " bytes follow the array, and were left out; "
+                    "if the file holds several arrays, this is the first",
+                    size - end);
     return WQ_OK;
 }
 

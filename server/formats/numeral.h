@@ -26,6 +26,14 @@ static inline enum numeral_kind numeral_read(const char *text, size_t length, ch
                : numeral_read_unusual(text, length, mark, numeral);
 }
 
+/* With the point as its mark, or else the comma. */
+static inline enum numeral_kind numeral_read_either(const char *text, size_t length,
+                                                    struct numeral *numeral)
+{
+    enum numeral_kind kind = numeral_read(text, length, '.', numeral);
+    return kind == NUMERAL_TEXT ? numeral_read(text, length, ',', numeral) : kind;
+}
+
 static inline char other_mark(char mark)
 {
     return mark == '.' ? ',' : '.';

@@ -6,23 +6,21 @@
 #include "proto/base.h"
 #include "proto/cast.h"
 #include "proto/file.h"
+#include "server/formats/warnings.h"
 
 #define PIECE_ELEMENTS KIB(128)
 
 static void warn(json_t *warnings, struct cast_losses losses, enum dtype dtype)
 {
     if (losses.out_of_range > 0)
-        json_array_append_new(
-            warnings,
-            json_sprintf("%" PRIu64 " value%s outside the range of %s, and became %s",
-                         losses.out_of_range, losses.out_of_range > 1 ? "s lay" : " lay",
-                         dtype_names[dtype],
-                         dtype_kind(dtype) == KIND_FLOAT ? "infinite" : "its nearest end"));
+        warning_add(warnings, "%" PRIu64 " value%s outside the range of %s, and became %s",
+                    losses.out_of_range, losses.out_of_range > 1 ? "s lay" : " lay",
+                    dtype_names[dtype],
+                    dtype_kind(dtype) == KIND_FLOAT ? "infinite" : "its nearest end");
     if (losses.nans > 0)
-        json_array_append_new(
-            warnings, json_sprintf("%" PRIu64 " value%s NaN, which %s cannot hold, and became %s",
-                                   losses.nans, losses.nans > 1 ? "s were" : " was",
-                                   dtype_names[dtype], dtype == DTYPE_BOOL ? "true" : "0"));
+        warning_add(warnings, "%" PRIu64 " value%s NaN, which %s cannot hold, and became %s",
+                    losses.nans, losses.nans > 1 ? "s were" : " was", dtype_names[dtype],
+                    dtype == DTYPE_BOOL ? "true" : "0");
 }
 
 enum status retype_elements(int from_fd, const struct npy_layout *from, int to_fd,

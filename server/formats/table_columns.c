@@ -6,6 +6,7 @@
 
 #include "proto/base.h"
 #include "proto/names.h"
+#include "server/formats/warnings.h"
 
 struct chooser {
     struct table_columns *columns;

@@ -80,10 +80,9 @@ static enum status put_cell(struct pass *pass, size_t index, struct error *err)
 
 static bool is_text(const struct cells *cells, size_t index)
 {
-    const char *text = cell_text(cells, index);
     struct numeral numeral;
-    return numeral_read(text, cells->at[index].length, '.', &numeral) == NUMERAL_TEXT &&
-           numeral_read(text, cells->at[index].length, ',', &numeral) == NUMERAL_TEXT;
+    return numeral_read_either(cell_text(cells, index), cells->at[index].length, &numeral) ==
+           NUMERAL_TEXT;
 }
 
 static bool is_prose(const struct cells *cells)

@@ -49,9 +49,7 @@ static void classify(struct sample_row *row, const struct cells *cells)
         const char *text = cell_text(cells, i);
         size_t length = cells->at[i].length;
         struct numeral numeral;
-        enum numeral_kind kind = numeral_read(text, length, '.', &numeral);
-        if (kind == NUMERAL_TEXT)
-            kind = numeral_read(text, length, ',', &numeral);
+        enum numeral_kind kind = numeral_read_either(text, length, &numeral);
         row->kinds[i] = (uint8_t)kind;
         row->missing += kind == NUMERAL_MISSING;
         row->texts += kind == NUMERAL_TEXT;

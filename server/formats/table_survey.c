@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "proto/base.h"
+#include "server/formats/warnings.h"
 
 /* On a tie the earlier wins. */
 enum { TAB, SEMICOLON, BAR, COMMA, SPACES, CANDIDATES };

@@ -1,20 +1,8 @@
 #include "server/formats/tally.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 
-#include "proto/json.h"
-
-void warning_add(json_t *warnings, const char *format, ...)
-{
-    char text[512];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    json_array_append_new(warnings, json_lossy_string(text));
-}
+#include "server/formats/warnings.h"
 
 void tally_warn(const struct tally *tally, const char *noun, const char *what, json_t *warnings)
 {

@@ -23,7 +23,4 @@ static inline void tally_add(struct tally *tally, uint64_t line, const char *tex
 /* Unless there were none: "3 cells were WHAT; the first is 'x' on line 7". */
 void tally_warn(const struct tally *tally, const char *noun, const char *what, json_t *warnings);
 
-/* The text need not be UTF-8. */
-void warning_add(json_t *warnings, const char *format, ...) PRINTF_LIKE(2);
-
 #endif

@@ -5,6 +5,7 @@
 
 #include "proto/base.h"
 #include "proto/json.h"
+#include "server/formats/warnings.h"
 #include "server/service/form_job.h"
 
 struct form {
@@ -52,10 +53,7 @@ static enum status import_input(struct form *form, const struct field *field,
     }
     json_object_set_new(input->json, "data", json_string(field->file->row.id));
     json_t *warnings = json_loads(field->file->row.warnings, 0, NULL);
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        json_array_append_new(
-            json_member(form->attachments.note, "warnings"),
-            json_sprintf("%s: %s", field->name, json_string_value(json_array_get(warnings, i))));
+    warnings_add_of_file(json_member(form->attachments.note, "warnings"), field->name, warnings);
     json_decref(warnings);
     return WQ_OK;
 }

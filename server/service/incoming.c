@@ -77,8 +77,7 @@ enum status incoming_append(struct incoming *file, const void *bytes, size_t siz
     int fd = -1;
     TRY(open_file(file, O_WRONLY | O_CREAT, &fd, err));
     if (file->size == 0)
-        file->is_npy =
-            size >= strlen(NPY_MAGIC) && memcmp(bytes, NPY_MAGIC, strlen(NPY_MAGIC)) == 0;
+        file->is_npy = size >= NPY_MAGIC_BYTES && memcmp(bytes, NPY_MAGIC, NPY_MAGIC_BYTES) == 0;
     enum status status =
         (file->is_npy ? file_stream_at : file_write_at)(fd, bytes, size, file->size, err);
     file->size += size;

@@ -11,6 +11,7 @@
 #include "proto/state.h"
 #include "proto/work.h"
 #include "server/formats/import.h"
+#include "server/formats/warnings.h"
 #include "server/store/folder.h"
 
 /* One file, with one set of options. */
@@ -104,10 +105,7 @@ static json_t *bind_array(struct path_inputs *inputs, struct visit *visit)
         keep_copy(inputs, visit);
     json_t *binding = binding_to_json(array);
     json_t *warnings = json_array();
-    for (size_t i = 0; i < json_array_size(visit->import.warnings); i++)
-        json_array_append_new(
-            warnings, json_sprintf("%s: %s", array->file.path,
-                                   json_string_value(json_array_get(visit->import.warnings, i))));
+    warnings_add_of_file(warnings, array->file.path, visit->import.warnings);
     json_object_set_new(binding, "warnings", warnings);
     return binding;
 }
