@@ -6,6 +6,8 @@
 #include "proto/params.h"
 #include "proto/shape.h"
 
+struct graph_facts;
+
 #define OP_MAX_INPUTS 32
 #define OP_MAX_OUTPUTS 16
 
@@ -25,6 +27,8 @@ struct op_input_layout {
 
     /* Not zero where each unit reads only its own part of a whole input. */
     double bytes_per_unit;
+
+    int graph_part; /* An `enum graph_part`, if the op takes a graph. */
 };
 
 /* `lay_out` finds `spread` and the inputs' names and types filled in, and one output, "out". */
@@ -55,6 +59,18 @@ struct op_layout {
     /* The output is the matrix product of the two inputs, so it can be made in tiles. */
     bool product;
 
+    /* The op calls its own kernels and collectives until it has its answer, on arrays that lie on
+     * the card. See kernels/solver.h. A graph op's members each have an even share of every input
+     * that is not `whole`, and each ends with all of the output. */
+    bool solves;
+    double most_iterations; /* For a guess at its time. */
+
+    /* A graph op's `lay_out` finds the facts here, and no inputs. It lists the parts that it reads
+     * as its inputs. If it sets `source_label`, the planner finds that label's index. */
+    const struct graph_facts *graph;
+    const struct json_t *source_label;
+    uint64_t source;
+
     bool compile_only; /* No step of the job runs. */
     bool benchmark;    /* The step runs again, to be timed. */
 };
@@ -70,6 +86,8 @@ struct op {
     /* Its kernel comes with the job, which also names its inputs. It runs in a guest, on one GPU.
      */
     bool user_code;
+
+    bool takes_graph; /* As its one input. Its output has a value for each vertex. */
 
     /* Checks that the inputs and parameters go together and fills in the layout. It may complete
      * `params` with what follows from the shapes, and has no other effect. An error's pointer is
