@@ -90,7 +90,16 @@ static const char version_3[] =
 
 static const char version_4[] = "ALTER TABLE jobs ADD COLUMN warnings TEXT;";
 
-const char *const schema_steps[] = {version_1, version_2, version_3, version_4, NULL};
+static const char version_5[] =
+    /* With `facts`, the row is a graph, and its `dtype` and `dims` mean nothing. */
+    "ALTER TABLE data ADD COLUMN facts TEXT;"
+
+    /* The graph whose vertices label an output. It stays, though `deleted`, while one names it. */
+    "ALTER TABLE data ADD COLUMN graph TEXT REFERENCES data (id);"
+    "ALTER TABLE data ADD COLUMN deleted INTEGER NOT NULL DEFAULT 0;"
+    "CREATE INDEX data_by_graph ON data (graph) WHERE graph IS NOT NULL;";
+
+const char *const schema_steps[] = {version_1, version_2, version_3, version_4, version_5, NULL};
 
 static enum status apply_steps(struct database *database, const char *const *steps, int64_t from,
                                struct error *err)

@@ -1,7 +1,9 @@
 #include "tests/unit/unit.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "server/store/data_table.h"
 #include "server/store/job_search.h"
 #include "server/store/schema.h"
 #include "server/store/sql.h"
@@ -51,12 +53,22 @@ static void a_failed_migration_changes_nothing(void **state)
     assert_int_equal(ask(*state, "PRAGMA user_version"), 1);
 }
 
-TEST(a_job_stored_in_the_first_format_reads_whole)
+static struct database *open_in_format(size_t version)
 {
     struct database *database = NEW(struct database);
+    const char **steps = alloc_zeroed(version + 1, sizeof *steps);
     struct error err;
+    memcpy(steps, schema_steps, version * sizeof *steps);
     sqlite3_open(":memory:", &database->handle);
-    assert_ok(schema_migrate(database, (const char *const[]){schema_steps[0], NULL}, &err), &err);
+    assert_ok(schema_migrate(database, steps, &err), &err);
+    free(steps);
+    return database;
+}
+
+TEST(a_job_stored_in_the_first_format_reads_whole)
+{
+    struct database *database = open_in_format(1);
+    struct error err;
     assert_ok(
         database_execute(database,
                          "INSERT INTO jobs (id, owner, op, gpus, priority, wanted_backend, state, "
@@ -88,12 +100,8 @@ static int64_t count_of(struct database *database, const char *key, const char *
 
 TEST(jobs_stored_in_the_second_format_are_counted_by_label_from_then_on)
 {
-    struct database *database = NEW(struct database);
+    struct database *database = open_in_format(2);
     struct error err;
-    sqlite3_open(":memory:", &database->handle);
-    assert_ok(schema_migrate(database,
-                             (const char *const[]){schema_steps[0], schema_steps[1], NULL}, &err),
-              &err);
     assert_ok(
         database_execute(database,
                          "INSERT INTO jobs (id, owner, gpus, priority, wanted_backend, state, "
@@ -122,11 +130,50 @@ TEST(jobs_stored_in_the_second_format_are_counted_by_label_from_then_on)
     database_close(database);
 }
 
+static const char rows_of_format_4[] =
+    "INSERT INTO jobs (id, owner, gpus, priority, wanted_backend, state, submitted_us, labels)"
+    "  VALUES ('ended', 'admin', 1, 0, 'auto', 'succeeded', 9, '{}'),"
+    "         ('live', 'admin', 1, 0, 'auto', 'queued', 9, '{}');"
+    "INSERT INTO data (id, owner, job, name, dtype, dims, created_us, warnings, bytes)"
+    "  VALUES ('upload', 'admin', NULL, NULL, 'uint8', '[2]', 9, '[]', x'0708'),"
+    "         ('output', 'admin', 1, 'out', 'float32', '[100000]', 9, '[]', NULL),"
+    "         ('copy', 'admin', NULL, 'copy', 'uint8', '[1]', 9, '[]', x'01');"
+    "INSERT INTO needs VALUES (2, 'upload'), (2, 'copy');";
+
+TEST(arrays_stored_in_the_fourth_format_keep_their_bytes_and_their_lifetimes)
+{
+    struct database *database = open_in_format(4);
+    struct error err;
+    assert_int_equal(sqlite3_exec(database->handle, rows_of_format_4, NULL, NULL, NULL), SQLITE_OK);
+    assert_ok(schema_migrate(database, schema_steps, &err), &err);
+    assert_ok(database_execute(database, "PRAGMA foreign_keys = ON", &err), &err);
+    assert_int_equal(
+        ask(database, "SELECT count(*) FROM data WHERE coalesce(facts, graph, deleted) = 0"), 3);
+
+    struct data_row row = {0};
+    assert_ok(data_table_get(database, "admin", "upload", &row, &err), &err);
+    assert_memory_equal(row.bytes, "\7\10", 2);
+    assert_ok(data_table_get(database, "admin", "output", &row, &err), &err);
+    assert_true(!row.bytes && shape_bytes(&row.shape) == 400000);
+    assert_string_equal(row.job_id, "ended");
+    data_row_release(&row);
+
+    struct data_rows rows = {0};
+    assert_int_equal(data_table_check_unused(database, "upload", &err), WQ_CONFLICT);
+    assert_ok(data_table_let_go(database, 2, &rows, &err), &err);
+    assert_true(rows.count == 1 && strcmp(rows.items[0].id, "copy") == 0);
+    assert_ok(data_table_uploads(database, "admin", (struct page){9, 9}, &rows, &err), &err);
+    assert_true(rows.count == 1 && strcmp(rows.items[0].id, "upload") == 0);
+    data_rows_release(&rows);
+    database_close(database);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_stored_in_the_first_format_reads_whole),
         cmocka_unit_test(jobs_stored_in_the_second_format_are_counted_by_label_from_then_on),
+        cmocka_unit_test(arrays_stored_in_the_fourth_format_keep_their_bytes_and_their_lifetimes),
         cmocka_unit_test_setup_teardown(only_the_missing_steps_run_and_rows_are_kept,
                                         open_at_version_1, close_database),
         cmocka_unit_test_setup_teardown(a_failed_migration_changes_nothing, open_at_version_1,
