@@ -43,11 +43,15 @@ struct graph_facts {
 
     /* The first line of the user's file that gives such a weight, or 0. */
     uint64_t flaw_lines[FLAW_COUNT];
+
+    /* Of the labels, which follow the parts; see graph_file.h. */
+    uint64_t name_bytes; /* 0 if they are numbers. */
+    bool signed_labels;  /* Some number is negative. */
 };
 
 struct shape graph_part_shape(const struct graph_facts *facts, enum graph_part part);
 
-/* Where it begins in the graph's file. */
+/* Where it begins in the graph's file. For GRAPH_PART_COUNT, where the labels do. */
 uint64_t graph_part_offset(const struct graph_facts *facts, enum graph_part part);
 
 #endif

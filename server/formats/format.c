@@ -29,9 +29,9 @@ static bool is_form(const char *head, size_t size)
 #define MAGIC(text) .magic = (text), .length = sizeof(text) - 1
 #define REFUSED(name, advice) .format = {.what = (name)}, .remedy = (advice)
 
-static const char AS_IMAGE[] = "save it as PNG or JPEG";
-static const char AS_ARRAY[] = "save one array with np.save";
-static const char AS_TABLE[] = "save it as CSV";
+static const char SAVE_IMAGE[] = "save it as PNG or JPEG";
+static const char SAVE_ARRAY[] = "save one array with np.save";
+static const char SAVE_TABLE[] = "save it as CSV";
 static const char UNPACK[] = "unpack it, or pack the one file with gzip";
 
 /* The first that fits decides. */
@@ -54,30 +54,30 @@ static const struct signature signatures[] = {
     {MAGIC("7z\xbc\xaf"), REFUSED("a 7z archive", UNPACK)},
     {MAGIC("Rar!\x1a"), REFUSED("a RAR archive", UNPACK)},
 
-    {MAGIC("GIF8"), .confirm = is_binary, REFUSED("a GIF image", AS_IMAGE)},
-    {MAGIC("II*\0"), REFUSED("a TIFF image", AS_IMAGE)},
-    {MAGIC("MM\0*"), REFUSED("a TIFF image", AS_IMAGE)},
-    {MAGIC("II+\0"), REFUSED("a BigTIFF image", AS_IMAGE)},
-    {MAGIC("BM"), .confirm = is_binary, REFUSED("a BMP image", AS_IMAGE)},
-    {MAGIC("WEBPVP8"), .offset = 8, REFUSED("a WebP image", AS_IMAGE)},
+    {MAGIC("GIF8"), .confirm = is_binary, REFUSED("a GIF image", SAVE_IMAGE)},
+    {MAGIC("II*\0"), REFUSED("a TIFF image", SAVE_IMAGE)},
+    {MAGIC("MM\0*"), REFUSED("a TIFF image", SAVE_IMAGE)},
+    {MAGIC("II+\0"), REFUSED("a BigTIFF image", SAVE_IMAGE)},
+    {MAGIC("BM"), .confirm = is_binary, REFUSED("a BMP image", SAVE_IMAGE)},
+    {MAGIC("WEBPVP8"), .offset = 8, REFUSED("a WebP image", SAVE_IMAGE)},
     {MAGIC("ftyp"), .offset = 4, .confirm = is_binary,
-     REFUSED("a HEIC or AVIF image, or a video", AS_IMAGE)},
-    {MAGIC("\0\0\0\fjP"), REFUSED("a JPEG 2000 image", AS_IMAGE)},
-    {MAGIC("\0\0\0\fJXL"), REFUSED("a JPEG XL image", AS_IMAGE)},
-    {MAGIC("\xff\n"), REFUSED("a JPEG XL image", AS_IMAGE)},
-    {MAGIC("P7\nWIDTH"), REFUSED("a PAM image", AS_IMAGE)},
-    {MAGIC("v/1\1"), REFUSED("an OpenEXR image", AS_ARRAY)},
+     REFUSED("a HEIC or AVIF image, or a video", SAVE_IMAGE)},
+    {MAGIC("\0\0\0\fjP"), REFUSED("a JPEG 2000 image", SAVE_IMAGE)},
+    {MAGIC("\0\0\0\fJXL"), REFUSED("a JPEG XL image", SAVE_IMAGE)},
+    {MAGIC("\xff\n"), REFUSED("a JPEG XL image", SAVE_IMAGE)},
+    {MAGIC("P7\nWIDTH"), REFUSED("a PAM image", SAVE_IMAGE)},
+    {MAGIC("v/1\1"), REFUSED("an OpenEXR image", SAVE_ARRAY)},
     {MAGIC("%PDF-"), REFUSED("a PDF document", "save its picture as PNG, or its table as CSV")},
 
-    {MAGIC("\x80"), REFUSED("a Python pickle, which warpq never opens", AS_ARRAY)},
-    {MAGIC("\x89HDF"), REFUSED("an HDF5 or NetCDF file", AS_ARRAY)},
-    {MAGIC("CDF"), .confirm = is_binary, REFUSED("a NetCDF file", AS_ARRAY)},
-    {MAGIC("MATLAB "), .confirm = is_binary, REFUSED("a MATLAB .mat file", AS_ARRAY)},
-    {MAGIC("SIMPLE  = "), REFUSED("a FITS file", AS_ARRAY)},
-    {MAGIC("PAR1\x15"), REFUSED("a Parquet file", AS_TABLE)},
-    {MAGIC("ARROW1\0"), REFUSED("an Arrow or Feather file", AS_TABLE)},
-    {MAGIC("SQLite format 3\0"), REFUSED("an SQLite database", AS_TABLE)},
-    {MAGIC("\xd0\xcf\x11\xe0"), REFUSED("an Office document, such as an .xls", AS_TABLE)},
+    {MAGIC("\x80"), REFUSED("a Python pickle, which warpq never opens", SAVE_ARRAY)},
+    {MAGIC("\x89HDF"), REFUSED("an HDF5 or NetCDF file", SAVE_ARRAY)},
+    {MAGIC("CDF"), .confirm = is_binary, REFUSED("a NetCDF file", SAVE_ARRAY)},
+    {MAGIC("MATLAB "), .confirm = is_binary, REFUSED("a MATLAB .mat file", SAVE_ARRAY)},
+    {MAGIC("SIMPLE  = "), REFUSED("a FITS file", SAVE_ARRAY)},
+    {MAGIC("PAR1\x15"), REFUSED("a Parquet file", SAVE_TABLE)},
+    {MAGIC("ARROW1\0"), REFUSED("an Arrow or Feather file", SAVE_TABLE)},
+    {MAGIC("SQLite format 3\0"), REFUSED("an SQLite database", SAVE_TABLE)},
+    {MAGIC("\xd0\xcf\x11\xe0"), REFUSED("an Office document, such as an .xls", SAVE_TABLE)},
     {MAGIC("--"), .confirm = is_form,
      REFUSED("a form", "send the file itself, with curl -T or --data-binary")},
 

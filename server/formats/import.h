@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "proto/graph.h"
 #include "server/formats/reader.h"
 
 struct import {
@@ -11,6 +12,10 @@ struct import {
     void *bytes;    /* Of a small array. */
     bool converted; /* A large array lies, synced, in the spare file if so, else in the upload's. */
     json_t *warnings; /* A list of strings. */
+
+    /* A graph has no shape or bytes, and is always `converted`. */
+    bool is_graph;
+    struct graph_facts graph;
 
     /* Of a plain .npy: where its elements begin, and the hash of all before them. */
     uint64_t data_offset, header_hash;

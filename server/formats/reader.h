@@ -7,11 +7,16 @@
 #include "server/formats/sink.h"
 #include "server/formats/source.h"
 
+enum import_as { AS_ANY, AS_ARRAY, AS_GRAPH };
+
 /* What the user asked for beside the file. All zeros ask for nothing. */
 struct import_options {
     bool has_dtype;
     enum dtype dtype;
     const char *columns; /* Names or numbers with commas between them, or NULL. */
+    enum import_as as;
+    bool has_directed;
+    bool directed;
 };
 
 struct reading {
