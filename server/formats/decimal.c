@@ -139,7 +139,6 @@ static inline const char *scan_exponent(const char *at, const char *end, struct 
     return at > first ? at : NULL;
 }
 
-/* Gives the end of the number at `text`, or NULL if there is none. */
 __attribute__((always_inline)) static inline const char *scan(const char *text, const char *end,
                                                               char mark, struct decimal *decimal)
 {
@@ -167,10 +166,23 @@ __attribute__((always_inline)) static inline const char *scan(const char *text, 
     return at;
 }
 
-bool decimal_parse(const char *text, size_t length, char mark, struct decimal *decimal)
+const char *decimal_scan(const char *text, const char *end, char mark, struct decimal *decimal)
 {
     pthread_once(&tabulated, tabulate);
-    return scan(text, text + length, mark, decimal) == text + length;
+    return scan(text, end, mark, decimal);
+}
+
+bool decimal_parse(const char *text, size_t length, char mark, struct decimal *decimal)
+{
+    return decimal_scan(text, text + length, mark, decimal) == text + length;
+}
+
+const char *decimal_scan_whole(const char *text, const char *end, uint64_t *number)
+{
+    uint64_t digits = 0;
+    const char *at = scan_digits(text, end, &digits);
+    *number = digits;
+    return at == text || at - text > SAFE_DIGITS || (*text == '0' && at - text > 1) ? NULL : at;
 }
 
 bool decimal_parse_row(const char *text, size_t length, char mark, char delimiter, double *reals,

@@ -8,6 +8,7 @@
 #include "proto/base.h"
 #include "proto/file.h"
 #include "proto/npy.h"
+#include "server/formats/edge_list.h"
 #include "server/formats/format.h"
 #include "server/formats/npy_read.h"
 #include "server/formats/reorder.h"
@@ -84,14 +85,31 @@ static enum status retype(struct importer *importer, int to, struct error *err)
     return WQ_OK;
 }
 
+static enum status list_edges(struct importer *importer, int to, struct error *err)
+{
+    importer->reading.sink.fd = to;
+    return edge_array_read(&importer->reading, importer->fd, &importer->layout, err);
+}
+
+/* What a text holds is for its reader to tell. */
+static enum status check_options(const struct import_options *options, const struct format *format,
+                                 struct error *err)
+{
+    if (format->read == table_read)
+        return WQ_OK;
+    if (options->columns)
+        return FAIL(err, WQ_INVALID, "'columns' picks from a table, and this is %s", format->what);
+    return format->read == npy_read && options->as == AS_GRAPH
+               ? import_check_graph(options, "an array of edges", err)
+               : import_check_array(options, format->what, err);
+}
+
 static enum status find_elements(struct importer *importer, struct error *err)
 {
     struct reading *reading = &importer->reading;
     TRY(source_open(&reading->source, importer->fd, err));
     TRY(format_detect(&reading->source, &importer->format, err));
-    if (reading->options->columns && importer->format->read != table_read)
-        return FAIL(err, WQ_INVALID, "'columns' picks from a table, and this is %s",
-                    importer->format->what);
+    TRY(check_options(reading->options, importer->format, err));
     if (importer->format->read != npy_read || source_is_packed(&reading->source))
         return run_pass(importer, decode, err);
     TRY(npy_examine(importer->fd, importer->size, &importer->layout, &importer->import->header_hash,
@@ -125,6 +143,12 @@ static enum status run_passes(struct importer *importer, struct error *err)
     TRY(find_elements(importer, err));
     if (shape_elements(&layout->shape) > 0 && (layout->big_endian || layout->fortran_order))
         TRY(run_pass(importer, reorder, err));
+    if (options->as == AS_GRAPH && importer->format->read == npy_read)
+        TRY(run_pass(importer, list_edges, err));
+    importer->import->graph = importer->reading.graph;
+    importer->import->is_graph = importer->reading.graph.vertices > 0;
+    if (importer->import->is_graph)
+        return file_sync(importer->fd, err);
     if (options->has_dtype && options->dtype != layout->shape.dtype)
         TRY(run_pass(importer, retype, err));
     importer->import->shape = layout->shape;

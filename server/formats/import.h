@@ -4,7 +4,6 @@
 
 #include <jansson.h>
 
-#include "proto/graph.h"
 #include "server/formats/reader.h"
 
 struct import {

@@ -1,4 +1,4 @@
-/* The file runs down the columns. Of a symmetric matrix it has only the lower triangle, whose
+/* A dense file runs down the columns. Of a symmetric matrix it has only the lower triangle, whose
  * columns are the rows of the upper one: they are stored as such, and then mirrored. */
 #include "server/formats/matrix_market.h"
 
@@ -10,6 +10,7 @@
 #include "proto/base.h"
 #include "proto/element.h"
 #include "proto/names.h"
+#include "server/formats/matrix_sparse.h"
 #include "server/formats/numeral_sink.h"
 #include "server/formats/text_cells.h"
 
@@ -20,6 +21,7 @@ struct matrix {
     struct lines *lines;
     struct cells cells;
     struct numeral_sink out;
+    bool is_sparse, is_pattern;
     enum symmetry symmetry;
     uint64_t rows, columns;
     uint64_t promised, seen;
@@ -54,8 +56,8 @@ static enum status read_banner(struct matrix *matrix, struct error *err)
 {
     static const char *const objects[] = {"matrix", NULL};
     static const char *const forms[] = {"array", "coordinate", NULL};
-    static const char *const fields[] = {"real",    "double", "integer", "unsigned-integer",
-                                         "complex", NULL};
+    static const char *const fields[] = {"real",    "double",  "integer", "unsigned-integer",
+                                         "complex", "pattern", NULL};
     static const char *const symmetries[] = {"general", "symmetric", "skew-symmetric", "hermitian",
                                              NULL};
     struct cells *cells = &matrix->cells;
@@ -68,15 +70,16 @@ static enum status read_banner(struct matrix *matrix, struct error *err)
                     matrix->lines->number);
     TRY(pick_word(cells, 1, objects, "Matrix Market object", &choice, err));
     TRY(pick_word(cells, 2, forms, "Matrix Market format", &choice, err));
-    if (choice != 0)
-        return FAIL(err, WQ_INVALID,
-                    "a sparse ('coordinate') Matrix Market file is a graph, and graphs are not "
-                    "read yet; a dense ('array') one is read as a matrix");
+    matrix->is_sparse = choice != 0;
     TRY(pick_word(cells, 3, fields, "Matrix Market field", &choice, err));
     if (strcmp(fields[choice], "complex") == 0)
         return FAIL(err, WQ_INVALID, "the matrix is complex, and warpq has only real types");
+    matrix->is_pattern = strcmp(fields[choice], "pattern") == 0;
     TRY(pick_word(cells, 4, symmetries, "Matrix Market symmetry", &choice, err));
     matrix->symmetry = (enum symmetry)choice;
+    if (matrix->is_pattern && (!matrix->is_sparse || matrix->symmetry == SKEW))
+        return FAIL(err, WQ_INVALID, "a 'pattern' has no values, so it cannot be %s",
+                    matrix->is_sparse ? "skew-symmetric" : "a dense 'array'");
     return WQ_OK;
 }
 
@@ -237,12 +240,37 @@ static enum status mirror(struct sink *sink, bool skew, struct error *err)
     return status;
 }
 
+static enum status read_sparse(struct matrix *matrix, struct reading *reading, struct error *err)
+{
+    static const enum way_back ways[] = {BACK_NONE, [SYMMETRIC] = BACK_SAME, [SKEW] = BACK_NEGATED};
+    const struct cells *cells = &matrix->cells;
+    TRY(import_check_graph(reading->options, "a sparse ('coordinate') Matrix Market file", err));
+    if (matrix->symmetry == HERMITIAN)
+        return FAIL(err, WQ_INVALID,
+                    "the matrix is hermitian, and warpq has only real types; if its values are "
+                    "real, call it symmetric");
+    struct sparse_header header = {.banner_line = matrix->lines->number,
+                                   .has_values = !matrix->is_pattern,
+                                   .way_back = ways[matrix->symmetry]};
+    TRY(next_cells(matrix, err));
+    if (cells->count != 3 || !read_extent(cells, 0, &header.rows) ||
+        !read_extent(cells, 1, &header.columns) || !read_extent(cells, 2, &header.entries))
+        return FAIL(err, WQ_INVALID,
+                    "line %" PRIu64 " should give the matrix's size: its rows, its columns and "
+                    "its entries",
+                    matrix->lines->number);
+    return matrix_sparse_read(reading, matrix->lines, &header, err);
+}
+
 static enum status read_matrix(struct matrix *matrix, struct reading *reading, struct error *err)
 {
     TRY(read_banner(matrix, err));
     if (reading->options->columns)
         return FAIL(err, WQ_INVALID,
                     "'columns' picks from a table, and this is a Matrix Market file");
+    if (matrix->is_sparse)
+        return read_sparse(matrix, reading, err);
+    TRY(import_check_array(reading->options, "a dense ('array') Matrix Market file", err));
     TRY(read_size(matrix, &reading->sink, err));
     TRY(read_values(matrix, err));
     return matrix->symmetry == GENERAL ? WQ_OK

@@ -1,4 +1,4 @@
-/* Reads the dense form of Matrix Market. */
+/* Reads Matrix Market: the dense form as an array, and the sparse one as a graph. */
 #ifndef WARPQ_SERVER_FORMATS_MATRIX_MARKET_H
 #define WARPQ_SERVER_FORMATS_MATRIX_MARKET_H
 

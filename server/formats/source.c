@@ -1,10 +1,14 @@
 #include "server/formats/source.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "proto/base.h"
+#include "server/formats/parallel.h"
+
+#define LARGE_READ_BYTES MIB(12)
 
 enum status source_open(struct source *source, int fd, struct error *err)
 {
@@ -16,6 +20,7 @@ enum status source_open(struct source *source, int fd, struct error *err)
             close(own);
         return status;
     }
+    source->fd = own;
     gzbuffer(source->file, KIB(128));
     return WQ_OK;
 }
@@ -27,10 +32,26 @@ void source_close(struct source *source)
     source->file = NULL;
 }
 
+/* One core copies from the page cache more slowly than many parse. */
+static enum status read_on_all_cores(struct source *source, void *to, size_t size, size_t *got,
+                                     struct error *err)
+{
+    struct stat file;
+    off_t at = gztell(source->file);
+    if (fstat(source->fd, &file) != 0)
+        return FAIL_ERRNO(err, "read the file");
+    *got = min_u64(size, file.st_size > at ? (uint64_t)(file.st_size - at) : 0);
+    TRY(parallel_read(source->fd, to, *got, (uint64_t)at, err));
+    return gzseek(source->file, (off_t)*got, SEEK_CUR) >= 0 ? WQ_OK
+                                                            : FAIL_ERRNO(err, "read the file");
+}
+
 enum status source_read(struct source *source, void *to, size_t size, size_t *got,
                         struct error *err)
 {
     int code = Z_OK;
+    if (size >= LARGE_READ_BYTES && !source_is_packed(source))
+        return read_on_all_cores(source, to, size, got, err);
     *got = gzfread(to, 1, size, source->file);
     gzerror(source->file, &code);
     if (code == Z_ERRNO)

@@ -8,6 +8,7 @@
 
 struct source {
     struct gzFile_s *file;
+    int fd; /* That of `file`. */
 };
 
 /* `fd` stays the caller's, but its position moves. Close the source after an error too. */

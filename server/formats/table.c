@@ -1,5 +1,6 @@
 /* Reads any text. A table's first rows show how it is written, and the rest must then keep to it.
  */
+#include "server/formats/edge_list.h"
 #include "server/formats/matrix_market.h"
 #include "server/formats/reader.h"
 #include "server/formats/table_rows.h"
@@ -9,6 +10,7 @@ static enum status read_delimited(struct reading *reading, struct error *err)
 {
     struct table_layout layout;
     struct table_columns columns = {0};
+    TRY(import_check_array(reading->options, "a table", err));
     TRY(table_survey(reading, &layout, err));
     enum status status = columns_choose(&columns, reading, &layout, err);
     if (status == WQ_OK)
@@ -32,5 +34,7 @@ enum status table_read(struct reading *reading, struct error *err)
     if (status == WQ_OK && is_matrix)
         status = matrix_market_read(reading, &lines, err);
     lines_close(&lines);
-    return status == WQ_OK && !is_matrix ? read_delimited(reading, err) : status;
+    if (status != WQ_OK || is_matrix)
+        return status;
+    return (reading->options->as == AS_GRAPH ? edge_list_read : read_delimited)(reading, err);
 }

@@ -94,6 +94,13 @@ static enum status load_names(struct chooser *chooser, uint64_t line, struct err
     return status;
 }
 
+enum status columns_name(struct table_columns *columns, struct reading *reading,
+                         struct table_layout *layout, struct error *err)
+{
+    struct chooser chooser = {.columns = columns, .reading = reading, .layout = layout};
+    return load_names(&chooser, layout->header_lines[0], err);
+}
+
 static size_t count_matches(char *const *names, const char *word,
                             int (*compare)(const char *, const char *), size_t *index)
 {

@@ -1,12 +1,12 @@
 #include "server/formats/table_plain.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "proto/base.h"
+#include "server/formats/parallel.h"
 
 /* A number and its delimiter take at least two bytes. */
 enum { MAX_THREADS = 8, MAX_PARTS = 16, PART_BYTES = 1 << 19, PART_NUMBERS = PART_BYTES / 2 };
@@ -66,14 +66,6 @@ static void *help(void *batch)
     return NULL;
 }
 
-static size_t count_threads(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0
-               ? min_u64((uint64_t)CPU_COUNT(&cores), MAX_THREADS)
-               : MAX_THREADS;
-}
-
 static void start_batch(struct batch *batch, const char *text, size_t length)
 {
     for (const char *at = text; batch->count < MAX_PARTS; batch->count++) {
@@ -85,7 +77,7 @@ static void start_batch(struct batch *batch, const char *text, size_t length)
         part->end = at = last + 1;
         part->reals = batch->plain->room + batch->count * PART_NUMBERS;
     }
-    size_t threads = min_u64(count_threads(), batch->count);
+    size_t threads = min_u64(min_u64(parallel_cores(), MAX_THREADS), batch->count);
     while (batch->helper_count + 1 < threads &&
            pthread_create(&batch->helpers[batch->helper_count], NULL, help, batch) == 0)
         batch->helper_count++;

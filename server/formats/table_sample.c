@@ -10,12 +10,24 @@
 enum { MAX_ROWS = 1000, MIN_ROWS = 8, MAX_BYTES = 1 << 18, MAX_LINES = 1000000 };
 enum { FIRST_YEAR = 1800, LAST_YEAR = 2200 };
 
-char line_names_delimiter(const struct lines *lines)
+static char line_names_delimiter(const struct lines *lines)
 {
     const char *text = lines->text + (*lines->text == '"');
     if (lines->number != 1 || strncasecmp(text, "sep=", 4) != 0 || !text[4])
         return 0;
     return (char)(strchr(",;|:\t ", text[4]) ? text[4] : 0);
+}
+
+enum status sample_named_delimiter(struct source *source, char *delimiter, struct error *err)
+{
+    struct lines lines;
+    enum status status = lines_open(&lines, source, err);
+    if (status == WQ_OK)
+        status = lines_next(&lines, err);
+    if (status == WQ_OK && lines.text)
+        *delimiter = line_names_delimiter(&lines);
+    lines_close(&lines);
+    return status;
 }
 
 /* A spreadsheet's error, a digit before any letter, a fraction, or a full-width digit. */

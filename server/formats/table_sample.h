@@ -40,7 +40,7 @@ static inline size_t sample_values(const struct sample_row *row)
     return row->numbers + (row->texts == 0 ? row->missing : 0);
 }
 
-/* What Excel's first line `sep=;` names; 0 for any other line. */
-char line_names_delimiter(const struct lines *lines);
+/* Sets `*delimiter` to what Excel's first line `sep=;` names, or to 0. */
+enum status sample_named_delimiter(struct source *source, char *delimiter, struct error *err);
 
 #endif

@@ -107,24 +107,12 @@ static enum status lay_out_commas(struct reading *reading, const struct sample *
     return lay_out(&samples[SEMICOLON], layout, err);
 }
 
-static enum status find_named_delimiter(struct source *source, char *delimiter, struct error *err)
-{
-    struct lines lines;
-    enum status status = lines_open(&lines, source, err);
-    if (status == WQ_OK)
-        status = lines_next(&lines, err);
-    if (status == WQ_OK && lines.text)
-        *delimiter = line_names_delimiter(&lines);
-    lines_close(&lines);
-    return status;
-}
-
 static enum status survey(struct reading *reading, struct sample *samples,
                           struct table_layout *layout, struct error *err)
 {
     char named = 0;
     const struct sample *chosen = samples;
-    TRY(find_named_delimiter(&reading->source, &named, err));
+    TRY(sample_named_delimiter(&reading->source, &named, err));
     if (named) {
         TRY(sample_take(samples, &reading->source, named, err));
     } else {

@@ -47,10 +47,13 @@ static enum status refill(struct lines *lines, size_t bytes, struct error *err)
         memmove(lines->buffer, lines->buffer + lines->start, lines->filled);
     lines->start = 0;
     if (lines->filled + bytes >= lines->capacity) {
-        lines->capacity = 2 * lines->filled + bytes + BLOCK_BYTES;
-        lines->buffer = realloc(lines->buffer, lines->capacity);
-        if (!lines->buffer)
-            abort();
+        size_t capacity = 2 * lines->filled + bytes + BLOCK_BYTES;
+        char *buffer = realloc(lines->buffer, capacity);
+        if (!buffer)
+            return FAIL(err, WQ_TOO_LARGE,
+                        "the daemon cannot get %zu bytes of memory to read the text", capacity);
+        lines->buffer = buffer;
+        lines->capacity = capacity;
     }
     enum status status = lines->utf16 ? decode_block(lines, err) : copy_block(lines, bytes, err);
     lines->buffer[lines->filled] = '\0';

@@ -318,7 +318,7 @@ def test_matrix_market_in_free_form(store):
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
-        ("coordinate real general\n2 2 1\n1 1 5", {}, "graphs are not read yet"),
+        ("array pattern general\n1 1\n1", {}, "no values"),
         ("array complex general\n1 1\n1 2", {}, "complex"),
         ("array real symetric\n1 1\n1", {}, "did you mean 'symmetric'"),
         ("array real\n1 1\n1", {}, "line 1 should read like"),

@@ -1,0 +1,31 @@
+/* What the user asked for beside a file. */
+#ifndef WARPQ_SERVER_FORMATS_IMPORT_OPTIONS_H
+#define WARPQ_SERVER_FORMATS_IMPORT_OPTIONS_H
+
+#include "proto/dtype.h"
+#include "proto/error.h"
+
+enum import_as { AS_ANY, AS_ARRAY, AS_GRAPH };
+
+/* All zeros ask for nothing. */
+struct import_options {
+    bool has_dtype;
+    enum dtype dtype;
+    const char *columns; /* Names or numbers with commas between them, or NULL. */
+    enum import_as as;
+    bool has_directed;
+    bool directed;
+};
+
+static inline bool import_is_undirected(const struct import_options *options)
+{
+    return options->has_directed && !options->directed;
+}
+
+/* Each refuses the options that do not go with such a file. `what` is as in "the file is ...". */
+enum status import_check_array(const struct import_options *options, const char *what,
+                               struct error *err);
+enum status import_check_graph(const struct import_options *options, const char *what,
+                               struct error *err);
+
+#endif

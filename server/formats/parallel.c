@@ -1,0 +1,112 @@
+#include "server/formats/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#include "proto/base.h"
+#include "proto/file.h"
+
+/* Fewer items are done before a thread has started. */
+enum { SLICE_ITEMS = 1 << 15, MAX_THREADS = 32, PIECE_BYTES = 1 << 20 };
+
+struct run {
+    slice_function *function;
+    void *context;
+    uint64_t items;
+    size_t slices, threads;
+    atomic_size_t started, claimed;
+};
+
+size_t parallel_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores)
+                                                           : MAX_THREADS;
+}
+
+size_t parallel_slices(uint64_t items)
+{
+    return min_u64(max_u64(items / SLICE_ITEMS, 1), MAX_SLICES);
+}
+
+/* Each thread starts two more, so that none spends long on that. */
+static void *work(void *argument)
+{
+    struct run *run = argument;
+    pthread_t others[2];
+    size_t count = 0;
+    while (count < COUNT_OF(others) && ++run->started < run->threads &&
+           pthread_create(&others[count], NULL, work, run) == 0)
+        count++;
+    for (size_t i = run->claimed++; i < run->slices; i = run->claimed++)
+        run->function(run->context, (struct slice){i, run->items * i / run->slices,
+                                                   run->items * (i + 1) / run->slices});
+    while (count > 0)
+        pthread_join(others[--count], NULL);
+    return NULL;
+}
+
+void parallel_run_in(size_t slices, uint64_t items, slice_function *function, void *context)
+{
+    size_t threads = slices > 1 ? min_u64(min_u64(parallel_cores(), MAX_THREADS), slices) : 1;
+    work(&(struct run){function, context, items, slices, threads, 0, 0});
+}
+
+void parallel_run(uint64_t items, slice_function *function, void *context)
+{
+    parallel_run_in(parallel_slices(items), items, function, context);
+}
+
+uint64_t slices_add_up(uint64_t counts[MAX_SLICES])
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < MAX_SLICES; i++) {
+        total += counts[i];
+        counts[i] = total - counts[i];
+    }
+    return total;
+}
+
+struct transfer {
+    int fd;
+    char *to;         /* For reading, */
+    const char *from; /* or for writing. */
+    uint64_t size, offset;
+    struct error *err;
+    atomic_bool failed;
+};
+
+static void move_piece(void *context, struct slice slice)
+{
+    struct transfer *t = context;
+    struct error err;
+    uint64_t at = slice.first * PIECE_BYTES;
+    size_t size = min_u64(PIECE_BYTES, t->size - at);
+    if (t->failed)
+        return;
+    enum status status = t->to ? file_read_at(t->fd, t->to + at, size, t->offset + at, &err)
+                               : file_stream_at(t->fd, t->from + at, size, t->offset + at, &err);
+    if (status != WQ_OK && !atomic_exchange(&t->failed, true))
+        *t->err = err;
+}
+
+static enum status move(struct transfer *transfer)
+{
+    uint64_t pieces = divide_up(transfer->size, PIECE_BYTES);
+    parallel_run_in(pieces, pieces, move_piece, transfer);
+    return transfer->failed ? error_status(transfer->err) : WQ_OK;
+}
+
+enum status parallel_read(int fd, void *bytes, size_t size, uint64_t offset, struct error *err)
+{
+    return move(&(struct transfer){fd, bytes, NULL, size, offset, err, false});
+}
+
+enum status parallel_write(int fd, const void *bytes, size_t size, uint64_t offset,
+                           struct error *err)
+{
+    if (size < PIECE_BYTES) /* Small writes had better reach the disk together. */
+        return file_write_at(fd, bytes, size, offset, err);
+    return move(&(struct transfer){fd, NULL, bytes, size, offset, err, false});
+}
