@@ -80,8 +80,15 @@ struct weight plan_weigh(const struct plan *plan)
     return weight;
 }
 
+uint64_t plan_part_name(const char *graph_id, enum graph_part part)
+{
+    return hash_text(graph_id) + 1 + part;
+}
+
 uint64_t plan_array_name(const struct plan_array *array)
 {
+    if (array->origin == ARRAY_PART)
+        return plan_part_name(array->id, array->part);
     return hash_text(array->origin == ARRAY_FILE ? array->file.path : array->id);
 }
 
@@ -94,6 +101,13 @@ void plan_release(struct plan *plan)
     }
     for (size_t i = 0; i < plan->step_count; i++)
         free(plan->steps[i].params);
+    while (plan->graphs) {
+        struct plan_graph *graph = plan->graphs;
+        plan->graphs = graph->next;
+        free(graph->reference);
+        json_decref(graph->indices);
+        free(graph);
+    }
     free(plan->arrays);
     free(plan->steps);
     free(plan->outputs);

@@ -3,6 +3,7 @@
 #ifndef WARPQ_PROTO_PLAN_H
 #define WARPQ_PROTO_PLAN_H
 
+#include "proto/graph.h"
 #include "proto/id.h"
 #include "proto/names.h"
 #include "proto/op.h"
@@ -13,6 +14,7 @@
 enum array_origin {
     ARRAY_VALUES,
     ARRAY_STORED,
+    ARRAY_PART,     /* Of a stored graph. */
     ARRAY_FILE,     /* A user's, read where it lies. */
     ARRAY_PROMISED, /* By a job that has not ended. No such plan reaches a worker. */
     ARRAY_COMPUTED
@@ -24,14 +26,33 @@ struct array_file {
     uint64_t header_hash; /* Of the bytes before that, as they were when the job was planned. */
 };
 
+/* A stored graph that steps read. */
+struct plan_graph {
+    char *reference; /* What the request named it by. */
+    char id[ID_SIZE];
+    struct graph_facts facts;
+    json_t *indices; /* By label, of the vertices that the request names. */
+    struct plan_graph *next;
+};
+
 struct plan_array {
     struct shape shape;
     enum array_origin origin;
     char *reference;  /* What the request named it by, if it lies outside the request. */
-    char id[ID_SIZE]; /* Of a stored array, or of the job that promises it. */
+    char id[ID_SIZE]; /* Of a stored array or graph, or of the job that promises it. */
     void *bytes;      /* Of values, and of a stored array that is small. */
     struct array_file file;
+
+    /* That it is a part of; or if it is computed, whose vertices label it. Else NULL. */
+    const struct plan_graph *graph;
+    enum graph_part part;
 };
+
+/* Under its `id`, which must therefore outlast the job. */
+static inline bool plan_array_is_stored(const struct plan_array *array)
+{
+    return array->origin == ARRAY_STORED || array->origin == ARRAY_PART;
+}
 
 struct plan_step {
     const struct op *op;
@@ -39,6 +60,7 @@ struct plan_step {
     bool implied;         /* A fill or a cast on behalf of the step `name`. */
     void *params;
     struct op_layout layout;
+    struct plan_graph *graph;     /* If the op takes one. */
     size_t inputs[OP_MAX_INPUTS]; /* Indices of arrays. */
     size_t output;                /* The first; any others follow it. */
 };
@@ -54,8 +76,9 @@ struct plan {
     struct plan_step *steps;
     struct plan_output *outputs;
     size_t array_count, step_count, output_count;
-    json_t *request; /* Names and parameters point into it. */
-    bool spread;     /* Over several GPUs. */
+    struct plan_graph *graphs; /* A list, so that none moves. */
+    json_t *request;           /* Names and parameters point into it. */
+    bool spread;               /* Over several GPUs. */
 
     /* Whether that is so of any step. */
     bool user_code, compile_only, benchmark;
@@ -81,6 +104,7 @@ double plan_weigh_reading(const struct plan_array *array);
 
 /* What the daemon and the workers call a stored array or a file by, when they speak of caches. */
 uint64_t plan_array_name(const struct plan_array *array);
+uint64_t plan_part_name(const char *graph_id, enum graph_part part);
 
 /* The units of a step that fall to one member of a gang. */
 struct range plan_step_units(const struct plan *plan, const struct plan_step *step, int member,

@@ -5,7 +5,8 @@
 
 #include "proto/base.h"
 #include "proto/json.h"
-#include "proto/names.h"
+#include "proto/member.h"
+#include "proto/plan_graph.h"
 #include "proto/values.h"
 
 enum { MAX_OPS = 64 };
@@ -22,33 +23,36 @@ struct planner {
     size_t count;
 };
 
-static enum status text_of(const json_t *object, const char *key, const char **text,
-                           struct error *err)
-{
-    const json_t *json = json_object_get(object, key);
-    *text = json_string_value(json);
-    if (!*text)
-        return FAIL_AT(err, key, "'%s' must be a string, not %s", key, json_kind(json));
-    return WQ_OK;
-}
-
-static enum status pick_member(const json_t *object, const char *key, const char *const *names,
-                               int *index, struct error *err)
-{
-    const char *word = NULL;
-    TRY(text_of(object, key, &word, err));
-    return error_under(names_pick(names, key, word, index, err), err, key);
-}
-
-static enum status find_op(const struct planner *planner, const char *name, const struct op **op,
+static enum status find_op(const struct op *const *ops, const char *name, const struct op **op,
                            struct error *err)
 {
     const char *names[MAX_OPS + 1] = {0};
-    for (size_t i = 0; i < MAX_OPS && planner->catalogue->ops[i]; i++)
-        names[i] = planner->catalogue->ops[i]->name;
+    for (size_t i = 0; i < MAX_OPS && ops[i]; i++)
+        names[i] = ops[i]->name;
     int index = 0;
     TRY(names_pick(names, "op", name, &index, err));
-    *op = planner->catalogue->ops[index];
+    *op = ops[index];
+    return WQ_OK;
+}
+
+enum status step_find_op(const json_t *step, const struct op *const *ops, const struct op **op,
+                         struct error *err)
+{
+    const char *name = NULL;
+    TRY(member_text(step, "op", &name, err));
+    return error_under(find_op(ops, name, op, err), err, "op");
+}
+
+enum status step_find_name(const json_t *step, size_t index, char name[NAME_SIZE],
+                           struct error *err)
+{
+    snprintf(name, NAME_SIZE, "step%zu", index);
+    if (!json_member(step, "name"))
+        return WQ_OK;
+    const char *given = NULL;
+    TRY(member_text(step, "name", &given, err));
+    TRY(error_under(name_check("step", given, err), err, "name"));
+    text_copy(name, NAME_SIZE, given);
     return WQ_OK;
 }
 
@@ -91,6 +95,8 @@ static enum status lay_out_step(struct planner *planner, struct plan_step *step,
     TRY(step->op->lay_out(step->params, shapes, &step->layout, err));
     for (size_t o = 0; o < step->layout.output_count; o++)
         TRY(shape_check(&step->layout.outputs[o], err));
+    if (step->graph)
+        TRY(plan_graph_complete(planner->plan, planner->catalogue, step, err));
     for (size_t i = 0; i < step->layout.input_count; i++)
         TRY(convert_array(planner, step->layout.inputs[i].dtype, &step->inputs[i], err));
     return WQ_OK;
@@ -123,7 +129,7 @@ static enum status add_implied_step(struct planner *planner, const char *op_name
                                     size_t *array, struct error *err)
 {
     struct plan_step step = {.implied = true, .inputs = {*array}};
-    TRY(find_op(planner, op_name, &step.op, err));
+    TRY(find_op(planner->catalogue->ops, op_name, &step.op, err));
     step.layout.input_count = step.op->inputs[0] != NULL;
     TRY(add_step(planner, &step, params, err));
     *array = step.output;
@@ -167,7 +173,7 @@ static enum status input_from_values(struct planner *planner, json_t *input, siz
 {
     int dtype = DTYPE_FLOAT64;
     if (json_member(input, "dtype"))
-        TRY(pick_member(input, "dtype", dtype_names, &dtype, err));
+        TRY(member_pick(input, "dtype", dtype_names, &dtype, err));
     const json_t *values = json_member(input, "values");
     TRY(error_under(add_values(planner, values, (enum dtype)dtype, array, err), err, "values"));
     const json_t *dims = json_member(input, "shape");
@@ -176,16 +182,10 @@ static enum status input_from_values(struct planner *planner, json_t *input, siz
     return error_under(reshape(&planner->plan->arrays[*array].shape, dims, err), err, "shape");
 }
 
-static const char *const reference_members[] = {"data", "job", "path"};
-
 static enum status add_reference(struct planner *planner, struct reference reference, size_t *index,
                                  struct error *err)
 {
-    const char *member = reference_members[reference.kind];
-    char *key = reference_key(reference);
-    char *text = text_format("%s %zu %s %s", member, strlen(key), key,
-                             reference.output ? reference.output : "");
-    free(key);
+    char *text = reference_text(reference);
     struct plan *plan = planner->plan;
     for (*index = 0; *index < plan->array_count; ++*index) {
         if (plan->arrays[*index].reference && strcmp(plan->arrays[*index].reference, text) == 0) {
@@ -197,14 +197,14 @@ static enum status add_reference(struct planner *planner, struct reference refer
     array->reference = text;
     enum status status =
         planner->catalogue->find(planner->catalogue->context, reference, array, err);
-    return status != WQ_OK && *err->field ? status : error_under(status, err, member);
+    return reference_under(status, reference, err);
 }
 
 static enum status input_from_data(struct planner *planner, json_t *input, size_t *array,
                                    struct error *err)
 {
     struct reference reference = {.kind = REFERENCE_DATA};
-    TRY(text_of(input, "data", &reference.name, err));
+    TRY(member_text(input, "data", &reference.name, err));
     return add_reference(planner, reference, array, err);
 }
 
@@ -212,48 +212,10 @@ static enum status input_from_job(struct planner *planner, json_t *input, size_t
                                   struct error *err)
 {
     struct reference reference = {.kind = REFERENCE_JOB};
-    TRY(text_of(input, "job", &reference.name, err));
+    TRY(member_text(input, "job", &reference.name, err));
     if (json_member(input, "output"))
-        TRY(text_of(input, "output", &reference.output, err));
+        TRY(member_text(input, "output", &reference.output, err));
     return add_reference(planner, reference, array, err);
-}
-
-static enum status check_columns(const json_t *columns, struct error *err)
-{
-    size_t count = json_array_size(columns);
-    for (size_t i = 0; i < max_u64(count, 1); i++) {
-        const json_t *column = count ? json_array_get(columns, i) : columns;
-        if (!json_is_string(column) && !json_is_integer(column))
-            return FAIL_AT(err, "columns",
-                           "'columns' takes names or whole numbers, as in \"a,b\" or [\"a\", 2]");
-    }
-    return WQ_OK;
-}
-
-enum status reference_from_path(const json_t *input, struct reference *reference, struct error *err)
-{
-    static const char *const kinds[] = {"array", NULL};
-    int choice = 0;
-    *reference = (struct reference){.kind = REFERENCE_PATH,
-                                    .has_dtype = json_member(input, "dtype") != NULL,
-                                    .columns = json_member(input, "columns")};
-    TRY(text_of(input, "path", &reference->name, err));
-    if (json_member(input, "as"))
-        TRY(pick_member(input, "as", kinds, &choice, err));
-    if (reference->has_dtype) {
-        TRY(pick_member(input, "dtype", dtype_names, &choice, err));
-        reference->dtype = (enum dtype)choice;
-    }
-    return reference->columns ? check_columns(reference->columns, err) : WQ_OK;
-}
-
-char *reference_key(struct reference reference)
-{
-    if (!reference.has_dtype && !reference.columns)
-        return text_duplicate(reference.name);
-    return json_take_text(json_pack("[s, s?, O?]", reference.name,
-                                    reference.has_dtype ? dtype_names[reference.dtype] : NULL,
-                                    reference.columns));
 }
 
 static enum status input_from_path(struct planner *planner, json_t *input, size_t *array,
@@ -274,13 +236,13 @@ static enum status input_from_step(struct planner *planner, json_t *input, size_
 {
     const char *name = NULL;
     int index = 0;
-    TRY(text_of(input, "step", &name, err));
+    TRY(member_text(input, "step", &name, err));
     TRY(error_under(names_pick(planner->name_list, "earlier step", name, &index, err), err,
                     "step"));
     const struct plan_step *step = user_step(planner, index);
     int output = 0;
     if (json_member(input, "output"))
-        TRY(pick_member(input, "output", step->layout.output_names, &output, err));
+        TRY(member_pick(input, "output", step->layout.output_names, &output, err));
     else if (step->layout.output_count != 1)
         return FAIL_AT(err, "output", "the step '%s' has %zu outputs, so 'output' must name one",
                        name, step->layout.output_count);
@@ -290,12 +252,12 @@ static enum status input_from_step(struct planner *planner, json_t *input, size_
 
 /* An object is the kind of input whose first key it has. */
 static const struct {
-    const char *keys[5];
+    const char *keys[6];
     enum status (*add)(struct planner *, json_t *input, size_t *array, struct error *);
 } input_kinds[] = {
     {{"data"}, input_from_data},         {{"values", "dtype", "shape"}, input_from_values},
     {{"fill"}, input_from_fill},         {{"step", "output"}, input_from_step},
-    {{"job", "output"}, input_from_job}, {{"path", "as", "dtype", "columns"}, input_from_path},
+    {{"job", "output"}, input_from_job}, {{REFERENCE_PATH_KEYS}, input_from_path},
 };
 
 static enum status add_input(struct planner *planner, json_t *input, size_t *array,
@@ -354,7 +316,11 @@ static enum status add_inputs(struct planner *planner, json_t *inputs, struct pl
         json_t *input = json_member(inputs, name);
         if (!input)
             return FAIL_AT(err, name, "%s needs the input '%s'", step->op->name, name);
-        TRY(error_under(add_input(planner, input, &step->inputs[i], err), err, name));
+        enum status status =
+            step->op->takes_graph
+                ? plan_graph_resolve(planner->plan, planner->catalogue, input, step, err)
+                : add_input(planner, input, &step->inputs[i], err);
+        TRY(error_under(status, err, name));
     }
     return WQ_OK;
 }
@@ -363,14 +329,14 @@ static enum status add_inputs(struct planner *planner, json_t *inputs, struct pl
 static enum status add_user_step(struct planner *planner, json_t *json, struct error *err)
 {
     struct plan_step step = {0};
-    const char *op_name = NULL;
     planner->step_name = planner->names[planner->count];
-    TRY(text_of(json, "op", &op_name, err));
-    TRY(error_under(find_op(planner, op_name, &step.op, err), err, "op"));
+    TRY(step_find_op(json, planner->catalogue->ops, &step.op, err));
     TRY(error_under(add_inputs(planner, json_member(json, "inputs"), &step, err), err, "inputs"));
     TRY(add_step(planner, &step, json_member(json, "params"), err));
     if (step.layout.casts_output)
         TRY(convert_array(planner, step.layout.final_dtype, &step.output, err));
+    if (step.graph)
+        planner->plan->arrays[step.output].graph = step.graph;
     planner->steps[planner->count] = planner->plan->step_count - 1;
     if (*planner->step_name)
         planner->name_list[planner->count] = planner->step_name;
@@ -383,13 +349,7 @@ static enum status add_named_step(struct planner *planner, json_t *json, struct 
     static const char *const fields[] = {"name", "op", "params", "inputs", NULL};
     TRY(names_check_keys(fields, "step field", json, err));
     char *name = planner->names[planner->count];
-    snprintf(name, NAME_SIZE, "step%zu", planner->count);
-    if (json_member(json, "name")) {
-        const char *given = NULL;
-        TRY(text_of(json, "name", &given, err));
-        TRY(error_under(name_check("step", given, err), err, "name"));
-        text_copy(name, NAME_SIZE, given);
-    }
+    TRY(step_find_name(json, planner->count, name, err));
     if (names_find(planner->name_list, name) >= 0)
         return FAIL_AT(err, "name", "two steps are named '%s'", name);
     return add_user_step(planner, json, err);

@@ -5,25 +5,7 @@
 #include <jansson.h>
 
 #include "proto/plan.h"
-
-/* An input that lies outside the request. */
-struct reference {
-    enum reference_kind { REFERENCE_DATA, REFERENCE_JOB, REFERENCE_PATH } kind;
-    const char *name;   /* The id or the path. */
-    const char *output; /* Of a job; NULL if the request leaves it out. */
-
-    /* How a path is read. `columns` is NULL, text, a number, or a list of those. */
-    bool has_dtype;
-    enum dtype dtype;
-    const json_t *columns;
-};
-
-/* Of an input that has a "path". The reference points into it. */
-enum status reference_from_path(const json_t *input, struct reference *reference,
-                                struct error *err);
-
-/* Its name, and how it is read if the request says. Stored jobs hold this. The caller frees it. */
-char *reference_key(struct reference reference);
+#include "proto/reference.h"
 
 /* What a request may refer to. */
 struct catalogue {
@@ -31,8 +13,23 @@ struct catalogue {
 
     /* `array` has its `reference`, and is taken to be stored. This fills in the rest. */
     enum status (*find)(void *context, struct reference, struct plan_array *array, struct error *);
+
+    /* `graph` has its `reference`. This fills in its id and facts, and any vertices it knows. */
+    enum status (*find_graph)(void *context, struct reference, struct plan_graph *graph,
+                              struct error *);
+
+    /* For a label that is not among the graph's `indices`. NULL if those are all there is to know.
+     */
+    enum status (*find_vertex)(void *context, const struct plan_graph *, const char *label,
+                               bool *found, uint64_t *index, struct error *);
     void *context;
 };
+
+/* Of one of a job's `steps`; the first is also for a job that has none. */
+enum status step_find_op(const json_t *step, const struct op *const *ops, const struct op **op,
+                         struct error *err);
+enum status step_find_name(const json_t *step, size_t index, char name[NAME_SIZE],
+                           struct error *err);
 
 /* `plan` starts zeroed, but for `spread`. The caller releases it, after an error too. */
 enum status plan_build(json_t *request, const struct catalogue *catalogue, struct plan *plan,

@@ -27,6 +27,11 @@ char *state_array_path(const char *folder, const char *id)
     return text_format("%s/" STATE_ARRAYS "/%s.npy", folder, id);
 }
 
+char *state_graph_path(const char *folder, const char *id)
+{
+    return text_format("%s/" STATE_ARRAYS "/%s.graph", folder, id);
+}
+
 char *state_incoming_path(const char *folder, const char *writer_id, size_t index)
 {
     return text_format("%s/" STATE_INCOMING "/%s-%zu", folder, writer_id, index);

@@ -15,6 +15,7 @@
 char *state_folder(const char *given);
 
 char *state_array_path(const char *folder, const char *id);
+char *state_graph_path(const char *folder, const char *id);
 
 /* The `index`th file of one attempt or upload. */
 char *state_incoming_path(const char *folder, const char *writer_id, size_t index);

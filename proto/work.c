@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "proto/base.h"
+#include "proto/graph_file.h"
 #include "proto/json.h"
 #include "proto/values.h"
 
@@ -43,13 +44,20 @@ char *work_pack_text(const char *request, size_t request_bytes, const struct pla
     size_t small_bytes = 0;
     for (const struct plan_array *array = plan->arrays; array < plan->arrays + plan->array_count;
          array++) {
-        if (!array->reference)
+        if (!array->reference || array->origin == ARRAY_PART)
             continue;
         json_t *binding = binding_to_json(array);
         json_object_set_new(binding, "at", json_integer((json_int_t)small_bytes));
         bindings = bindings ? bindings : json_object();
         json_object_set_new(bindings, array->reference, binding);
         small_bytes += work_small_bytes(array);
+    }
+    for (const struct plan_graph *graph = plan->graphs; graph; graph = graph->next) {
+        bindings = bindings ? bindings : json_object();
+        json_object_set_new(bindings, graph->reference,
+                            json_pack("{s:s, s:o, s:O}", "id", graph->id, "facts",
+                                      graph_facts_to_json(&graph->facts), "indices",
+                                      graph->indices));
     }
     char *list = bindings ? json_take_text(bindings) : text_duplicate("");
     *size = request_bytes + strlen(list) + 2;
@@ -82,6 +90,19 @@ static enum status find_packed(void *context, struct reference reference, struct
     return WQ_OK;
 }
 
+static enum status find_packed_graph(void *context, struct reference reference,
+                                     struct plan_graph *graph, struct error *err)
+{
+    const struct packed_arrays *packed = context;
+    const json_t *entry = json_member(packed->list, graph->reference);
+    if (!entry)
+        return FAIL(err, WQ_INTERNAL, "the task does not describe the graph %.300s",
+                    reference.name);
+    text_copy(graph->id, sizeof graph->id, json_text_at(entry, "id"));
+    json_object_update(graph->indices, json_member(entry, "indices"));
+    return graph_facts_from_json(json_member(entry, "facts"), &graph->facts, err);
+}
+
 enum status work_unpack(const char *work, size_t size, const struct op *const *ops,
                         struct job_spec *spec, struct error *err)
 {
@@ -95,7 +116,8 @@ enum status work_unpack(const char *work, size_t size, const struct op *const *o
     struct packed_arrays packed = {list_bytes ? json_loadb(work + list_at, list_bytes, 0, NULL)
                                               : NULL,
                                    work + bytes_at, size - bytes_at};
-    struct catalogue catalogue = {.ops = ops, .find = find_packed, .context = &packed};
+    struct catalogue catalogue = {
+        .ops = ops, .find = find_packed, .find_graph = find_packed_graph, .context = &packed};
     enum status status = spec_parse(work, request_bytes, &catalogue, spec, err);
     json_decref(packed.list);
     return status;

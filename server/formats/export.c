@@ -28,9 +28,9 @@ static enum status read_elements(const struct open_array *array, struct range el
     return WQ_OK;
 }
 
-static uint64_t npy_size(const struct shape *stored)
+static uint64_t npy_size(const struct export_run *run)
 {
-    struct shape shape = shape_handed_out(stored);
+    struct shape shape = shape_handed_out(&run->array.shape);
     return npy_header_for(&shape).size + shape_bytes(&shape);
 }
 
@@ -55,6 +55,11 @@ static enum status npy_print(struct export_run *run, struct range bytes, struct 
     fwrite(buffer + from % size, 1, to - from, out);
     free(buffer);
     return status;
+}
+
+static uint64_t json_cells(const struct export_run *run)
+{
+    return json_values_cells(&run->array.shape);
 }
 
 static enum status json_print(struct export_run *run, struct range cells, struct error *err)
@@ -90,14 +95,15 @@ static const struct export_format export_json = {
     .name = "json",
     .media_type = "application/json",
     .piece_units = KIB(64),
-    .count_units = json_values_cells,
+    .count_units = json_cells,
     .print = json_print,
 };
 
 static const struct export_format *const formats[] = {&export_npy, &export_json, &export_csv,
                                                       &export_png};
 
-enum status export_find(const char *name, const struct export_format **format, struct error *err)
+enum status export_wish_for(const char *name, uint64_t top, struct export_wish *wish,
+                            struct error *err)
 {
     const char *names[COUNT_OF(formats) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
@@ -105,12 +111,34 @@ enum status export_find(const char *name, const struct export_format **format, s
     int index = 0;
     if (name)
         TRY(names_pick(names, "format", name, &index, err));
-    *format = formats[index];
+    *wish = (struct export_wish){name ? formats[index] : NULL, top};
+    if (!top)
+        return WQ_OK;
+    if (name && wish->format != &export_json && wish->format != &export_csv)
+        return FAIL(err, WQ_INVALID, "'top' comes as json or csv, not as %s", name);
+    wish->format = wish->format == &export_csv ? &export_top_csv : &export_top_json;
     return WQ_OK;
 }
 
-enum status export_check(const struct export_format *format, const struct shape *shape,
-                         struct error *err)
+static enum status choose_for_graph(struct export_wish wish, const struct export_format **format,
+                                    struct error *err)
 {
-    return format->check ? format->check(shape, err) : WQ_OK;
+    if (wish.top)
+        return FAIL(err, WQ_INVALID, "'top' is for a vector, and this is a graph");
+    *format = !wish.format || wish.format == &export_csv ? &export_edges : wish.format;
+    if (*format != &export_edges && *format != &export_vertices)
+        return FAIL(err, WQ_INVALID, "a graph comes as its edges in csv, not as %s",
+                    wish.format->name);
+    return WQ_OK;
+}
+
+enum status export_choose(struct export_wish wish, const struct open_array *array,
+                          const struct export_format **format, struct error *err)
+{
+    if (array->is_graph)
+        return choose_for_graph(wish, format, err);
+    *format = wish.format ? wish.format : &export_npy;
+    if (*format == &export_csv && array->graph)
+        *format = &export_labelled_csv;
+    return (*format)->check ? (*format)->check(&array->shape, err) : WQ_OK;
 }

@@ -1,4 +1,6 @@
-/* An array as comma-separated numbers, with no header. A vector is one column. */
+/* An array as comma-separated numbers. A vector is one column with no header, unless a graph labels
+ * it. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "proto/base.h"
@@ -14,6 +16,11 @@ static enum status csv_check(const struct shape *shape, struct error *err)
                     "ask for npy or json",
                     shape_format(shape).text);
     return WQ_OK;
+}
+
+static uint64_t csv_cells(const struct export_run *run)
+{
+    return shape_elements(&run->array.shape);
 }
 
 static enum status csv_print(struct export_run *run, struct range cells, struct error *err)
@@ -34,7 +41,46 @@ const struct export_format export_csv = {
     .name = "csv",
     .media_type = "text/csv",
     .piece_units = KIB(64),
-    .count_units = shape_elements,
+    .count_units = csv_cells,
     .print = csv_print,
     .check = csv_check,
+};
+
+void export_csv_header(struct export_run *run)
+{
+    fputs(run->array.graph ? "vertex,value\n" : "index,value\n", run->out);
+}
+
+enum status export_csv_pair(struct export_run *run, uint64_t index, union scalar value,
+                            struct error *err)
+{
+    if (run->array.graph)
+        TRY(open_graph_print_csv(run->array.graph, index, run->out, err));
+    else
+        fprintf(run->out, "%" PRIu64, index);
+    fputc(',', run->out);
+    number_print(run->out, dtype_kind(run->array.shape.dtype), value);
+    fputc('\n', run->out);
+    return WQ_OK;
+}
+
+static enum status labelled_print(struct export_run *run, struct range cells, struct error *err)
+{
+    enum dtype dtype = run->array.shape.dtype;
+    if (cells.first == 0)
+        export_csv_header(run);
+    char *buffer = alloc_zeroed(cells.count, dtype_size(dtype));
+    enum status status = open_array_read(&run->array, cells, buffer, err);
+    for (uint64_t i = 0; status == WQ_OK && i < cells.count; i++)
+        status = export_csv_pair(run, cells.first + i, element_load(dtype, buffer, i), err);
+    free(buffer);
+    return status;
+}
+
+const struct export_format export_labelled_csv = {
+    .name = "csv",
+    .media_type = "text/csv",
+    .piece_units = KIB(16),
+    .count_units = csv_cells,
+    .print = labelled_print,
 };

@@ -63,8 +63,9 @@ static enum status png_check(const struct shape *shape, struct error *err)
     return WQ_OK;
 }
 
-static uint64_t png_units(const struct shape *shape)
+static uint64_t png_units(const struct export_run *run)
 {
+    const struct shape *shape = &run->array.shape;
     return shape_elements(shape) * (painting_of(shape) == COLOUR_MAPPED ? 2 : 1);
 }
 

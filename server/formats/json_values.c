@@ -21,7 +21,7 @@ uint64_t json_values_cells(const struct shape *shape)
     return cells;
 }
 
-static void print_element(FILE *out, enum dtype dtype, union scalar value)
+void json_element_print(FILE *out, enum dtype dtype, union scalar value)
 {
     enum dtype_kind kind = dtype_kind(dtype);
     if (kind == KIND_BOOL) {
@@ -55,7 +55,7 @@ void json_values_print(FILE *out, const struct shape *shape, const void *bytes, 
         if (depth < shape->ndim)
             fputs("[]", out);
         else
-            print_element(out, shape->dtype, element_load(shape->dtype, bytes, i));
+            json_element_print(out, shape->dtype, element_load(shape->dtype, bytes, i));
         print_brackets(out, shape, depth, cell + 1, ']');
     }
 }

@@ -10,6 +10,7 @@
 void open_array_release(struct open_array *array)
 {
     free(array->bytes);
+    open_graph_free(array->graph);
     if (array->fd >= 0)
         close(array->fd);
     *array = (struct open_array){.fd = -1};

@@ -72,18 +72,19 @@ static void download_free(void *context)
     free(download);
 }
 
-static struct MHD_Response *array_response(struct request *request, struct open_array *array,
-                                           struct range units)
+static struct MHD_Response *array_response(struct request *request,
+                                           const struct export_format *format,
+                                           struct export_run run, struct range units)
 {
     struct download *download = NEW(struct download);
     *download = (struct download){.request = request,
-                                  .format = request->format,
-                                  .run = {.array = *array},
+                                  .format = format,
+                                  .run = run,
                                   .left = units,
                                   .work = {.data = download}};
     download->run.out = text_open(&download->piece);
-    return MHD_create_response_from_callback(request->format->units_are_bytes ? units.count
-                                                                              : MHD_SIZE_UNKNOWN,
+    return MHD_create_response_from_callback(format->units_are_bytes ? units.count
+                                                                     : MHD_SIZE_UNKNOWN,
                                              BLOCK_BYTES, read_download, download, download_free);
 }
 
@@ -129,14 +130,15 @@ static void add_header(struct MHD_Response *response, const char *name, char *va
 void download_start(struct asker *asker, struct open_array *array)
 {
     struct request *request = request_of(asker);
-    const struct export_format *format = request->format;
+    const struct export_format *format = NULL;
     struct error err;
-    if (export_check(format, &array->shape, &err) != WQ_OK) {
+    if (export_choose(request->wish, array, &format, &err) != WQ_OK) {
         open_array_release(array);
         reply_error(request, &err);
         return;
     }
-    uint64_t total = format->count_units(&array->shape);
+    struct export_run run = {.array = *array, .top = request->wish.top};
+    uint64_t total = format->count_units(&run);
     struct range units = {0, total};
     bool partial = format->units_are_bytes &&
                    parse_range(request_header(request, MHD_HTTP_HEADER_RANGE), total, &units);
@@ -149,7 +151,7 @@ void download_start(struct asker *asker, struct open_array *array)
         return;
     }
     request_respond(request, partial ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK,
-                    array_response(request, array, units));
+                    array_response(request, format, run, units));
     MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONTENT_TYPE, format->media_type);
     if (format->units_are_bytes)
         MHD_add_response_header(request->response, MHD_HTTP_HEADER_ACCEPT_RANGES, "bytes");

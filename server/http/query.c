@@ -78,6 +78,13 @@ enum status query_wait(const struct request *request, double *seconds, struct er
     return query_number(request, "wait", (struct bounds){0, MAX_WAIT_S, false}, seconds, err);
 }
 
+enum status query_export(struct request *request, struct error *err)
+{
+    double top = 0;
+    TRY(query_number(request, "top", (struct bounds){1, EXPORT_MAX_TOP, true}, &top, err));
+    return export_wish_for(query_text(request, "format"), (uint64_t)top, &request->wish, err);
+}
+
 enum status query_page(const struct request *request, struct page *page, struct error *err)
 {
     double limit = DEFAULT_LIMIT;

@@ -30,7 +30,7 @@ struct request {
 
     /* How to reply. */
     bool as_report;
-    const struct export_format *format;
+    struct export_wish wish;
     const char *output; /* The one that a run asks for, or NULL. */
     json_t *job;        /* A run's, once the wait is over. */
 

@@ -90,15 +90,23 @@ static enum status cancel_jobs(struct request *request, struct error *err)
 
 static enum status get_output(struct request *request, struct error *err)
 {
-    TRY(export_find(query_text(request, "format"), &request->format, err));
+    TRY(query_export(request, err));
     data_open_output(&request->asker, request->words[0], request->words[1]);
     return WQ_OK;
 }
 
 static enum status get_content(struct request *request, struct error *err)
 {
-    TRY(export_find(query_text(request, "format"), &request->format, err));
+    TRY(query_export(request, err));
     data_open(&request->asker, request->words[0]);
+    return WQ_OK;
+}
+
+static enum status get_vertices(struct request *request, struct error *err)
+{
+    (void)err;
+    request->wish.format = &export_vertices;
+    data_open_graph(&request->asker, request->words[0]);
     return WQ_OK;
 }
 
@@ -174,7 +182,7 @@ static enum status get_metrics(struct request *request, struct error *err)
 static const struct route routes[] = {
     {"POST", "/v1/jobs", post_job, prepare_jobs, .query = {"wait", "format"}, .creates = true,
      .body = BODY_JOBS},
-    {"POST", "/v1/run", post_job, prepare_run, .query = {"wait", "format", "output"},
+    {"POST", "/v1/run", post_job, prepare_run, .query = {"wait", "format", "output", "top"},
      .body = BODY_JOBS},
     {"GET", "/v1/jobs", get_jobs, .query = {"state", "op", "label", "limit", "after", "wait"}},
     {"POST", "/v1/jobs/cancel", cancel_jobs, .query = {"label", "state", "op"}},
@@ -182,7 +190,7 @@ static const struct route routes[] = {
     {"DELETE", "/v1/jobs/*", by_id, .serve_id = jobs_delete},
     {"POST", "/v1/jobs/*/cancel", by_id, .serve_id = jobs_cancel},
     {"GET", "/v1/jobs/*/trace", by_id, .serve_id = jobs_trace},
-    {"GET", "/v1/jobs/*/outputs/*", get_output, .query = {"format"}},
+    {"GET", "/v1/jobs/*/outputs/*", get_output, .query = {"format", "top"}},
     {"POST", "/v1/data", UPLOAD},
     {"PUT", "/v1/data", UPLOAD},
     /* To a URL that ends in a slash, curl -T adds the file's name. */
@@ -190,7 +198,8 @@ static const struct route routes[] = {
     {"GET", "/v1/data", get_uploads, .query = {"limit", "after"}},
     {"GET", "/v1/data/*", by_id, .serve_id = data_describe},
     {"DELETE", "/v1/data/*", by_id, .serve_id = data_delete},
-    {"GET", "/v1/data/*/content", get_content, .query = {"format"}},
+    {"GET", "/v1/data/*/content", get_content, .query = {"format", "top"}},
+    {"GET", "/v1/data/*/vertices", get_vertices, .query = {NULL}},
     {"GET", "/v1/ops", get_ops, .query = {NULL}},
     {"GET", "/v1/occupancy", get_occupancy,
      .query = {"arch", "threads", "registers", "shared_bytes"}},

@@ -38,7 +38,9 @@ static enum status vet(struct asker *asker, const struct plan *plan, struct erro
     enum status status = pick_output(request, names, &index, err);
     free(names);
     TRY(status);
-    return export_check(request->format, &plan->arrays[plan->outputs[index].array].shape, err);
+    struct open_array output = {.shape = plan->arrays[plan->outputs[index].array].shape};
+    const struct export_format *format = NULL;
+    return export_choose(request->wish, &output, &format, err);
 }
 
 /* A repeat is not vetted, and may ask for another output than the first request did. */
@@ -99,7 +101,7 @@ enum status run_prepare(struct request *request, struct error *err)
     request->asker.answer = job_answered;
     request->terms = (struct submit_terms){.wait_s = DEFAULT_WAIT_S, .vet = vet};
     request->output = query_text(request, "output");
-    TRY(export_find(query_text(request, "format"), &request->format, err));
+    TRY(query_export(request, err));
     return query_wait(request, &request->terms.wait_s, err);
 }
 

@@ -165,7 +165,7 @@ static void conclude(struct attempt *attempt)
     } else {
         for (size_t o = 0; o < attempt->file_count; o++) {
             folder_discard(service->loop, state_incoming_path(service->folder, attempt->id, o));
-            workers_forget(service, attempt->outputs.items[o].id);
+            workers_forget(service, &attempt->outputs.items[o]);
         }
         data_rows_release(&attempt->outputs);
         if (job)

@@ -4,7 +4,6 @@
 
 #include "proto/base.h"
 #include "proto/names.h"
-#include "proto/state.h"
 #include "server/service/render.h"
 #include "server/service/worker.h"
 #include "server/store/folder.h"
@@ -102,35 +101,63 @@ void data_list(struct asker *asker, struct page page)
 
 static enum status forget(struct database *database, struct store_call *call, struct error *err)
 {
-    const struct data_row *row = &inquiry_of(call)->row;
+    struct data_row *row = &inquiry_of(call)->row;
     TRY(fetch(database, call, err));
     if (*row->job_id)
         return FAIL(err, WQ_CONFLICT, "the data %s is %s%s%s of job %s; delete the job", row->id,
                     *row->name ? "the output '" : "a file", row->name, *row->name ? "'" : "",
                     row->job_id);
     TRY(data_table_check_unused(database, row->id, err));
-    return data_table_delete(database, row->id, err);
+    return data_table_withdraw(database, row, err);
 }
 
 void data_discard(struct service *service, const struct data_row *row)
 {
-    if (!shape_is_small(&row->shape))
-        folder_discard(service->loop, state_array_path(service->folder, row->id));
-    workers_forget(service, row->id);
+    if (data_row_has_file(row))
+        folder_discard(service->loop, folder_path_of(service->folder, row));
+    workers_forget(service, row);
 }
 
 static void forgotten(struct store_call *call, const struct error *failure)
 {
     struct inquiry *inquiry = inquiry_of(call);
     struct service *service = inquiry->asker->service;
-    if (!failure)
+    if (!failure && inquiry->row.is_gone)
         data_discard(service, &inquiry->row);
+    else if (!failure)
+        workers_forget(service, &inquiry->row);
     inquiry_answer(inquiry, failure, failure ? NULL : render_deleted(inquiry->row.id));
 }
 
 void data_delete(struct asker *asker, const char *id)
 {
     inquire((struct inquiry){.call = {.run = forget, .done = forgotten}, .asker = asker, .id = id});
+}
+
+static enum status open_graph(struct database *database, struct inquiry *inquiry, const char *id,
+                              struct error *err)
+{
+    const struct asker *asker = inquiry->asker;
+    struct data_row row = {0};
+    struct open_graph *graph = inquiry->array.graph = open_graph_new();
+    enum status status = data_table_get_even_deleted(database, asker->owner, id, &row, err);
+    if (status == WQ_OK && !row.is_graph)
+        status = FAIL(err, WQ_INVALID, "the data %s is an array, and has no vertices%s%s", id,
+                      *row.graph_id ? "; its graph is " : "", row.graph_id);
+    if (status == WQ_OK)
+        status = folder_open(asker->service->folder, &row, &graph->fd, err);
+    graph->facts = row.facts;
+    data_row_release(&row);
+    return status;
+}
+
+static enum status open_as_graph(struct database *database, struct store_call *call,
+                                 struct error *err)
+{
+    struct inquiry *inquiry = inquiry_of(call);
+    open_array_release(&inquiry->array);
+    inquiry->array.is_graph = true;
+    return open_graph(database, inquiry, inquiry->id, err);
 }
 
 static enum status open_content(struct database *database, struct store_call *call,
@@ -140,6 +167,10 @@ static enum status open_content(struct database *database, struct store_call *ca
     struct open_array *array = &inquiry->array;
     open_array_release(array);
     TRY(fetch(database, call, err));
+    if (inquiry->row.is_graph)
+        return open_as_graph(database, call, err);
+    if (*inquiry->row.graph_id)
+        TRY(open_graph(database, inquiry, inquiry->row.graph_id, err));
     array->shape = inquiry->row.shape;
     array->bytes = inquiry->row.bytes;
     inquiry->row.bytes = NULL;
@@ -193,6 +224,12 @@ void data_open(struct asker *asker, const char *id)
 {
     inquire(
         (struct inquiry){.call = {.run = open_content, .done = opened}, .asker = asker, .id = id});
+}
+
+void data_open_graph(struct asker *asker, const char *id)
+{
+    inquire(
+        (struct inquiry){.call = {.run = open_as_graph, .done = opened}, .asker = asker, .id = id});
 }
 
 void data_open_output(struct asker *asker, const char *job_id, const char *name)

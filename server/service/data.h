@@ -1,4 +1,4 @@
-/* Requests about arrays that are stored: uploads and jobs' outputs. */
+/* Requests about arrays and graphs that are stored: uploads and jobs' outputs. */
 #ifndef WARPQ_SERVER_SERVICE_DATA_H
 #define WARPQ_SERVER_SERVICE_DATA_H
 
@@ -15,5 +15,8 @@ void data_discard(struct service *service, const struct data_row *row);
 /* These deliver the array, open, so that deleting it cannot cut the download short. */
 void data_open(struct asker *asker, const char *id);
 void data_open_output(struct asker *asker, const char *job_id, const char *name);
+
+/* Also one that was deleted, while it labels outputs. */
+void data_open_graph(struct asker *asker, const char *id);
 
 #endif

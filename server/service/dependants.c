@@ -35,8 +35,7 @@ static enum status replan(struct database *database, struct store_call *call, st
 {
     struct replanning *replanning = CONTAINER_OF(call, struct replanning, call);
     const struct job *job = replanning->job;
-    struct references references = {database, job->record.owner, &job->service->allowed_paths,
-                                    NULL};
+    struct references references = {database, job->record.owner, job->service, NULL};
     struct job_request request = {0};
     struct job_spec spec = {0};
     job_free(replanning->replanned);

@@ -1,33 +1,50 @@
 #include "server/service/draft.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "kernels/ops.h"
 #include "proto/base.h"
 #include "proto/json.h"
 #include "server/service/references.h"
 
 /* Before the plan, which ends at bad content and would then hide a later path's refusal. */
-static enum status examine_path(struct draft *draft, struct drafting *drafting, const json_t *input,
-                                struct error *err)
+static enum status examine_input(struct draft *draft, struct drafting *drafting, json_t *input,
+                                 bool is_graph, struct error *err)
 {
-    struct reference reference;
-    TRY(reference_from_path(input, &reference, err));
+    struct reference reference = {.kind = REFERENCE_DATA};
+    if (is_graph)
+        TRY(reference_from_graph(input, &reference, err));
+    else if (json_member(input, "path"))
+        TRY(reference_from_path(input, &reference, err));
+    if (reference.kind == REFERENCE_DATA)
+        return WQ_OK;
     if (!drafting->may_read_files)
         return FAIL(err, WQ_UNAVAILABLE, "the job names a file");
     draft->files = draft->files ? draft->files : json_object();
-    return error_under(
-        path_inputs_bind(&drafting->paths, drafting->asker->service, reference, draft->files, err),
-        err, "path");
+    enum status status =
+        path_inputs_bind(&drafting->paths, drafting->asker->service, reference, draft->files, err);
+    if (json_is_array(input))
+        return status;
+    return error_under(status, err, reference.edges ? "values" : "path");
 }
 
-static enum status examine_paths(struct draft *draft, struct drafting *drafting, const json_t *step,
-                                 struct error *err)
+static bool takes_graph(const json_t *step, const char *input)
+{
+    for (const struct op *const *op = op_table; *op; op++)
+        if ((*op)->takes_graph && strcmp((*op)->inputs[0], input) == 0 &&
+            strcmp((*op)->name, json_text_at(step, "op")) == 0)
+            return true;
+    return false;
+}
+
+static enum status examine_inputs(struct draft *draft, struct drafting *drafting,
+                                  const json_t *step, struct error *err)
 {
     const char *name = NULL;
     json_t *input = NULL;
     json_object_foreach (json_member(step, "inputs"), name, input) {
-        enum status status =
-            json_member(input, "path") ? examine_path(draft, drafting, input, err) : WQ_OK;
+        enum status status = examine_input(draft, drafting, input, takes_graph(step, name), err);
         TRY(error_under(error_under(status, err, name), err, "inputs"));
     }
     return WQ_OK;
@@ -54,8 +71,7 @@ static enum status plan(struct draft *draft, const struct drafting *drafting,
                         struct error *err)
 {
     struct service *service = drafting->asker->service;
-    struct references references = {database, drafting->asker->owner, &service->allowed_paths,
-                                    draft->files};
+    struct references references = {database, drafting->asker->owner, service, draft->files};
     draft->code = references_plan(&references, request, spec, err);
     if (draft->code != WQ_OK && draft->code != WQ_BAD_INPUT && draft->code != WQ_DEPENDENCY_FAILED)
         return draft->code;
@@ -80,9 +96,9 @@ enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t
     const json_t *steps = json_member(request, "steps");
     if (drafting->attachments.count > 0)
         draft->files = json_pack("{s:O}", ATTACHMENTS_KEY, drafting->attachments.note);
-    TRY(examine_paths(draft, drafting, request, err));
+    TRY(examine_inputs(draft, drafting, request, err));
     for (size_t i = 0; i < json_array_size(steps); i++) {
-        enum status status = examine_paths(draft, drafting, json_array_get(steps, i), err);
+        enum status status = examine_inputs(draft, drafting, json_array_get(steps, i), err);
         TRY(error_under(error_under_index(status, err, i), err, "steps"));
     }
     struct job_spec spec = {0};

@@ -34,7 +34,7 @@ struct draft {
     struct job_record copy; /* If it has a `seq`, this is stored, and `job` is left alone. */
 };
 
-/* WQ_UNAVAILABLE if it names a file, and may not read any. */
+/* WQ_UNAVAILABLE if it names a file or lists edges, and may not read files. */
 enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t *request,
                           struct error *err);
 

@@ -139,15 +139,23 @@ static json_t *stand_in_for(struct builder *builder, const struct field *field,
         under_place(WQ_INVALID, builder, place, &located);
         text_copy(input->pointer, sizeof input->pointer, located.field);
         input->json = json_object();
+        input->is_graph = place.step->op->takes_graph;
     }
     return json_incref(input->json);
+}
+
+/* A vertex may be called 1.50 or true, which would not survive being read as JSON. */
+static enum param_type type_at(struct form_place place, const struct field *field)
+{
+    bool is_label = place.step->op->takes_graph && place.param->type == PARAM_ANY;
+    return is_label && field->text && *field->text != '"' ? PARAM_TEXT : place.param->type;
 }
 
 static enum status value_for(struct builder *builder, struct field *field, struct form_place place,
                              json_t **value, struct error *err)
 {
     if (place.param)
-        return value_of(builder, field, place.param->type, value, err);
+        return value_of(builder, field, type_at(place, field), value, err);
     if (field->file) {
         *value = stand_in_for(builder, field, place);
         return WQ_OK;
@@ -201,6 +209,9 @@ static enum status build(struct builder *builder, bool *placed, struct error *er
     for (size_t i = 0; i < builder->fields.count; i++)
         if (!placed[i])
             return form_steps_refuse(&builder->steps, builder->fields.items[i].name, err);
+    for (size_t i = 0; i < builder->fields.count; i++)
+        if (job->inputs[i].is_graph && builder->fields.items[i].file->options.as == AS_ANY)
+            builder->fields.items[i].file->options.as = AS_GRAPH;
     return WQ_OK;
 }
 

@@ -13,6 +13,7 @@ struct form_job {
         /* If the field is a file that is an input, the object that stands for it in the request.
          * That is empty, for the caller to fill in. */
         json_t *json;
+        bool is_graph;
         char pointer[sizeof((struct error){0}).field]; /* To its first place there. */
     } * inputs;
     size_t field_count;

@@ -43,20 +43,6 @@ static enum status pick_from(struct choices *list, const char *what, const char 
     return status;
 }
 
-static enum status read_step(struct form_step *step, struct error *err)
-{
-    const json_t *op = json_member(step->json, "op");
-    if (!json_is_string(op))
-        return FAIL_AT(err, "op", "'op' must be a string, not %s", json_kind(op));
-    struct choices ops = {0};
-    for (const struct op *const *known = op_table; *known; known++)
-        list_name(&ops, (*known)->name);
-    int index = 0;
-    TRY(error_under(pick_from(&ops, "op", json_string_value(op), &index, err), err, "op"));
-    step->op = op_table[index];
-    return WQ_OK;
-}
-
 enum status form_steps_under(enum status status, const struct form_steps *steps,
                              const struct form_step *step, struct error *err)
 {
@@ -77,10 +63,9 @@ enum status form_steps_list(json_t *request, struct form_steps *steps, struct er
     for (size_t i = 0; i < steps->count; i++) {
         struct form_step *step = &steps->items[i];
         step->json = list ? json_array_get(list, i) : request;
-        snprintf(step->name, sizeof step->name, "step%zu", i);
-        if (json_member(step->json, "name"))
-            text_copy(step->name, sizeof step->name, json_text_at(step->json, "name"));
-        TRY(form_steps_under(read_step(step, err), steps, step, err));
+        TRY(form_steps_under(step_find_op(step->json, op_table, &step->op, err), steps, step, err));
+        if (list)
+            TRY(form_steps_under(step_find_name(step->json, i, step->name, err), steps, step, err));
     }
     return WQ_OK;
 }

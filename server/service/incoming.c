@@ -33,34 +33,41 @@ void incoming_free(struct incoming *file, const struct service *service)
     for (size_t i = 0; i < COUNT_OF(file->paths); i++)
         folder_discard(service->loop, file->paths[i]);
     if (!file->committed)
-        folder_discard(service->loop, state_array_path(service->folder, file->row.id));
+        folder_discard(service->loop, folder_path_of(service->folder, &file->row));
     data_row_release(&file->row);
     free(file);
+}
+
+static enum status pick_once(const char *name, const char *value, const char *const *choices,
+                             bool *given, int *index, struct error *err)
+{
+    if (*given)
+        return FAIL(err, WQ_INVALID, "'%s' is given twice", name);
+    *given = true;
+    return names_pick(choices, name, value, index, err);
 }
 
 enum status incoming_set_option(struct import_options *options, const char *name, const char *value,
                                 struct error *err)
 {
     static const char *const kinds[] = {"array", "graph", NULL};
+    static const char *const truths[] = {"false", "true", NULL};
     int index = 0;
-    if (strcmp(name, "directed") == 0)
-        return FAIL(err, WQ_INVALID, "'directed' is for graphs, and graphs are not read yet");
     if (strcmp(name, "as") == 0) {
-        TRY(names_pick(kinds, name, value, &index, err));
-        return index == 0 ? WQ_OK
-                          : FAIL(err, WQ_INVALID, "'as' is 'graph', and graphs are not read yet");
-    }
-    bool is_dtype = strcmp(name, "dtype") == 0;
-    if (is_dtype ? options->has_dtype : options->columns != NULL)
-        return FAIL(err, WQ_INVALID, "'%s' is given twice%s", name,
-                    is_dtype ? "" : "; list them in one, as in columns=a,b");
-    if (!is_dtype) {
+        TRY(pick_once(name, value, kinds, &(bool){options->as != AS_ANY}, &index, err));
+        options->as = index ? AS_GRAPH : AS_ARRAY;
+    } else if (strcmp(name, "directed") == 0) {
+        TRY(pick_once(name, value, truths, &options->has_directed, &index, err));
+        options->directed = index;
+    } else if (strcmp(name, "dtype") == 0) {
+        TRY(pick_once(name, value, dtype_names, &options->has_dtype, &index, err));
+        options->dtype = (enum dtype)index;
+    } else if (options->columns) {
+        return FAIL(err, WQ_INVALID,
+                    "'columns' is given twice; list them in one, as in columns=a,b");
+    } else {
         options->columns = value;
-        return WQ_OK;
     }
-    TRY(names_pick(dtype_names, name, value, &index, err));
-    options->has_dtype = true;
-    options->dtype = (enum dtype)index;
     return WQ_OK;
 }
 
@@ -106,6 +113,8 @@ enum status incoming_import(struct incoming *file, struct error *err)
     file->converted = import.converted;
     file->row.shape = import.shape;
     file->row.bytes = import.bytes;
+    file->row.is_graph = import.is_graph;
+    file->row.facts = import.graph;
     file->row.warnings = json_take_text(import.warnings);
     file->row.created_us = clock_wall_us();
     return status;
@@ -122,6 +131,8 @@ enum status incoming_hash(const struct incoming *file, uint64_t *hash, struct er
     const struct import_options *options = &file->options;
     *hash = hash_pair(hash_text(options->has_dtype ? dtype_names[options->dtype] : ""),
                       hash_text(options->columns ? options->columns : ""));
+    if (import_is_undirected(options))
+        *hash = hash_pair(*hash, hash_text("undirected"));
     char *block = alloc_zeroed(1, HASHED_BLOCK_BYTES);
     enum status status = WQ_OK;
     for (uint64_t at = 0; at < file->size && status == WQ_OK; at += HASHED_BLOCK_BYTES) {

@@ -1,5 +1,5 @@
-/* A file that came in a request, on its way to being a stored array. Unless it gets there, it
- * leaves nothing. */
+/* A file that came in a request, on its way to being a stored array or graph. Unless it gets there,
+ * it leaves nothing. */
 #ifndef WARPQ_SERVER_SERVICE_INCOMING_H
 #define WARPQ_SERVER_SERVICE_INCOMING_H
 

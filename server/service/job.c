@@ -62,7 +62,7 @@ static void note_pins(struct job *job, const struct plan *plan)
     for (const struct plan_array *array = plan->arrays; array < plan->arrays + plan->array_count;
          array++) {
         bool is_new_parent = array->origin == ARRAY_PROMISED;
-        job->has_pins |= is_new_parent || array->origin == ARRAY_STORED;
+        job->has_pins |= is_new_parent || plan_array_is_stored(array);
         for (size_t i = 0; i < job->parents.count; i++)
             is_new_parent &= strcmp(job->parents.items[i].text, array->id) != 0;
         if (is_new_parent)
@@ -87,7 +87,9 @@ struct job *job_new(struct service *service, struct job_record *record, const ch
     job->outputs = alloc_zeroed(plan->output_count, sizeof *job->outputs);
     for (size_t o = 0; o < plan->output_count; o++) {
         text_copy(job->outputs[o].name, sizeof job->outputs[o].name, plan->outputs[o].name);
-        job->outputs[o].shape = plan->arrays[plan->outputs[o].array].shape;
+        const struct plan_array *array = &plan->arrays[plan->outputs[o].array];
+        job->outputs[o].shape = array->shape;
+        text_copy(job->outputs[o].graph_id, ID_SIZE, array->graph ? array->graph->id : "");
     }
     return job;
 }

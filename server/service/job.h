@@ -11,6 +11,7 @@
 struct job_output {
     char name[OUTPUT_NAME_SIZE];
     struct shape shape;
+    char graph_id[ID_SIZE];
 };
 
 struct id_list {

@@ -15,7 +15,7 @@ struct inquiry {
     struct asker *asker;
     const char *id;
     struct job_record record;
-    struct data_rows arrays;
+    struct data_rows arrays, graphs;
     uv_work_t work;
     char *text;
 };
@@ -32,6 +32,7 @@ static void inquiry_answer(struct inquiry *inquiry, const struct error *failure,
     inquiry->asker->answer(inquiry->asker, failure, text);
     record_release(&inquiry->record);
     data_rows_release(&inquiry->arrays);
+    data_rows_release(&inquiry->graphs);
     free(inquiry);
 }
 
@@ -81,7 +82,9 @@ static enum status forget(struct database *database, struct store_call *call, st
     TRY(data_table_of_job(database, record->seq, &inquiry->arrays, err));
     for (size_t o = 0; o < inquiry->arrays.count; o++)
         TRY(data_table_check_unused(database, inquiry->arrays.items[o].id, err));
-    return job_table_delete(database, record, err);
+    TRY(data_table_loosen_graphs(database, record->seq, &inquiry->graphs, err));
+    TRY(job_table_delete(database, record, err));
+    return data_table_collect(database, &inquiry->graphs, err);
 }
 
 static void forgotten(struct store_call *call, const struct error *failure)
@@ -89,7 +92,11 @@ static void forgotten(struct store_call *call, const struct error *failure)
     struct inquiry *inquiry = CONTAINER_OF(call, struct inquiry, call);
     struct service *service = inquiry->asker->service;
     for (size_t o = 0; !failure && o < inquiry->arrays.count; o++)
-        data_discard(service, &inquiry->arrays.items[o]);
+        if (!inquiry->arrays.items[o].is_graph)
+            data_discard(service, &inquiry->arrays.items[o]);
+    for (size_t g = 0; !failure && g < inquiry->graphs.count; g++)
+        if (inquiry->graphs.items[g].is_gone)
+            data_discard(service, &inquiry->graphs.items[g]);
     inquiry_answer(inquiry, failure, failure ? NULL : render_deleted(inquiry->record.id));
 }
 

@@ -10,7 +10,8 @@
 #include "proto/path.h"
 #include "proto/state.h"
 #include "proto/work.h"
-#include "server/formats/import.h"
+#include "server/formats/csv_cell.h"
+#include "server/formats/json_edges.h"
 #include "server/formats/warnings.h"
 #include "server/store/folder.h"
 
@@ -26,14 +27,10 @@ struct visit {
 
 static void print_column(FILE *out, const json_t *column)
 {
-    if (json_is_integer(column)) {
+    if (json_is_integer(column))
         fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(column));
-        return;
-    }
-    fputc('"', out);
-    for (const char *at = json_string_value(column); *at; at++)
-        fprintf(out, *at == '"' ? "\"%c" : "%c", *at);
-    fputc('"', out);
+    else
+        csv_cell_print_quoted(out, json_string_value(column));
 }
 
 /* As an upload's query spells them, which is as a row of CSV. */
@@ -88,7 +85,9 @@ static void keep_copy(struct path_inputs *inputs, struct visit *visit)
     *copy = (struct data_row){.shape = visit->import.shape,
                               .bytes = visit->import.bytes,
                               .created_us = clock_wall_us(),
-                              .name = "copy"};
+                              .is_graph = visit->import.is_graph,
+                              .facts = visit->import.graph,
+                              .name = DATA_COPY};
     visit->import.bytes = NULL;
     text_copy(copy->id, sizeof copy->id, visit->copy_id);
     text_copy(visit->array.id, sizeof visit->array.id, visit->copy_id);
@@ -105,7 +104,8 @@ static json_t *bind_array(struct path_inputs *inputs, struct visit *visit)
         keep_copy(inputs, visit);
     json_t *binding = binding_to_json(array);
     json_t *warnings = json_array();
-    warnings_add_of_file(warnings, array->file.path, visit->import.warnings);
+    warnings_add_of_file(warnings, array->file.path ? array->file.path : "graph",
+                         visit->import.warnings);
     json_object_set_new(binding, "warnings", warnings);
     return binding;
 }
@@ -127,17 +127,35 @@ static enum status bind_file(struct path_inputs *inputs, struct visit *visit, js
     return WQ_OK;
 }
 
+/* They are part of the request, so what is wrong with them is a refusal. */
+static enum status bind_edges(struct path_inputs *inputs, struct visit *visit, const json_t *edges,
+                              json_t **binding, struct error *err)
+{
+    enum status status =
+        json_edges_import(edges, visit->options, visit->copy_path, &visit->import, err);
+    if (status == WQ_OK)
+        *binding = bind_array(inputs, visit);
+    else
+        unlink(visit->copy_path);
+    return status;
+}
+
 static enum status examine(struct path_inputs *inputs, const struct service *service,
                            struct reference reference, json_t **binding, struct error *err)
 {
     char *columns = reference.columns ? columns_to_text(reference.columns) : NULL;
-    struct visit visit = {.options = {reference.has_dtype, reference.dtype, columns},
+    struct visit visit = {.options = {.has_dtype = reference.has_dtype,
+                                      .dtype = reference.dtype,
+                                      .columns = columns,
+                                      .as = reference.wants_graph ? AS_GRAPH : AS_ANY,
+                                      .has_directed = reference.undirected},
                           .fd = -1,
                           .array = {.origin = ARRAY_FILE}};
     id_generate(visit.copy_id);
     visit.copy_path = state_incoming_path(service->folder, visit.copy_id, 0);
-    enum status status = open_file(&visit, service, reference.name, err);
-    if (status == WQ_OK)
+    enum status status = reference.edges ? bind_edges(inputs, &visit, reference.edges, binding, err)
+                                         : open_file(&visit, service, reference.name, err);
+    if (status == WQ_OK && !reference.edges)
         status = bind_file(inputs, &visit, binding, err);
     if (visit.fd >= 0)
         close(visit.fd);
@@ -194,16 +212,7 @@ enum status path_inputs_store(struct path_inputs *inputs, struct database *datab
 enum status path_inputs_prune(struct path_inputs *inputs, struct database *database,
                               struct error *err)
 {
-    for (size_t i = 0; i < inputs->copies.count; i++) {
-        struct data_row *copy = &inputs->copies.items[i];
-        enum status status = data_table_check_unused(database, copy->id, err);
-        copy->seq = status == WQ_CONFLICT;
-        if (status != WQ_CONFLICT) {
-            TRY(status);
-            TRY(data_table_delete(database, copy->id, err));
-        }
-    }
-    return WQ_OK;
+    return data_table_collect(database, &inputs->copies, err);
 }
 
 void path_inputs_release(struct path_inputs *inputs, const struct service *service, bool committed)
@@ -211,8 +220,8 @@ void path_inputs_release(struct path_inputs *inputs, const struct service *servi
     for (size_t i = 0; i < inputs->copies.count; i++) {
         const struct data_row *copy = &inputs->copies.items[i];
         folder_discard(service->loop, state_incoming_path(service->folder, copy->id, 0));
-        if (!committed || !copy->seq)
-            folder_discard(service->loop, state_array_path(service->folder, copy->id));
+        if (!committed || copy->is_gone)
+            folder_discard(service->loop, folder_path_of(service->folder, copy));
     }
     data_rows_release(&inputs->copies);
     json_decref(inputs->bindings);

@@ -1,6 +1,7 @@
-/* The files that one submission names. Each is read once for each set of options, off the loop and
- * off the store's thread. One that workers cannot read in place is converted, into an array that
- * lasts until the last job that reads it has ended. */
+/* The files that one submission names; edges that it lists count as a file. Each is read once for
+ * each set of options, off the loop and off the store's thread. One that workers cannot read in
+ * place is converted, into a copy that lasts until the last job that reads it has ended, or while
+ * it is the graph of an output. */
 #ifndef WARPQ_SERVER_SERVICE_PATH_INPUTS_H
 #define WARPQ_SERVER_SERVICE_PATH_INPUTS_H
 
@@ -10,8 +11,8 @@
 
 /* It starts zeroed. */
 struct path_inputs {
-    json_t *bindings;        /* See `references`. */
-    struct data_rows copies; /* Each of those that is stored has its `seq` set. */
+    json_t *bindings; /* See `references`. */
+    struct data_rows copies;
 };
 
 /* Adds the file's binding to a job's `files`. This blocks. Bad content is no error here: it is kept

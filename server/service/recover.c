@@ -44,7 +44,7 @@ static enum status recover_job(struct service *service, struct database *databas
         record_apply(record, JOB_INTERRUPTED, 0);
         TRY(job_table_update(database, record, err));
     }
-    struct references references = {database, record->owner, &service->allowed_paths, NULL};
+    struct references references = {database, record->owner, service, NULL};
     struct job_request request = {0};
     struct job_spec spec = {0};
     enum status status =

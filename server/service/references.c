@@ -1,13 +1,14 @@
 #include "server/service/references.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "kernels/ops.h"
 #include "proto/base.h"
 #include "proto/json.h"
 #include "proto/values.h"
 #include "proto/work.h"
-#include "server/store/data_table.h"
+#include "server/store/folder.h"
 
 struct search {
     const struct references *references;
@@ -19,12 +20,30 @@ static enum status need_database(const struct references *references, struct err
     return references->database ? WQ_OK : FAIL(err, WQ_UNAVAILABLE, "the plan needs the database");
 }
 
+/* The caller releases `row`, after an error too. */
+static enum status find_row(const struct references *references, const char *id, bool wants_graph,
+                            struct data_row *row, struct error *err)
+{
+    TRY(need_database(references, err));
+    TRY(data_table_get(references->database, references->owner, id, row, err));
+    if (row->is_graph == wants_graph)
+        return WQ_OK;
+    if (wants_graph)
+        return FAIL(err, WQ_INVALID,
+                    "this input takes a graph, and the data %s is an array; upload the list of "
+                    "edges with as=graph",
+                    id);
+    return FAIL(err, WQ_INVALID,
+                "this input takes an array, and was given a graph; only an input called 'graph' "
+                "of a built-in op takes that. To use a list of edges as a table, upload it "
+                "without as=graph");
+}
+
 static enum status find_data(const struct references *references, const char *id,
                              struct plan_array *array, struct error *err)
 {
-    TRY(need_database(references, err));
     struct data_row row = {0};
-    enum status status = data_table_get(references->database, references->owner, id, &row, err);
+    enum status status = find_row(references, id, false, &row, err);
     text_copy(array->id, sizeof array->id, row.id);
     array->shape = row.shape;
     array->bytes = row.bytes;
@@ -93,20 +112,27 @@ static enum status find_job(struct search *search, struct reference reference,
     return status;
 }
 
+static enum status find_binding(const struct references *references, struct reference reference,
+                                const json_t **binding, struct error *err)
+{
+    char *key = reference_key(reference);
+    *binding = json_member(references->files, key);
+    free(key);
+    if (!json_member(*binding, "error"))
+        return WQ_OK;
+    error_from_json(json_member(*binding, "error"), err);
+    return error_status(err);
+}
+
 static enum status find_file(const struct references *references, struct reference reference,
                              struct plan_array *array, struct error *err)
 {
-    char *key = reference_key(reference);
-    const json_t *binding = json_member(references->files, key);
-    free(key);
-    if (json_member(binding, "error")) {
-        error_from_json(json_member(binding, "error"), err);
-        return error_status(err);
-    }
+    const json_t *binding = NULL;
+    TRY(find_binding(references, reference, &binding, err));
     if (!json_member(binding, "path"))
         return find_data(references, json_text_at(binding, "id"), array, err);
     TRY(binding_from_json(binding, array, err));
-    if (!allowed_paths_cover(references->allowed_paths, array->file.path))
+    if (!allowed_paths_cover(&references->service->allowed_paths, array->file.path))
         return FAIL(err, WQ_BAD_INPUT, "%.300s is no longer under an --allow-path folder",
                     reference.name);
     return WQ_OK;
@@ -123,11 +149,46 @@ static enum status find(void *context, struct reference reference, struct plan_a
     return find_data(search->references, reference.name, array, err);
 }
 
+static enum status find_graph(void *context, struct reference reference, struct plan_graph *graph,
+                              struct error *err)
+{
+    const struct references *references = ((struct search *)context)->references;
+    const json_t *binding = NULL;
+    if (reference.kind != REFERENCE_DATA)
+        TRY(find_binding(references, reference, &binding, err));
+    struct data_row row = {0};
+    enum status status = find_row(
+        references, binding ? json_text_at(binding, "id") : reference.name, true, &row, err);
+    text_copy(graph->id, sizeof graph->id, row.id);
+    graph->facts = row.facts;
+    data_row_release(&row);
+    return status;
+}
+
+static enum status find_vertex(void *context, const struct plan_graph *graph, const char *label,
+                               bool *found, uint64_t *index, struct error *err)
+{
+    const struct references *references = ((struct search *)context)->references;
+    struct data_row row = {.is_graph = true, .facts = graph->facts};
+    text_copy(row.id, sizeof row.id, graph->id);
+    int fd = -1;
+    enum status status = folder_open(references->service->folder, &row, &fd, err);
+    if (status == WQ_OK)
+        status = graph_label_find(fd, &graph->facts, label, found, index, err);
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
 enum status references_plan(struct references *references, json_t *request, struct job_spec *spec,
                             struct error *err)
 {
     struct search search = {.references = references};
-    struct catalogue catalogue = {.ops = op_table, .find = find, .context = &search};
+    struct catalogue catalogue = {.ops = op_table,
+                                  .find = find,
+                                  .find_graph = find_graph,
+                                  .find_vertex = find_vertex,
+                                  .context = &search};
     TRY(spec_from_json(request, &catalogue, spec, err));
     if (search.dead_parent.status != WQ_OK)
         *err = search.dead_parent;

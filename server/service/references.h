@@ -1,15 +1,15 @@
-/* What a request's `data`, `job` and `path` inputs mean to the daemon. */
+/* What a request's `data`, `job`, `path` and edges mean to the daemon. */
 #ifndef WARPQ_SERVER_SERVICE_REFERENCES_H
 #define WARPQ_SERVER_SERVICE_REFERENCES_H
 
 #include "proto/spec.h"
-#include "server/service/allowed_paths.h"
+#include "server/service/service.h"
 #include "server/store/job_table.h"
 
 struct references {
     struct database *database; /* If NULL, a plan that needs it is WQ_UNAVAILABLE. */
     const char *owner;
-    const struct allowed_paths *allowed_paths;
+    const struct service *service;
 
     /* By `reference_key`: a binding (see proto/work.h) with any "warnings", or {"error"}. */
     const json_t *files;

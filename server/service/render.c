@@ -4,6 +4,7 @@
 
 #include "proto/base.h"
 #include "proto/clock.h"
+#include "proto/graph_file.h"
 #include "server/formats/json_values.h"
 
 enum { MAX_VALUES_IN_REPLY = 1024 };
@@ -94,6 +95,14 @@ char *render_job(const struct job_record *record, const struct cluster *cluster)
     return text_take(&text);
 }
 
+static void put_array(FILE *out, const struct data_row *row)
+{
+    if (*row->graph_id)
+        put_word(out, "graph", row->graph_id);
+    fputc(',', out);
+    json_shape_print(out, &row->shape);
+}
+
 char *render_outputs(const struct data_rows *outputs)
 {
     struct text text;
@@ -101,8 +110,8 @@ char *render_outputs(const struct data_rows *outputs)
     fputc('{', out);
     for (size_t i = 0; i < outputs->count; i++) {
         const struct data_row *row = &outputs->items[i];
-        fprintf(out, "%s\"%s\":{\"data\":\"%s\",", i ? "," : "", row->name, row->id);
-        json_shape_print(out, &row->shape);
+        fprintf(out, "%s\"%s\":{\"data\":\"%s\"", i ? "," : "", row->name, row->id);
+        put_array(out, row);
         uint64_t cells = json_values_cells(&row->shape);
         if (cells <= MAX_VALUES_IN_REPLY) {
             fputs(",\"values\":", out);
@@ -116,9 +125,15 @@ char *render_outputs(const struct data_rows *outputs)
 
 void render_data_to(FILE *out, const struct data_row *row)
 {
-    fprintf(out, "{\"id\":\"%s\",\"kind\":\"array\",", row->id);
-    json_shape_print(out, &row->shape);
-    fprintf(out, ",\"bytes\":%" PRIu64, shape_bytes(&row->shape));
+    fprintf(out, "{\"id\":\"%s\"", row->id);
+    put_word(out, "kind", row->is_graph ? "graph" : "array");
+    if (row->is_graph)
+        fprintf(out, ",\"vertices\":%" PRIu64 ",\"edges\":%" PRIu64 ",\"weighted\":%s",
+                row->facts.vertices, row->facts.edges, row->facts.weighted ? "true" : "false");
+    else
+        put_array(out, row);
+    fprintf(out, ",\"bytes\":%" PRIu64,
+            row->is_graph ? graph_label_offsets(&row->facts).end : shape_bytes(&row->shape));
     put_time(out, "created_at", row->created_us);
     put_word(out, "job", row->job_id);
     put_json(out, "warnings", row->warnings, "[]");

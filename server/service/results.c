@@ -35,6 +35,7 @@ struct data_rows results_prepare(const struct job *job)
         id_generate(row->id);
         text_copy(row->name, sizeof row->name, job->outputs[o].name);
         row->shape = job->outputs[o].shape;
+        text_copy(row->graph_id, sizeof row->graph_id, job->outputs[o].graph_id);
         if (shape_is_small(&row->shape))
             row->bytes = alloc_zeroed(1, shape_bytes(&row->shape));
     }

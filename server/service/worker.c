@@ -79,9 +79,8 @@ static void note_child_gone(struct worker *worker, bool guest)
     note_memory(worker, guest, 0);
 }
 
-void workers_forget(const struct service *service, const char *data_id)
+static void forget_name(const struct service *service, uint64_t name)
 {
-    uint64_t name = hash_text(data_id);
     for (size_t i = 0; i < service->cluster.count; i++) {
         struct seat *seat = service->cluster.seats[i];
         if (seat_holds(seat, false, name) || seat_holds(seat, true, name))
@@ -89,6 +88,14 @@ void workers_forget(const struct service *service, const char *data_id)
                          json_pack("{s:s, s:I}", "type", "forget", "name", (json_int_t)name), NULL,
                          0);
     }
+}
+
+void workers_forget(const struct service *service, const struct data_row *row)
+{
+    if (!row->is_graph)
+        forget_name(service, hash_text(row->id));
+    for (enum graph_part part = 0; row->is_graph && part < GRAPH_PART_COUNT; part++)
+        forget_name(service, plan_part_name(row->id, part));
 }
 
 static void note_status(struct worker *worker, const json_t *status)

@@ -4,6 +4,7 @@
 
 #include "proto/base.h"
 #include "server/service/service.h"
+#include "server/store/data_table.h"
 
 struct worker {
     struct seat seat;
@@ -27,7 +28,7 @@ static inline struct worker *worker_of(struct seat *seat)
 void workers_attach(struct service *service);
 
 /* Tells those that hold a stored array that it is gone. */
-void workers_forget(const struct service *service, const char *data_id);
+void workers_forget(const struct service *service, const struct data_row *row);
 
 /* The caller frees the text. */
 char *workers_describe(const struct service *service);

@@ -3,12 +3,23 @@
 #include <stdlib.h>
 
 #include "proto/base.h"
+#include "proto/graph_file.h"
+#include "proto/json.h"
 #include "proto/values.h"
 #include "server/store/sql.h"
 
 #define SELECT_ROW(bytes)                                                                          \
     "SELECT seq, id, dtype, dims, created_us, (SELECT id FROM jobs WHERE seq = data.job), name, "  \
-    "warnings, " bytes " FROM data"
+    "warnings, " bytes ", facts, graph FROM data"
+
+#define IS_COPY_THAT_LABELS_NOTHING                                                                \
+    "+data.job IS NULL AND name IS NOT NULL AND NOT EXISTS (SELECT 1 FROM data AS output WHERE "   \
+    "output.graph = data.id)"
+
+bool data_row_has_file(const struct data_row *row)
+{
+    return row->is_graph || !shape_is_small(&row->shape);
+}
 
 void data_row_release(struct data_row *row)
 {
@@ -35,6 +46,14 @@ static enum status read_row(sqlite3_stmt *from, void *out, struct error *err)
     text_copy(row->job_id, sizeof row->job_id, sql_text(from, 5));
     text_copy(row->name, sizeof row->name, sql_text(from, 6));
     row->warnings = sql_text_copy(from, 7);
+    text_copy(row->graph_id, sizeof row->graph_id, sql_text(from, 10));
+    row->is_graph = sqlite3_column_type(from, 9) != SQLITE_NULL;
+    if (row->is_graph) {
+        json_t *facts = json_loads(sql_text(from, 9), 0, NULL);
+        enum status status = graph_facts_from_json(facts, &row->facts, err);
+        json_decref(facts);
+        return status;
+    }
     if (sqlite3_column_type(from, 8) == SQLITE_NULL)
         return WQ_OK;
     const void *bytes = sqlite3_column_blob(from, 8);
@@ -53,25 +72,42 @@ static enum status append_row(sqlite3_stmt *from, void *context, struct error *e
 enum status data_table_insert(struct database *database, const char *owner,
                               const struct data_row *row, struct error *err)
 {
-    return sql_run(
+    char *facts = row->is_graph ? json_take_text(graph_facts_to_json(&row->facts)) : NULL;
+    enum status status = sql_run(
         database,
-        "INSERT INTO data (id, owner, job, name, dtype, dims, created_us, warnings, bytes)"
-        " VALUES (?, ?, (SELECT seq FROM jobs WHERE id = ?), nullif(?, ''), ?, ?, ?, ifnull(?, "
-        "'[]'), ?)",
+        "INSERT INTO data (id, owner, job, name, dtype, dims, created_us, warnings, bytes, facts,"
+        " graph) VALUES (?, ?, (SELECT seq FROM jobs WHERE id = ?), nullif(?, ''), ?, ?, ?,"
+        " ifnull(?, '[]'), ?, ?, nullif(?, ''))",
         SQL_VALUES(SQL_STR(row->id), SQL_STR(owner), SQL_STR(row->job_id), SQL_STR(row->name),
                    SQL_STR(dtype_names[row->shape.dtype]), SQL_STR(shape_format(&row->shape).text),
                    SQL_INT(row->created_us), SQL_STR(row->warnings),
-                   SQL_BYTES(row->bytes, shape_bytes(&row->shape))),
+                   SQL_BYTES(row->bytes, shape_bytes(&row->shape)), SQL_STR(facts),
+                   SQL_STR(row->graph_id)),
         NULL, NULL, err);
+    free(facts);
+    return status;
+}
+
+static enum status get_row(struct database *database, const char *owner, const char *id,
+                           bool even_deleted, struct data_row *row, struct error *err)
+{
+    data_row_release(row);
+    TRY(sql_run(database, SELECT_ROW("bytes") " WHERE id = ? AND owner = ? AND (? OR NOT deleted)",
+                SQL_VALUES(SQL_STR(id), SQL_STR(owner), SQL_INT(even_deleted)), read_row, row,
+                err));
+    return row->seq ? WQ_OK : FAIL(err, WQ_NOT_FOUND, "there is no data '%.64s'", id);
 }
 
 enum status data_table_get(struct database *database, const char *owner, const char *id,
                            struct data_row *row, struct error *err)
 {
-    data_row_release(row);
-    TRY(sql_run(database, SELECT_ROW("bytes") " WHERE id = ? AND owner = ?",
-                SQL_VALUES(SQL_STR(id), SQL_STR(owner)), read_row, row, err));
-    return row->seq ? WQ_OK : FAIL(err, WQ_NOT_FOUND, "there is no data '%.64s'", id);
+    return get_row(database, owner, id, false, row, err);
+}
+
+enum status data_table_get_even_deleted(struct database *database, const char *owner,
+                                        const char *id, struct data_row *row, struct error *err)
+{
+    return get_row(database, owner, id, true, row, err);
 }
 
 enum status data_table_uploads(struct database *database, const char *owner, struct page page,
@@ -114,15 +150,50 @@ enum status data_table_let_go(struct database *database, int64_t job_seq, struct
     const struct sql_value *seq = SQL_VALUES(SQL_INT(job_seq));
     data_rows_release(orphans);
     TRY(sql_run(database,
-                SELECT_ROW("NULL") ", needs AS own WHERE own.job = ?1 AND id = own.data AND "
-                                   "+data.job IS NULL AND name IS NOT NULL"
+                SELECT_ROW("NULL") ", needs AS own WHERE own.job = ?1 AND id = own.data "
+                                   "AND " IS_COPY_THAT_LABELS_NOTHING
                                    " AND NOT EXISTS (SELECT 1 FROM needs WHERE needs.data = id AND "
                                    "needs.job != ?1)",
                 seq, append_row, orphans, err));
     TRY(sql_run(database, "DELETE FROM needs WHERE job = ?", seq, NULL, NULL, err));
-    for (size_t i = 0; i < orphans->count; i++)
-        TRY(data_table_delete(database, orphans->items[i].id, err));
+    TRY(data_table_collect(database, orphans, err));
     return sql_run(database, "DELETE FROM parents WHERE job = ?", seq, NULL, NULL, err);
+}
+
+enum status data_table_loosen_graphs(struct database *database, int64_t job_seq,
+                                     struct data_rows *graphs, struct error *err)
+{
+    const struct sql_value *seq = SQL_VALUES(SQL_INT(job_seq));
+    data_rows_release(graphs);
+    TRY(sql_run(
+        database,
+        SELECT_ROW(
+            "NULL") " WHERE id IN (SELECT iif(facts IS NULL, graph, id) FROM data WHERE job = ?)",
+        seq, append_row, graphs, err));
+    return sql_run(database,
+                   "UPDATE data SET job = NULL, name = '" DATA_COPY
+                   "' WHERE job = ? AND facts IS NOT NULL",
+                   seq, NULL, NULL, err);
+}
+
+enum status data_table_collect(struct database *database, struct data_rows *rows, struct error *err)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        int64_t deleted = 0;
+        TRY(sql_integer(database,
+                        "DELETE FROM data WHERE id = ?1 AND " IS_COPY_THAT_LABELS_NOTHING
+                        " AND NOT EXISTS (SELECT 1 FROM needs WHERE needs.data = ?1) RETURNING 1",
+                        SQL_VALUES(SQL_STR(rows->items[i].id)), &deleted, err));
+        rows->items[i].is_gone = deleted;
+    }
+    return WQ_OK;
+}
+
+enum status data_table_withdraw(struct database *database, struct data_row *row, struct error *err)
+{
+    TRY(sql_run(database, "UPDATE data SET name = '" DATA_COPY "', deleted = 1 WHERE id = ?",
+                SQL_VALUES(SQL_STR(row->id)), NULL, NULL, err));
+    return data_table_collect(database, &(struct data_rows){row, 1}, err);
 }
 
 static enum status refuse_in_use(sqlite3_stmt *row, void *context, struct error *err)
@@ -136,12 +207,6 @@ enum status data_table_check_unused(struct database *database, const char *id, s
 {
     return sql_run(database, "SELECT id, data FROM needs JOIN jobs ON seq = job WHERE data = ?",
                    SQL_VALUES(SQL_STR(id)), refuse_in_use, NULL, err);
-}
-
-enum status data_table_delete(struct database *database, const char *id, struct error *err)
-{
-    return sql_run(database, "DELETE FROM data WHERE id = ?", SQL_VALUES(SQL_STR(id)), NULL, NULL,
-                   err);
 }
 
 enum status data_table_has(struct database *database, const char *id, bool *has, struct error *err)

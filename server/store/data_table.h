@@ -1,8 +1,12 @@
-/* The catalogue of stored arrays. Somebody else's array is WQ_NOT_FOUND. */
+/* The catalogue of stored arrays and graphs. Somebody else's is WQ_NOT_FOUND. */
 #ifndef WARPQ_SERVER_STORE_DATA_TABLE_H
 #define WARPQ_SERVER_STORE_DATA_TABLE_H
 
 #include "server/store/job_table.h"
+
+/* The `name` of a row that has no job and is no upload: a file's copy, or a graph that has lost its
+ * owner. It lasts while a live job reads it or it labels an output. */
+#define DATA_COPY "copy"
 
 struct data_row {
     int64_t seq;
@@ -10,10 +14,18 @@ struct data_row {
     struct shape shape;
     int64_t created_us;
     char job_id[ID_SIZE];        /* Empty for an upload. */
-    char name[OUTPUT_NAME_SIZE]; /* Among its job's outputs. With no job, it marks a file's copy. */
+    char name[OUTPUT_NAME_SIZE]; /* Among its job's outputs, or DATA_COPY. */
     char *warnings;              /* JSON, or NULL for none. */
     void *bytes;                 /* Of a small array. Lists leave them out. */
+    char graph_id[ID_SIZE];      /* Whose vertices label this output, or empty. */
+
+    bool is_graph; /* Then it has `facts` in place of a shape. */
+    struct graph_facts facts;
+
+    bool is_gone; /* Set by the calls that may or may not delete it. */
 };
+
+bool data_row_has_file(const struct data_row *row);
 
 void data_row_release(struct data_row *row);
 
@@ -31,6 +43,8 @@ enum status data_table_insert(struct database *database, const char *owner,
 /* These replace what their result held. The caller releases it, after an error too. */
 enum status data_table_get(struct database *database, const char *owner, const char *id,
                            struct data_row *row, struct error *err);
+enum status data_table_get_even_deleted(struct database *database, const char *owner,
+                                        const char *id, struct data_row *row, struct error *err);
 enum status data_table_uploads(struct database *database, const char *owner, struct page page,
                                struct data_rows *rows, struct error *err);
 enum status data_table_outputs(struct database *database, int64_t job_seq, struct data_rows *rows,
@@ -49,9 +63,20 @@ enum status data_table_give(struct database *database, const char *id, int64_t j
 enum status data_table_let_go(struct database *database, int64_t job_seq, struct data_rows *orphans,
                               struct error *err);
 
+/* For a job that is about to be deleted: makes copies of its form's graphs, which other jobs'
+ * outputs may name. Those and the graphs that label its own outputs replace what `graphs` held. */
+enum status data_table_loosen_graphs(struct database *database, int64_t job_seq,
+                                     struct data_rows *graphs, struct error *err);
+
+/* Deletes those that are copies which nothing needs any more. */
+enum status data_table_collect(struct database *database, struct data_rows *rows,
+                               struct error *err);
+
+/* Deletes the row as far as its owner can see. A graph that labels outputs is not gone yet. */
+enum status data_table_withdraw(struct database *database, struct data_row *row, struct error *err);
+
 /* WQ_CONFLICT, naming the job, if a live one reads the array. */
 enum status data_table_check_unused(struct database *database, const char *id, struct error *err);
-enum status data_table_delete(struct database *database, const char *id, struct error *err);
 enum status data_table_has(struct database *database, const char *id, bool *has, struct error *err);
 
 #endif

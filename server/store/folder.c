@@ -12,6 +12,7 @@
 
 #include "proto/base.h"
 #include "proto/file.h"
+#include "proto/graph_file.h"
 #include "proto/npy.h"
 #include "proto/state.h"
 
@@ -86,10 +87,16 @@ enum status folder_sweep(const char *folder, struct database *database, struct e
     return sweep(folder, STATE_ARRAYS, database, err);
 }
 
-static enum status check_length(const char *path, const struct shape *shape, struct error *err)
+char *folder_path_of(const char *folder, const struct data_row *row)
+{
+    return (row->is_graph ? state_graph_path : state_array_path)(folder, row->id);
+}
+
+static enum status check_length(const char *path, const struct data_row *row, struct error *err)
 {
     struct stat file;
-    uint64_t length = npy_header_for(shape).size + shape_bytes(shape);
+    uint64_t length = row->is_graph ? graph_label_offsets(&row->facts).end
+                                    : npy_header_for(&row->shape).size + shape_bytes(&row->shape);
     if (stat(path, &file) != 0)
         return FAIL_ERRNO(err, "find %s", path);
     if ((uint64_t)file.st_size != length)
@@ -99,20 +106,19 @@ static enum status check_length(const char *path, const struct shape *shape, str
 }
 
 /* A store call that runs again finds the file already moved. */
-static enum status move_in(const char *from, const char *to, const struct shape *shape,
+static enum status move_in(const char *from, const char *to, const struct data_row *row,
                            struct error *err)
 {
     if (access(to, F_OK) != 0 && rename(from, to) != 0)
         return FAIL_ERRNO(err, "move %s into place", from);
-    return check_length(to, shape, err);
+    return check_length(to, row, err);
 }
 
 enum status folder_open(const char *folder, const struct data_row *row, int *fd, struct error *err)
 {
-    char *path = state_array_path(folder, row->id);
+    char *path = folder_path_of(folder, row);
     *fd = open(path, O_RDONLY | O_CLOEXEC);
-    enum status status =
-        *fd >= 0 ? check_length(path, &row->shape, err) : FAIL_ERRNO(err, "open %s", path);
+    enum status status = *fd >= 0 ? check_length(path, row, err) : FAIL_ERRNO(err, "open %s", path);
     free(path);
     return status;
 }
@@ -120,9 +126,9 @@ enum status folder_open(const char *folder, const struct data_row *row, int *fd,
 enum status folder_adopt(const char *folder, struct database *database, const char *owner,
                          const struct data_row *row, const char *from, struct error *err)
 {
-    if (!shape_is_small(&row->shape)) {
-        char *to = state_array_path(folder, row->id);
-        enum status status = move_in(from, to, &row->shape, err);
+    if (data_row_has_file(row)) {
+        char *to = folder_path_of(folder, row);
+        enum status status = move_in(from, to, row, err);
         free(to);
         TRY(status);
         TRY(within(folder, STATE_ARRAYS, folder_sync, err));

@@ -13,12 +13,15 @@ enum status folder_claim(const char *path, char **absolute, struct error *err);
 /* Removes every file that the database does not know. */
 enum status folder_sweep(const char *folder, struct database *database, struct error *err);
 
-/* In a store call: adds `row` to the catalogue. Unless it is small, the synced file `from` becomes
- * its content. If the call fails, discard both that file and the row's. */
+/* Where its file lies, if it has one. The caller frees it. */
+char *folder_path_of(const char *folder, const struct data_row *row);
+
+/* In a store call: adds `row` to the catalogue. If it has a file, the synced file `from` becomes
+ * that. If the call fails, discard both that file and the row's. */
 enum status folder_adopt(const char *folder, struct database *database, const char *owner,
                          const struct data_row *row, const char *from, struct error *err);
 
-/* Opens the file of an array that is not small. The caller closes `*fd`, after an error too. */
+/* Opens the row's file. The caller closes `*fd`, after an error too. */
 enum status folder_open(const char *folder, const struct data_row *row, int *fd, struct error *err);
 
 /* Removes a file, if it is there, off the loop. Takes over `path`. */

@@ -45,9 +45,9 @@ static enum status insert_pins(struct database *database, int64_t seq, const str
 {
     for (size_t i = 0; i < plan->array_count; i++) {
         const struct plan_array *array = &plan->arrays[i];
-        if (array->origin == ARRAY_STORED || array->origin == ARRAY_PROMISED)
+        if (plan_array_is_stored(array) || array->origin == ARRAY_PROMISED)
             TRY(sql_run(database,
-                        array->origin == ARRAY_STORED
+                        plan_array_is_stored(array)
                             ? "INSERT OR IGNORE INTO needs VALUES (?, ?)"
                             : "INSERT OR IGNORE INTO parents SELECT ?, seq FROM jobs WHERE id = ?",
                         SQL_VALUES(SQL_INT(seq), SQL_STR(array->id)), NULL, NULL, err));

@@ -178,3 +178,39 @@ def test_a_large_download_is_made_only_as_it_is_read_and_may_be_left(daemon):
             assert len(connection.getresponse().read(100_000)) == 100_000
             assert daemon.get(path)["shape"] == [8192, 8192]
     assert peak_kib(daemon) - before < 40_000
+
+
+def top(service, x, query):
+    return service.request("GET", f"/v1/data/{service.upload(x)['data']}/content?{query}")
+
+
+@pytest.mark.parametrize(("dtype", "count"), [("i2", 1), ("f4", 1000), ("u8", 140_000)])
+def test_top_gives_the_largest_first_and_equals_in_their_order(store, dtype, count):
+    x = RANDOM.integers(-3000, 3000, 300_001).astype(dtype)
+    values = x.tolist()
+    want = sorted(range(x.size), key=values.__getitem__, reverse=True)[:count]
+    lines = top(store, x, f"top={count}&format=csv").body.decode().splitlines()
+    assert lines == ["index,value", *(f"{i},{values[i]}" for i in want)]
+
+
+def test_top_is_json_by_default_and_puts_nan_last(store):
+    x = np.array([np.nan, -0.0, -np.inf, 0.0, np.inf, -2.5, -np.nan])
+    want = [(4, "Infinity"), (1, 0), (3, 0), (5, -2.5), (2, "-Infinity"), (0, "NaN"), (6, "NaN")]
+    assert top(store, x, "top=9").json == [{"index": i, "value": v} for i, v in want]
+    assert top(store, np.zeros(0), "top=9").json == []
+
+
+@pytest.mark.parametrize(
+    ("shape", "query", "cause"),
+    [
+        ((2, 2), "top=1", "for a vector, and this array has shape [2, 2]"),
+        ((2,), "top=0", "from 1 to 1000000"),
+        ((2,), "top=1.5", "whole number"),
+        ((2,), "top=1&format=npy", "json or csv"),
+    ],
+)
+def test_a_top_that_cannot_be_had_is_refused_before_any_job(store, shape, query, cause):
+    job = {"op": "fill", "params": {"shape": shape}}
+    for reply in top(store, np.ones(shape), query), store.request("POST", f"/v1/run?{query}", job):
+        assert reply.status == 422 and cause in reply.json["error"]["message"]
+    assert store.get("/v1/jobs")["jobs"] == []

@@ -32,8 +32,10 @@ def assert_nothing_is_left(service):
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
-        ("as=graph", "graphs are not read yet"),
-        ("directed=false", "graphs are not read yet"),
+        ("as=graph", "edge"),
+        ("directed=false", "is for graphs"),
+        ("directed=fasle", "'false'"),
+        ("as=graph&as=array", "given twice"),
         ("as=aray", "'array'"),
         ("dtype=flaot32", "'float32'"),
         ("colums=a", "'columns'"),
@@ -59,7 +61,7 @@ def test_curl_uploads_a_form_with_options_in_it_or_in_the_query(daemon, tmp_path
         ([("file", "x.npy")], "-F file=@PATH"),
         ([("a", BIG), ("b", X)], "'a' and 'b'"),
         ([("file", BIG), ("dtyp", "int8")], "did you mean 'dtype'"),
-        ([("file", BIG), ("as", "graph")], "graphs are not read yet"),
+        ([("file", BIG), ("as", "graph")], "edge"),
         ([("file", b"")], "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

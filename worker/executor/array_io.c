@@ -74,10 +74,9 @@ static enum status disk_open(struct array_io *io, const char *path, int flags, u
     return WQ_OK;
 }
 
-enum status array_io_open(struct array_io *io, const char *path, const struct shape *shape,
-                          struct error *err)
+enum status array_io_open(struct array_io *io, const char *path, uint64_t origin, struct error *err)
 {
-    return disk_open(io, path, O_RDONLY, npy_header_for(shape).size, err);
+    return disk_open(io, path, O_RDONLY, origin, err);
 }
 
 enum status array_io_create(struct array_io *io, const char *path, const struct shape *shape,

@@ -26,7 +26,7 @@ void array_io_wrap(struct array_io *io, void *bytes, uint64_t offset);
 /* Takes over `fd`. */
 void array_io_adopt(struct array_io *io, int fd, uint64_t origin);
 
-enum status array_io_open(struct array_io *io, const char *path, const struct shape *shape,
+enum status array_io_open(struct array_io *io, const char *path, uint64_t origin,
                           struct error *err);
 
 /* Every member of a gang creates the same file, and one of them writes its header. It can be read

@@ -7,12 +7,24 @@
 
 #include "proto/base.h"
 #include "proto/json.h"
+#include "proto/npy.h"
 #include "proto/state.h"
 #include "worker/executor/user_file.h"
 
 static const char *folder_of(const struct task *task)
 {
     return json_text_at(task->order.head, "folder");
+}
+
+static enum status open_part(const struct task *task, const struct plan_array *array,
+                             struct shard *shard, struct error *err)
+{
+    snprintf(shard->version, sizeof shard->version, "%s/%d", array->id, (int)array->part);
+    char *path = state_graph_path(folder_of(task), array->id);
+    enum status status = array_io_open(&shard->source, path,
+                                       graph_part_offset(&array->graph->facts, array->part), err);
+    free(path);
+    return status;
 }
 
 static enum status open_source(struct task *task, const struct plan_array *array,
@@ -22,13 +34,16 @@ static enum status open_source(struct task *task, const struct plan_array *array
         shard->entry.name = plan_array_name(array);
     if (array->origin == ARRAY_FILE)
         return user_file_open(array, &shard->source, shard->version, sizeof shard->version, err);
+    if (array->origin == ARRAY_PART)
+        return open_part(task, array, shard, err);
     text_copy(shard->version, sizeof shard->version, array->id);
     if (array->bytes)
         array_io_wrap(&shard->source, array->bytes, 0);
     if (array->bytes || array->origin != ARRAY_STORED)
         return WQ_OK;
     char *path = state_array_path(folder_of(task), array->id);
-    enum status status = array_io_open(&shard->source, path, &array->shape, err);
+    enum status status =
+        array_io_open(&shard->source, path, npy_header_for(&array->shape).size, err);
     free(path);
     return status;
 }

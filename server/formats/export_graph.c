@@ -1,0 +1,125 @@
+/* A stored graph as its list of labels, or as its edges. */
+#include <stdlib.h>
+
+#include "proto/base.h"
+#include "proto/file.h"
+#include "server/formats/export.h"
+#include "server/formats/number_text.h"
+
+enum { PIECE_UNITS = 16384 };
+
+static uint64_t count_vertices(const struct export_run *run)
+{
+    return run->array.graph->facts.vertices;
+}
+
+static enum status print_vertices(struct export_run *run, struct range indices, struct error *err)
+{
+    uint64_t end = indices.first + indices.count;
+    for (uint64_t i = indices.first; i < end; i++) {
+        fputc(i ? ',' : '[', run->out);
+        TRY(open_graph_print_json(run->array.graph, i, run->out, err));
+    }
+    fputs(end == count_vertices(run) ? "]\n" : "", run->out);
+    return WQ_OK;
+}
+
+const struct export_format export_vertices = {
+    .name = "json",
+    .media_type = "application/json",
+    .piece_units = PIECE_UNITS,
+    .count_units = count_vertices,
+    .print = print_vertices,
+};
+
+/* The edges go by place, so the first units are the vertices, to learn whose each place is. */
+struct walk {
+    uint64_t next_source; /* A place. The edges before `source_end` are from the one before it. */
+    uint64_t source_end;
+    uint32_t places[PIECE_UNITS];
+    double weights[PIECE_UNITS];
+    uint32_t indices[]; /* By place. */
+};
+
+static uint64_t count_edge_units(const struct export_run *run)
+{
+    return count_vertices(run) + run->array.graph->facts.edges;
+}
+
+static enum status read_part(const struct open_graph *graph, enum graph_part part,
+                             struct range elements, void *to, struct error *err)
+{
+    size_t size = dtype_size(graph_part_shape(&graph->facts, part).dtype);
+    return file_read_at(graph->fd, to, elements.count * size,
+                        graph_part_offset(&graph->facts, part) + elements.first * size, err);
+}
+
+static enum status read_places(struct export_run *run, enum graph_part part, struct range elements,
+                               struct error *err)
+{
+    struct walk *walk = run->state;
+    TRY(read_part(run->array.graph, part, elements, walk->places, err));
+    for (uint64_t i = 0; i < elements.count; i++)
+        if (walk->places[i] >= count_vertices(run))
+            return FAIL(err, WQ_INTERNAL, "the stored graph is damaged");
+    return WQ_OK;
+}
+
+static enum status note_places(struct export_run *run, struct range indices, struct error *err)
+{
+    struct walk *walk = run->state;
+    TRY(read_places(run, GRAPH_PLACES, indices, err));
+    for (uint64_t i = 0; i < indices.count; i++)
+        walk->indices[walk->places[i]] = (uint32_t)(indices.first + i);
+    return WQ_OK;
+}
+
+static enum status print_edges(struct export_run *run, struct range edges, struct error *err)
+{
+    struct walk *walk = run->state;
+    struct open_graph *graph = run->array.graph;
+    TRY(read_places(run, GRAPH_TARGETS, edges, err));
+    if (graph->facts.weighted)
+        TRY(read_part(graph, GRAPH_WEIGHTS, edges, walk->weights, err));
+    for (uint64_t i = 0; i < edges.count; i++) {
+        while (edges.first + i >= walk->source_end && walk->next_source < count_vertices(run))
+            TRY(read_part(graph, GRAPH_OUT_STARTS, (struct range){++walk->next_source, 1},
+                          &walk->source_end, err));
+        TRY(open_graph_print_csv(graph, walk->indices[walk->next_source - 1], run->out, err));
+        fputc(',', run->out);
+        TRY(open_graph_print_csv(graph, walk->indices[walk->places[i]], run->out, err));
+        if (graph->facts.weighted) {
+            fputc(',', run->out);
+            number_print(run->out, KIND_FLOAT, (union scalar){.real = walk->weights[i]});
+        }
+        fputc('\n', run->out);
+    }
+    return WQ_OK;
+}
+
+static enum status print_edge_units(struct export_run *run, struct range units, struct error *err)
+{
+    uint64_t vertices = count_vertices(run);
+    if (units.first == 0) {
+        run->state = calloc(1, sizeof(struct walk) + vertices * sizeof(uint32_t));
+        if (!run->state)
+            return FAIL_ERRNO(err, "hold the places of a graph's vertices");
+        fprintf(run->out, "source,target%s\n", run->array.graph->facts.weighted ? ",weight" : "");
+    }
+    uint64_t end = units.first + units.count;
+    if (units.first < vertices)
+        TRY(note_places(run, (struct range){units.first, min_u64(end, vertices) - units.first},
+                        err));
+    uint64_t first = max_u64(units.first, vertices);
+    return end > first ? print_edges(run, (struct range){first - vertices, end - first}, err)
+                       : WQ_OK;
+}
+
+const struct export_format export_edges = {
+    .name = "csv",
+    .media_type = "text/csv",
+    .piece_units = PIECE_UNITS,
+    .count_units = count_edge_units,
+    .print = print_edge_units,
+    .free_state = free,
+};
