@@ -13,11 +13,13 @@
 #include "server/formats/csv_cell.h"
 #include "server/formats/json_edges.h"
 #include "server/formats/warnings.h"
+#include "server/service/known_graphs.h"
 #include "server/store/folder.h"
 
 /* One file, with one set of options. */
 struct visit {
     struct import_options options;
+    char *stamp; /* Of a graph's file, or NULL. */
     int fd;
     char copy_id[ID_SIZE];
     char *copy_path;
@@ -113,9 +115,17 @@ static json_t *bind_array(struct path_inputs *inputs, struct visit *visit)
 static enum status bind_file(struct path_inputs *inputs, struct visit *visit, json_t **binding,
                              struct error *err)
 {
+    *binding = visit->stamp && !inputs->reuses_nothing ? known_graphs_find(visit->stamp) : NULL;
+    if (*binding) {
+        text_copy(APPEND(inputs->reused.items, inputs->reused.count)->id, ID_SIZE,
+                  json_text_at(*binding, "id"));
+        return WQ_OK;
+    }
     enum status status = import_unchanged(visit, err);
     if (status == WQ_OK) {
         *binding = bind_array(inputs, visit);
+        if (visit->stamp)
+            known_graphs_note(visit->stamp, *binding);
         return WQ_OK;
     }
     unlink(visit->copy_path);
@@ -140,7 +150,20 @@ static enum status bind_edges(struct path_inputs *inputs, struct visit *visit, c
     return status;
 }
 
-static enum status examine(struct path_inputs *inputs, const struct service *service,
+static enum status bind_path(struct path_inputs *inputs, const struct asker *asker,
+                             struct visit *visit, struct reference reference, json_t **binding,
+                             struct error *err)
+{
+    TRY(open_file(visit, asker->service, reference.name, err));
+    if (reference.wants_graph) {
+        char *key = reference_key(reference);
+        visit->stamp = known_graphs_stamp(visit->fd, asker->owner, key);
+        free(key);
+    }
+    return bind_file(inputs, visit, binding, err);
+}
+
+static enum status examine(struct path_inputs *inputs, const struct asker *asker,
                            struct reference reference, json_t **binding, struct error *err)
 {
     char *columns = reference.columns ? columns_to_text(reference.columns) : NULL;
@@ -152,14 +175,14 @@ static enum status examine(struct path_inputs *inputs, const struct service *ser
                           .fd = -1,
                           .array = {.origin = ARRAY_FILE}};
     id_generate(visit.copy_id);
-    visit.copy_path = state_incoming_path(service->folder, visit.copy_id, 0);
-    enum status status = reference.edges ? bind_edges(inputs, &visit, reference.edges, binding, err)
-                                         : open_file(&visit, service, reference.name, err);
-    if (status == WQ_OK && !reference.edges)
-        status = bind_file(inputs, &visit, binding, err);
+    visit.copy_path = state_incoming_path(asker->service->folder, visit.copy_id, 0);
+    enum status status = reference.edges
+                             ? bind_edges(inputs, &visit, reference.edges, binding, err)
+                             : bind_path(inputs, asker, &visit, reference, binding, err);
     if (visit.fd >= 0)
         close(visit.fd);
     free(columns);
+    free(visit.stamp);
     free(visit.copy_path);
     free(visit.array.file.path);
     free(visit.import.bytes);
@@ -167,14 +190,14 @@ static enum status examine(struct path_inputs *inputs, const struct service *ser
     return status;
 }
 
-enum status path_inputs_bind(struct path_inputs *inputs, const struct service *service,
+enum status path_inputs_bind(struct path_inputs *inputs, const struct asker *asker,
                              struct reference reference, json_t *files, struct error *err)
 {
     if (!inputs->bindings)
         inputs->bindings = json_object();
     char *key = reference_key(reference);
     json_t *binding = json_incref(json_object_get(inputs->bindings, key));
-    enum status status = binding ? WQ_OK : examine(inputs, service, reference, &binding, err);
+    enum status status = binding ? WQ_OK : examine(inputs, asker, reference, &binding, err);
     if (status == WQ_OK) {
         json_object_set(inputs->bindings, key, binding);
         json_object_set_new(files, key, binding);
@@ -193,6 +216,22 @@ char *path_inputs_warnings(json_t *files)
     json_object_foreach (files, key, binding)
         json_array_extend(warnings, json_member(binding, "warnings"));
     return json_take_text(warnings);
+}
+
+enum status path_inputs_check(struct path_inputs *inputs, struct database *database,
+                              const struct asker *asker, struct error *err)
+{
+    inputs->is_stale = false;
+    for (size_t i = 0; i < inputs->reused.count && !inputs->is_stale; i++) {
+        struct data_row row = {0};
+        enum status status =
+            data_table_get(database, asker->owner, inputs->reused.items[i].id, &row, err);
+        data_row_release(&row);
+        inputs->is_stale = status == WQ_NOT_FOUND;
+        if (!inputs->is_stale)
+            TRY(status);
+    }
+    return WQ_OK;
 }
 
 enum status path_inputs_store(struct path_inputs *inputs, struct database *database,
@@ -224,6 +263,7 @@ void path_inputs_release(struct path_inputs *inputs, const struct service *servi
             folder_discard(service->loop, folder_path_of(service->folder, copy));
     }
     data_rows_release(&inputs->copies);
+    data_rows_release(&inputs->reused);
     json_decref(inputs->bindings);
-    inputs->bindings = NULL;
+    *inputs = (struct path_inputs){0};
 }

@@ -13,15 +13,24 @@
 struct path_inputs {
     json_t *bindings; /* See `references`. */
     struct data_rows copies;
+
+    /* The ids of graphs that earlier submissions made from the same files. */
+    struct data_rows reused;
+    bool is_stale; /* One of those has gone. Release all, and start again with `reuses_nothing`. */
+    bool reuses_nothing;
 };
 
 /* Adds the file's binding to a job's `files`. This blocks. Bad content is no error here: it is kept
  * in the binding, for the plan to meet. */
-enum status path_inputs_bind(struct path_inputs *inputs, const struct service *service,
+enum status path_inputs_bind(struct path_inputs *inputs, const struct asker *asker,
                              struct reference reference, json_t *files, struct error *err);
 
 /* All that was said of a job's files, as a JSON list that the caller frees; or NULL. */
 char *path_inputs_warnings(json_t *files);
+
+/* In a store call: sets `is_stale`. */
+enum status path_inputs_check(struct path_inputs *inputs, struct database *database,
+                              const struct asker *asker, struct error *err);
 
 /* In a store call: stores the copies; and once the jobs are in, removes those that none needs. */
 enum status path_inputs_store(struct path_inputs *inputs, struct database *database,

@@ -102,6 +102,11 @@ static void files_read(struct lane_work *work)
 
 static void read_files(struct submission *submission)
 {
+    struct path_inputs *paths = &submission->drafting.paths;
+    if (paths->is_stale) {
+        path_inputs_release(paths, submission->drafting.asker->service, false);
+        paths->reuses_nothing = true;
+    }
     submission->drafting.may_read_files = true;
     submission->file_work = (struct lane_work){.run = read_body_and_files, .done = files_read};
     lane_submit(&submission->drafting.asker->service->lanes[LANE_PATHS], &submission->file_work);
@@ -135,6 +140,10 @@ static enum status store_submission(struct database *database, struct store_call
         *err = submission->refusal;
         return error_status(err);
     }
+    struct drafting *drafting = &submission->drafting;
+    TRY(path_inputs_check(&drafting->paths, database, drafting->asker, err));
+    if (drafting->paths.is_stale)
+        return WQ_OK;
     TRY(store_drafts(database, submission, err));
     return submission->drafting.terms.key && submission->count > 0
                ? repeat_note(database, &keyed, err)
@@ -180,7 +189,7 @@ static void submission_stored(struct store_call *call, const struct error *failu
         return;
     }
     bool repeats = submission->earlier.count > 0;
-    if (!repeats && awaits_files(submission)) {
+    if (!repeats && (awaits_files(submission) || submission->drafting.paths.is_stale)) {
         read_files(submission);
         return;
     }
