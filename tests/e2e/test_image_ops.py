@@ -119,6 +119,17 @@ def test_convolve_on_awkward_shapes(cluster, gpus, shape):
         check_convolution(cluster, sample(shape, "float32"), mask, gpus, border=border)
 
 
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 5])
+def test_small_filters_with_every_count_of_channels(cluster, channels):
+    for side, dtype, border in zip(
+        (3, 5, 7, 9), ("uint8", "float32") * 2, [*MODES, "zero"], strict=True
+    ):
+        image = sample((90, 600 // channels, channels), dtype)
+        mask = abs(sample((side, side), "float32", 1)) / side**2
+        check_convolution(cluster, image, mask, border=border)
+        check_gaussian(cluster, image, (side - 1) / 4)
+
+
 @pytest.mark.parametrize("border", MODES)
 def test_convolve_has_scipys_borders(cluster, border):
     for image, mask in [((40, 150), (5, 7)), ((3001,), (63,))]:

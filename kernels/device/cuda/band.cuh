@@ -17,6 +17,8 @@ namespace warpq
 template <class T>
 constexpr bool is_common = std::is_same_v<T, float> || std::is_same_v<T, uint8_t>;
 
+constexpr uintptr_t PREFETCH_LEAD_BYTES = 3 << 20;
+
 /* A block's first row, and its first element in each row. */
 struct Corner {
     int64_t row;
@@ -64,6 +66,22 @@ template <class T> struct Band {
         return output + (row - first) * image.pitch + element;
     }
 
+    /* Asks the second-level cache for as many elements as a block makes, from a little below its
+     * row of blocks. A block that computes has no loads in flight, and this keeps memory busy. */
+    __device__ void prefetch(Corner corner, int rows, int width) const
+    {
+#if __CUDA_ARCH__ >= 900
+        if (threadIdx.x != 0 || threadIdx.y != 0)
+            return;
+        const T *start = from(corner.row + rows, 0) + int64_t{corner.element} * rows;
+        uintptr_t address =
+            (reinterpret_cast<uintptr_t>(start) + PREFETCH_LEAD_BYTES) & ~uintptr_t{15};
+        unsigned bytes = rows * width * sizeof(T) / 16 * 16;
+        if (PREFETCH_LEAD_BYTES && address + bytes <= reinterpret_cast<uintptr_t>(from(end, 0)))
+            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#endif
+    }
+
     /* Whether these rows can be read as they lie. */
     __device__ bool holds(int64_t top, int rows) const
     {
@@ -92,6 +110,13 @@ template <class T> struct Band {
                 *column = converted<T>(sums[r]);
     }
 };
+
+/* Out of line, as only the blocks at the top and the bottom come here. */
+template <class T>
+__device__ __noinline__ Real<T> load_at_border(const Band<T> &band, int64_t row, int element)
+{
+    return band.at(row, element);
+}
 
 } // namespace warpq
 

@@ -18,6 +18,7 @@ namespace warpq
  * H100, 8 and 16 were slower. */
 constexpr int BOX_BLOCK_ROWS = 4;
 constexpr int BOX_BLOCK_PACKS = 32;
+constexpr int BOX_BLOCKS = 10;
 constexpr int BOX_THREADS = BOX_BLOCK_ROWS * BOX_BLOCK_PACKS;
 
 /* A pack's window has a word more on each side, and its aligned loads reach up to 15 bytes further.
@@ -58,24 +59,21 @@ struct Window {
             packs[2] = load_pack<4>(words + 8);
     }
 
-    template <int SKIP> __device__ void add_from(uint32_t (&pairs)[2 * WINDOW_WORDS]) const
+    template <int SKIP> __device__ void shift_from(uint32_t (&words)[WINDOW_WORDS]) const
     {
 #pragma unroll
-        for (int w = SKIP; w < SKIP + WINDOW_WORDS; w++) {
-            uint32_t word = __funnelshift_r(packs[w / 4].at[w % 4],
-                                            packs[(w + 1) / 4].at[(w + 1) % 4], 8 * offset);
-            pairs[2 * (w - SKIP)] += __byte_perm(word, 0, 0x4140);
-            pairs[2 * (w - SKIP) + 1] += __byte_perm(word, 0, 0x4342);
-        }
+        for (int w = SKIP; w < SKIP + WINDOW_WORDS; w++)
+            words[w - SKIP] = __funnelshift_r(packs[w / 4].at[w % 4],
+                                              packs[(w + 1) / 4].at[(w + 1) % 4], 8 * offset);
     }
 
     /* Registers cannot be indexed at run time. */
-    __device__ void add_to(uint32_t (&pairs)[2 * WINDOW_WORDS]) const
+    __device__ void shift_to(uint32_t (&words)[WINDOW_WORDS]) const
     {
         if (offset < 8)
-            offset < 4 ? add_from<0>(pairs) : add_from<1>(pairs);
+            offset < 4 ? shift_from<0>(words) : shift_from<1>(words);
         else
-            offset < 12 ? add_from<2>(pairs) : add_from<3>(pairs);
+            offset < 12 ? shift_from<2>(words) : shift_from<3>(words);
     }
 };
 
@@ -92,14 +90,23 @@ __device__ void box_pack(const Band<uint8_t> &band, int64_t row, int element)
     const uint8_t *start = band.from(row, element) - 4;
     Window windows[] = {Window(start - band.image.pitch), Window(start),
                         Window(start + band.image.pitch)};
-    uint32_t pairs[2 * WINDOW_WORDS] = {};
+    uint32_t rows[3][WINDOW_WORDS];
 #pragma unroll
-    for (const Window &window : windows)
-        window.add_to(pairs);
+    for (int r = 0; r < 3; r++)
+        windows[r].shift_to(rows[r]);
 
+    /* Sums down the columns, of each word's even bytes and of its odd ones. The even are what is
+     * left of the whole words' sum. */
+    uint32_t pairs[2][WINDOW_WORDS];
+#pragma unroll
+    for (int w = 0; w < WINDOW_WORDS; w++) {
+        auto odd = [&](int r) { return __byte_perm(rows[r][w], 0, 0x4341); };
+        pairs[1][w] = odd(0) + odd(1) + odd(2);
+        pairs[0][w] = rows[0][w] + rows[1][w] + rows[2][w] - 256 * pairs[1][w];
+    }
     auto pair_at = [&](int byte) {
-        return byte % 2 == 0 ? pairs[byte / 2]
-                             : __funnelshift_r(pairs[byte / 2], pairs[byte / 2 + 1], 16);
+        const uint32_t *from = &pairs[byte % 2][byte / 4];
+        return byte % 4 < 2 ? from[0] : __funnelshift_r(from[0], from[1], 16);
     };
     auto means_at = [&](int byte) {
         return ninths(pair_at(byte - CHANNELS) + pair_at(byte) + pair_at(byte + CHANNELS));
@@ -107,7 +114,7 @@ __device__ void box_pack(const Band<uint8_t> &band, int64_t row, int element)
     Pack<uint32_t, 4> means;
 #pragma unroll
     for (int w = 0; w < 4; w++)
-        means.at[w] = __byte_perm(means_at(4 + 4 * w), means_at(6 + 4 * w), 0x5410);
+        means.at[w] = __byte_perm(means_at(4 + 4 * w), means_at(5 + 4 * w), 0x5140);
     store_pack(reinterpret_cast<uint32_t *>(band.to(row, element)), means);
 }
 
@@ -132,7 +139,8 @@ __device__ void box_byte(const Band<uint8_t> &band, int64_t row, int element)
 
 /* Each row of blocks ends with one for the loose bytes, which the others have just brought near. */
 template <int CHANNELS>
-__global__ void __launch_bounds__(BOX_THREADS) blur_bytes(Band<uint8_t> band, unsigned across)
+__global__ void __launch_bounds__(BOX_THREADS, BOX_BLOCKS)
+    blur_bytes(Band<uint8_t> band, unsigned across)
 {
     int64_t row = band.first + int64_t{blockIdx.x / across} * BOX_BLOCK_ROWS + threadIdx.y;
     unsigned block = blockIdx.x % across;
@@ -145,6 +153,8 @@ __global__ void __launch_bounds__(BOX_THREADS) blur_bytes(Band<uint8_t> band, un
             box_byte<CHANNELS>(band, row, i < packed.first ? i : i - packed.first + packed.end);
         return;
     }
+    constexpr int WIDTH = BOX_BLOCK_PACKS * PACK_BYTES;
+    band.prefetch({row, int(block) * WIDTH}, BOX_BLOCK_ROWS, WIDTH);
     int element = packed.first + int(block * BOX_BLOCK_PACKS + threadIdx.x) * PACK_BYTES;
     if (element >= packed.end)
         return;

@@ -1,7 +1,7 @@
 /* Both passes in one kernel, so the image is read and written once. A thread sums down its column
  * in registers, and the block sums along the rows through shared memory. */
-#include "kernels/device/cuda/band.cuh"
 #include "kernels/ops/blur/bytes.cuh"
+#include "kernels/ops/blur/runs.cuh"
 
 namespace warpq
 {
@@ -11,87 +11,11 @@ constexpr int THREADS = 256;
 /* Up to this many threads at a block's end may serve only as their neighbours' halo. */
 constexpr int MAX_HALO = THREADS / 2;
 
-/* Weights that a thread applies to one load of its column. The second serves a sigma of 2. */
+/* Weights that a thread applies to one load of its column. */
 constexpr int FEW_TAPS = 3;
-constexpr int MANY_TAPS = 17;
 
-/* For each thread. On an H100, 8 or 32 were slower for a 3 x 3 box. 24 were faster for a sigma of
- * 2, but take too many registers where a block walks over strips. */
-template <int TAPS, bool SMALL> constexpr int rows_per_thread = SMALL &&TAPS == MANY_TAPS ? 24 : 16;
-
-/* As a kernel's argument it lies in constant memory. */
-template <class R> struct Taps {
-    int radius;
-    bool box;
-    R by_distance[BLUR_MAX_RADIUS + 1];
-
-    __device__ R at(int tap) const
-    {
-        return by_distance[abs(tap - radius)];
-    }
-};
-
-/* Out of line, as only the blocks at the top and the bottom come here. */
-template <class T>
-__device__ __noinline__ Real<T> load_at_border(const Band<T> &band, int64_t row, int element)
-{
-    return band.at(row, element);
-}
-
-/* Adds the taps from `tap` on, at most TAPS of them. `top` is the row under the first. */
-template <int TAPS, class T, int ROWS>
-__device__ void add_column(const Band<T> &band, const Taps<Real<T>> &taps, int tap, int64_t top,
-                           int element, Real<T> (&sums)[ROWS])
-{
-    int count = min(TAPS, 2 * taps.radius + 1 - tap);
-    Real<T> values[ROWS + TAPS - 1] = {};
-    if (band.holds(top, ROWS + count - 1)) {
-        const T *column = band.from(top, element);
-#pragma unroll
-        for (int r = 0; r < ROWS + TAPS - 1; r++)
-            if (r < ROWS || r - ROWS + 1 < count)
-                values[r] = real_of(column[int64_t{r} * band.image.pitch]);
-    } else {
-#pragma unroll
-        for (int r = 0; r < ROWS + TAPS - 1; r++)
-            values[r] = load_at_border(band, top + r, element);
-    }
-#pragma unroll
-    for (int k = 0; k < TAPS; k++) {
-        if (k >= count)
-            break;
-        Real<T> weight = taps.at(tap + k);
-#pragma unroll
-        for (int r = 0; r < ROWS; r++)
-            sums[r] += weight * values[r + k];
-    }
-}
-
-/* A whole box has an odd count, so a mean of integers is never near a tie, and a product will do.
- */
-template <class R, int ROWS>
-__device__ void divide_by_neighbours(struct image image, const Taps<R> &taps, int64_t top,
-                                     int element, R (&sums)[ROWS])
-{
-    int radius = taps.radius;
-    R weight = taps.by_distance[0] * taps.by_distance[0];
-    int whole = (2 * radius + 1) * (2 * radius + 1);
-    R share = 1 / (weight * R(whole));
-    int margin = radius * image.channels;
-    if (top >= radius && top + ROWS + radius <= image.height && element >= margin &&
-        element + margin < image.pitch) {
-#pragma unroll
-        for (int r = 0; r < ROWS; r++)
-            sums[r] *= share;
-        return;
-    }
-    int columns = blur_neighbours(element / image.channels, radius, image.width);
-#pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        int count = columns * blur_neighbours(min(top + r, image.height - 1), radius, image.height);
-        sums[r] = count == whole ? sums[r] * share : sums[r] / (weight * R(count));
-    }
-}
+/* For each thread. On an H100, 8 or 32 were slower for a 3 x 3 box. */
+constexpr int ROWS = 16;
 
 /* A block makes `width` columns. If SMALL, one load has all the taps, and the block's threads cover
  * those columns with their halo. Otherwise it walks over them in strips. */
@@ -100,7 +24,6 @@ __global__ void __launch_bounds__(THREADS)
     blur(const __grid_constant__ Band<T> band, const __grid_constant__ Taps<Real<T>> taps,
          int width)
 {
-    constexpr int ROWS = rows_per_thread<TAPS, SMALL>;
     __shared__ Real<T> columns[ROWS][THREADS];
     const int channels = band.image.channels;
     const int thread = threadIdx.x;
@@ -137,12 +60,8 @@ __global__ void __launch_bounds__(THREADS)
         strip += THREADS;
     } while (!SMALL && strip < width + last_tap * channels);
 
-    int element = corner.element + thread;
-    if (thread >= width || element >= band.image.pitch)
-        return;
-    if (taps.box)
-        divide_by_neighbours(band.image, taps, corner.row, element, sums);
-    band.store(corner.row, element, sums);
+    if (thread < width && corner.element + thread < band.image.pitch)
+        store_means(band, taps, corner.row, corner.element + thread, sums);
 }
 
 /* One thread an element. */
@@ -165,7 +84,7 @@ static void launch_tiled(const Band<T> &band, const Taps<Real<T>> &taps, cudaStr
 {
     int halo = 2 * taps.radius * band.image.channels;
     int width = halo > MAX_HALO ? THREADS : (THREADS - halo) / 8 * 8;
-    unsigned blocks = band.blocks(rows_per_thread<TAPS, SMALL>, width);
+    unsigned blocks = band.blocks(ROWS, width);
     blur<T, TAPS, SMALL><<<blocks, THREADS, 0, stream>>>(band, taps, width);
 }
 
@@ -173,8 +92,7 @@ template <class T> static void launch(const op_call *call, const blur_params &pa
 {
     int radius = int(params.radius);
     Band<T> band(call, params.image, blur_border(&params), radius);
-    Taps<Real<T>> taps = {radius, !params.gaussian, {}};
-    std::copy_n(params.weights, radius + 1, taps.by_distance);
+    Taps<Real<T>> taps(params);
     cudaStream_t stream = cuda_stream(call->device);
     if (params.image.pitch == 1) {
         blur_vector<<<blocks_for(call->count, THREADS), THREADS, 0, stream>>>(band, taps);
@@ -184,11 +102,10 @@ template <class T> static void launch(const op_call *call, const blur_params &pa
         if (suits_byte_box(params))
             return launch_byte_box(band, stream);
     if constexpr (is_common<T>) {
-        bool one_strip = 2 * radius * params.image.channels <= MAX_HALO;
-        if (one_strip && 2 * radius < FEW_TAPS)
+        if (2 * radius < FEW_TAPS && 2 * radius * params.image.channels <= MAX_HALO)
             return launch_tiled<FEW_TAPS, true>(band, taps, stream);
-        if (one_strip && 2 * radius < MANY_TAPS)
-            return launch_tiled<MANY_TAPS, true>(band, taps, stream);
+        if (suits_runs(params))
+            return launch_runs(band, taps, stream);
     }
     launch_tiled<MANY_TAPS, false>(band, taps, stream);
 }

@@ -24,8 +24,8 @@ template <class W, int WORDS_IN_CELL, bool SKEWED = false> struct Tile {
     using Word = W;
     static constexpr int WORDS = WORDS_IN_CELL;
     static constexpr int CELL_BYTES = sizeof(Word) * WORDS;
-    static constexpr int ROWS = CELL_BYTES > 8 ? 32 : (SKEWED &&CELL_BYTES == 4) ? 128 : 64;
-    static constexpr int COLUMNS = CELL_BYTES > 8 ? 32 : 64;
+    static constexpr int ROWS = CELL_BYTES > 8 ? 32 : 64;
+    static constexpr int COLUMNS = ROWS;
     static constexpr int LEAD = SKEWED ? SECTOR_BYTES / CELL_BYTES : 0;
     static constexpr int WARPS = sizeof(Word) < 4 ? 8 : 16;
 
