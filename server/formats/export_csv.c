@@ -54,10 +54,13 @@ void export_csv_header(struct export_run *run)
 enum status export_csv_pair(struct export_run *run, uint64_t index, union scalar value,
                             struct error *err)
 {
-    if (run->array.graph)
-        TRY(open_graph_print_csv(run->array.graph, index, run->out, err));
-    else
+    if (run->array.graph) {
+        const char *label = NULL;
+        TRY(open_graph_label(run->array.graph, index, &label, err));
+        open_graph_print_cell(run->array.graph, label, run->out);
+    } else {
         fprintf(run->out, "%" PRIu64, index);
+    }
     fputc(',', run->out);
     number_print(run->out, dtype_kind(run->array.shape.dtype), value);
     fputc('\n', run->out);

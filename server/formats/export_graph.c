@@ -1,12 +1,13 @@
 /* A stored graph as its list of labels, or as its edges. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "proto/base.h"
 #include "proto/file.h"
 #include "server/formats/export.h"
 #include "server/formats/number_text.h"
 
-enum { PIECE_UNITS = 16384 };
+enum { PIECE_UNITS = 16384, MAX_NUMBER_BYTES = 21 };
 
 static uint64_t count_vertices(const struct export_run *run)
 {
@@ -32,14 +33,33 @@ const struct export_format export_vertices = {
     .print = print_vertices,
 };
 
-/* The edges go by place, so the first units are the vertices, to learn whose each place is. */
+/* The edges go by place, and lead anywhere. So the first units are the vertices, to bring every
+ * label into memory. */
 struct walk {
-    uint64_t next_source; /* A place. The edges before `source_end` are from the one before it. */
-    uint64_t source_end;
+    uint64_t source; /* The place of the last edge's. */
+    char *free_text;
     uint32_t places[PIECE_UNITS];
+    uint64_t ends[PIECE_UNITS];
     double weights[PIECE_UNITS];
-    uint32_t indices[]; /* By place. */
+    struct walk_vertex {
+        const char *label;
+        uint64_t edges_end;
+    } vertices[]; /* By place. The labels' text follows. */
 };
+
+static enum status begin_walk(struct export_run *run, struct error *err)
+{
+    const struct graph_facts *facts = &run->array.graph->facts;
+    uint64_t text_bytes =
+        facts->name_bytes ? facts->name_bytes : facts->vertices * MAX_NUMBER_BYTES;
+    struct walk *walk = run->state =
+        calloc(1, sizeof *walk + facts->vertices * sizeof *walk->vertices + text_bytes);
+    if (!walk)
+        return FAIL_ERRNO(err, "hold a graph's labels");
+    walk->free_text = (char *)(walk->vertices + facts->vertices);
+    fprintf(run->out, "source,target%s\n", facts->weighted ? ",weight" : "");
+    return WQ_OK;
+}
 
 static uint64_t count_edge_units(const struct export_run *run)
 {
@@ -65,12 +85,21 @@ static enum status read_places(struct export_run *run, enum graph_part part, str
     return WQ_OK;
 }
 
-static enum status note_places(struct export_run *run, struct range indices, struct error *err)
+/* The labels of those indices, and the ends of those places. */
+static enum status note_vertices(struct export_run *run, struct range some, struct error *err)
 {
     struct walk *walk = run->state;
-    TRY(read_places(run, GRAPH_PLACES, indices, err));
-    for (uint64_t i = 0; i < indices.count; i++)
-        walk->indices[walk->places[i]] = (uint32_t)(indices.first + i);
+    struct open_graph *graph = run->array.graph;
+    TRY(read_places(run, GRAPH_PLACES, some, err));
+    TRY(read_part(graph, GRAPH_OUT_STARTS, (struct range){some.first + 1, some.count}, walk->ends,
+                  err));
+    for (uint64_t i = 0; i < some.count; i++) {
+        const char *label = NULL;
+        TRY(open_graph_label(graph, some.first + i, &label, err));
+        walk->vertices[walk->places[i]].label = walk->free_text;
+        walk->free_text = stpcpy(walk->free_text, label) + 1;
+        walk->vertices[some.first + i].edges_end = walk->ends[i];
+    }
     return WQ_OK;
 }
 
@@ -82,12 +111,12 @@ static enum status print_edges(struct export_run *run, struct range edges, struc
     if (graph->facts.weighted)
         TRY(read_part(graph, GRAPH_WEIGHTS, edges, walk->weights, err));
     for (uint64_t i = 0; i < edges.count; i++) {
-        while (edges.first + i >= walk->source_end && walk->next_source < count_vertices(run))
-            TRY(read_part(graph, GRAPH_OUT_STARTS, (struct range){++walk->next_source, 1},
-                          &walk->source_end, err));
-        TRY(open_graph_print_csv(graph, walk->indices[walk->next_source - 1], run->out, err));
+        while (edges.first + i >= walk->vertices[walk->source].edges_end &&
+               walk->source + 1 < count_vertices(run))
+            walk->source++;
+        open_graph_print_cell(graph, walk->vertices[walk->source].label, run->out);
         fputc(',', run->out);
-        TRY(open_graph_print_csv(graph, walk->indices[walk->places[i]], run->out, err));
+        open_graph_print_cell(graph, walk->vertices[walk->places[i]].label, run->out);
         if (graph->facts.weighted) {
             fputc(',', run->out);
             number_print(run->out, KIND_FLOAT, (union scalar){.real = walk->weights[i]});
@@ -100,16 +129,12 @@ static enum status print_edges(struct export_run *run, struct range edges, struc
 static enum status print_edge_units(struct export_run *run, struct range units, struct error *err)
 {
     uint64_t vertices = count_vertices(run);
-    if (units.first == 0) {
-        run->state = calloc(1, sizeof(struct walk) + vertices * sizeof(uint32_t));
-        if (!run->state)
-            return FAIL_ERRNO(err, "hold the places of a graph's vertices");
-        fprintf(run->out, "source,target%s\n", run->array.graph->facts.weighted ? ",weight" : "");
-    }
+    if (units.first == 0)
+        TRY(begin_walk(run, err));
     uint64_t end = units.first + units.count;
     if (units.first < vertices)
-        TRY(note_places(run, (struct range){units.first, min_u64(end, vertices) - units.first},
-                        err));
+        TRY(note_vertices(run, (struct range){units.first, min_u64(end, vertices) - units.first},
+                          err));
     uint64_t first = max_u64(units.first, vertices);
     return end > first ? print_edges(run, (struct range){first - vertices, end - first}, err)
                        : WQ_OK;

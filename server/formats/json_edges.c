@@ -14,17 +14,25 @@
 #include "server/formats/csv_cell.h"
 #include "server/formats/number_text.h"
 
-enum { HEADER_LINES = 2 };
+/* The reader would take another name for the same vertex. */
+static enum status check_name(const char *name, struct error *err)
+{
+    size_t length = strlen(name);
+    if (length == 0 || length > GRAPH_MAX_NAME_BYTES)
+        return FAIL(err, WQ_INVALID, "a vertex's name has %zu bytes; it may have from 1 to %d",
+                    length, GRAPH_MAX_NAME_BYTES);
+    if (strpbrk(name, "\r\n") || strchr(" \t", name[0]) || strchr(" \t", name[length - 1]))
+        return FAIL(err, WQ_INVALID, "the name '%.64s' has a line break, or a blank at one end",
+                    name);
+    return WQ_OK;
+}
 
 static enum status print_label(FILE *out, const json_t *json, struct error *err)
 {
     char *label = NULL;
-    enum status status = vertex_label_from_json(json, &label, err);
-    if (status == WQ_OK && (!*label || strlen(label) > GRAPH_MAX_NAME_BYTES))
-        status = FAIL(err, WQ_INVALID, "a vertex's name has %zu bytes; it may have from 1 to %d",
-                      strlen(label), GRAPH_MAX_NAME_BYTES);
-    if (status == WQ_OK)
-        csv_cell_print_quoted(out, label);
+    TRY(vertex_label_from_json(json, &label, err));
+    enum status status = check_name(label, err);
+    csv_cell_print_quoted(out, label);
     free(label);
     return status;
 }
@@ -52,8 +60,9 @@ static enum status print_edge(FILE *out, const json_t *edge, size_t width, struc
         enum status status =
             (i < 2 ? print_label : print_weight)(out, json_array_get(edge, i), err);
         TRY(error_under_index(status, err, i));
-        fputc(',', out);
+        fputc('\t', out);
     }
+    /* A row with a number in it is never taken for a header, whatever its names are. */
     fputs("0\n", out);
     return WQ_OK;
 }
@@ -85,18 +94,12 @@ enum status json_edges_import(const json_t *edges, struct import_options options
                               const char *spare_path, struct import *import, struct error *err)
 {
     size_t width = json_array_size(json_array_get(edges, 0));
-    /* The reader is left nothing to guess. It is told the delimiter, and a last column of numbers
-     * shows that the header is no edge. */
-    options.columns = width == 3 ? "source,target,weight" : "source,target";
+    options.columns = width == 3 ? "1,2,3" : "1,2";
     struct text text;
-    fprintf(text_open(&text), "sep=,\n%s,zero\n", options.columns);
-    enum status status = print_edges(text.file, edges, width, err);
-    char *csv = text_take(&text);
+    enum status status = print_edges(text_open(&text), edges, width, err);
+    char *table = text_take(&text);
     if (status == WQ_OK)
-        status = import_text(csv, &options, spare_path, import, err);
-    free(csv);
-    for (size_t flaw = 0; flaw < FLAW_COUNT; flaw++)
-        if (import->graph.flaw_lines[flaw] > 0)
-            import->graph.flaw_lines[flaw] -= HEADER_LINES;
+        status = import_text(table, &options, spare_path, import, err);
+    free(table);
     return status;
 }

@@ -28,8 +28,8 @@ void open_graph_free(struct open_graph *graph)
 }
 
 /* It reads further ahead the longer the indices have come in order. */
-static enum status take_label(struct open_graph *graph, uint64_t index, const char **label,
-                              struct error *err)
+enum status open_graph_label(struct open_graph *graph, uint64_t index, const char **label,
+                             struct error *err)
 {
     bool in_order = index == graph->next_index;
     if (!in_order || index == graph->read.first + graph->read.count) {
@@ -50,7 +50,7 @@ enum status open_graph_print_json(struct open_graph *graph, uint64_t index, FILE
                                   struct error *err)
 {
     const char *label = NULL;
-    TRY(take_label(graph, index, &label, err));
+    TRY(open_graph_label(graph, index, &label, err));
     if (graph->facts.name_bytes)
         json_print_lossy_string(out, "", label);
     else
@@ -58,14 +58,10 @@ enum status open_graph_print_json(struct open_graph *graph, uint64_t index, FILE
     return WQ_OK;
 }
 
-enum status open_graph_print_csv(struct open_graph *graph, uint64_t index, FILE *out,
-                                 struct error *err)
+void open_graph_print_cell(const struct open_graph *graph, const char *label, FILE *out)
 {
-    const char *label = NULL;
-    TRY(take_label(graph, index, &label, err));
     if (graph->facts.name_bytes)
         csv_cell_print_inert(out, label);
     else
         fputs(label, out);
-    return WQ_OK;
 }

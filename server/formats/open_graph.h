@@ -20,11 +20,15 @@ struct open_graph {
 struct open_graph *open_graph_new(void);
 void open_graph_free(struct open_graph *graph); /* Takes NULL. */
 
-/* A vertex's label: as a string, and as a cell that no spreadsheet takes for a formula. Both are
- * fastest when the indices come in order. */
+/* It lasts until the next is read. That is fastest when the indices come in order. */
+enum status open_graph_label(struct open_graph *graph, uint64_t index, const char **label,
+                             struct error *err);
+
+/* The same, printed as a string. */
 enum status open_graph_print_json(struct open_graph *graph, uint64_t index, FILE *out,
                                   struct error *err);
-enum status open_graph_print_csv(struct open_graph *graph, uint64_t index, FILE *out,
-                                 struct error *err);
+
+/* As CSV that no spreadsheet takes for a formula. */
+void open_graph_print_cell(const struct open_graph *graph, const char *label, FILE *out);
 
 #endif
