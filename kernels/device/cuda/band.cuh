@@ -17,6 +17,7 @@ namespace warpq
 template <class T>
 constexpr bool is_common = std::is_same_v<T, float> || std::is_same_v<T, uint8_t>;
 
+/* About what memory moves while a load is under way. On an H200, 1 and 8 MiB did no better. */
 constexpr uintptr_t PREFETCH_LEAD_BYTES = 3 << 20;
 
 /* A block's first row, and its first element in each row. */
@@ -77,7 +78,7 @@ template <class T> struct Band {
         uintptr_t address =
             (reinterpret_cast<uintptr_t>(start) + PREFETCH_LEAD_BYTES) & ~uintptr_t{15};
         unsigned bytes = rows * width * sizeof(T) / 16 * 16;
-        if (PREFETCH_LEAD_BYTES && address + bytes <= reinterpret_cast<uintptr_t>(from(end, 0)))
+        if (address + bytes <= reinterpret_cast<uintptr_t>(from(end, 0)))
             asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
 #endif
     }

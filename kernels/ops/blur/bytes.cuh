@@ -14,11 +14,9 @@ extern "C" {
 namespace warpq
 {
 
-/* Its rows lie above each other, so that most loads find their line in the first-level cache. On an
- * H100, 8 and 16 were slower. */
+/* Its rows lie above each other, so that most loads find their line in the first-level cache. */
 constexpr int BOX_BLOCK_ROWS = 4;
 constexpr int BOX_BLOCK_PACKS = 32;
-constexpr int BOX_BLOCKS = 10;
 constexpr int BOX_THREADS = BOX_BLOCK_ROWS * BOX_BLOCK_PACKS;
 
 /* A pack's window has a word more on each side, and its aligned loads reach up to 15 bytes further.
@@ -139,8 +137,7 @@ __device__ void box_byte(const Band<uint8_t> &band, int64_t row, int element)
 
 /* Each row of blocks ends with one for the loose bytes, which the others have just brought near. */
 template <int CHANNELS>
-__global__ void __launch_bounds__(BOX_THREADS, BOX_BLOCKS)
-    blur_bytes(Band<uint8_t> band, unsigned across)
+__global__ void __launch_bounds__(BOX_THREADS) blur_bytes(Band<uint8_t> band, unsigned across)
 {
     int64_t row = band.first + int64_t{blockIdx.x / across} * BOX_BLOCK_ROWS + threadIdx.y;
     unsigned block = blockIdx.x % across;

@@ -1,5 +1,5 @@
 /* Radii up to 8, which a sigma of 2 has. Shared memory is too slow to be read once a tap. So after
- * the sums down the columns, each thread takes runs of one channel along one row, and keeps those
+ * the sums down the columns, each thread takes a run of one channel along one row, and keeps that
  * in registers too. */
 #ifndef WARPQ_KERNELS_OPS_BLUR_RUNS_CUH
 #define WARPQ_KERNELS_OPS_BLUR_RUNS_CUH
@@ -11,55 +11,44 @@ namespace warpq
 
 constexpr int RUN_MAX_CHANNELS = 4;
 constexpr int RUN_THREADS = 256;
-constexpr int RUN_BLOCKS = 3;
-constexpr int RUN_ROWS = 32;
 constexpr int RUN_PIXELS = 15;
-constexpr int RUNS_IN_ROW = RUN_THREADS / 16;
-constexpr int RUNS_AT_ONCE = RUN_THREADS / RUN_ROWS;
+
+/* On an H200, 32 rows in 3 blocks were a tenth slower. Check with `tests/bench/run blur`. */
+constexpr int RUN_ROWS = 16;
+constexpr int RUN_BLOCKS = 4;
+constexpr int RUNS_IN_ROW = RUN_THREADS / RUN_ROWS;
 
 inline bool suits_runs(const blur_params &params)
 {
     return 2 * params.radius < MANY_TAPS && params.image.channels <= RUN_MAX_CHANNELS;
 }
 
-/* An odd pitch spreads a column over the banks. The last runs of a row may read on into the next,
- * for pixels that are not stored. */
+/* A warp has two runs, an odd distance apart, in each of 16 rows. This pitch gives them a bank
+ * each. The last runs of a row may read on into the next, for pixels that are not stored. */
 struct RunTile {
-    static constexpr int PITCH = RUN_THREADS + 1;
+    static constexpr int PITCH = RUN_THREADS + 2;
     static_assert(RUNS_IN_ROW * RUN_PIXELS < PITCH, "no run writes past its row");
     float at[RUN_ROWS * PITCH + (RUN_PIXELS + MANY_TAPS) * RUN_MAX_CHANNELS];
 
-    __device__ static int start_of_run(int turn, int channels)
-    {
-        unsigned run = threadIdx.x / RUN_ROWS + turn * RUNS_AT_ONCE;
-        return int(run / channels * RUN_PIXELS * channels + run % channels);
-    }
-
     /* Leaves each sum where its first tap lay. */
-    __device__ void sum_along_rows(const Taps<float> &taps, int channels, int width)
+    __device__ void sum_along_rows(const Taps<float> &taps, unsigned channels, int width)
     {
-        constexpr int TURNS = RUNS_IN_ROW / RUNS_AT_ONCE;
-        float *row = at + threadIdx.x % RUN_ROWS * PITCH;
-        float sums[TURNS][RUN_PIXELS] = {};
-        int starts[TURNS];
-#pragma unroll
-        for (int turn = 0; turn < TURNS; turn++) {
-            starts[turn] = start_of_run(turn, channels);
-            if (starts[turn] >= width)
-                continue;
+        unsigned run = threadIdx.x / RUN_ROWS;
+        int start = int(run / channels * RUN_PIXELS * channels + run % channels);
+        float *first = at + threadIdx.x % RUN_ROWS * PITCH + start;
+        float sums[RUN_PIXELS] = {};
+        if (start < width) {
             float values[RUN_PIXELS + MANY_TAPS - 1];
 #pragma unroll
             for (int i = 0; i < RUN_PIXELS + MANY_TAPS - 1; i++)
-                values[i] = row[starts[turn] + i * channels];
-            add_taps(taps, 0, values, sums[turn]);
+                values[i] = first[i * channels];
+            add_taps(taps, 0, values, sums);
         }
         __syncthreads();
 #pragma unroll
-        for (int turn = 0; turn < TURNS; turn++)
-#pragma unroll
-            for (int i = 0; i < RUN_PIXELS; i++)
-                if (starts[turn] < width)
-                    row[starts[turn] + i * channels] = sums[turn][i];
+        for (int i = 0; i < RUN_PIXELS; i++)
+            if (start < width)
+                first[i * channels] = sums[i];
     }
 };
 
@@ -73,7 +62,6 @@ __global__ void __launch_bounds__(RUN_THREADS, RUN_BLOCKS)
     const int channels = band.image.channels;
     const int thread = threadIdx.x;
     Corner corner = band.corner(RUN_ROWS, width);
-    band.prefetch(corner, RUN_ROWS, width);
     int element =
         border_element(band.border, band.image, corner.element - taps.radius * channels + thread);
     float sums[RUN_ROWS] = {};

@@ -7,6 +7,7 @@
 #include "kernels/image.h"
 
 #define MASK_MAX_SIDE 63
+#define MASK_STRIDE 64 /* Between its columns, as the GPU holds them. */
 
 struct convolve_params {
     enum border border;

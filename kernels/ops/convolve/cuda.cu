@@ -126,11 +126,9 @@ template <class T> static void launch(const op_call *call, const convolve_params
 static status run(const op_call *call, error *err)
 {
     const auto &params = *static_cast<const convolve_params *>(call->params);
-    void *address = nullptr;
-    TRY(from_cuda(cudaGetSymbolAddress(&address, weights), "find the mask's memory", err));
-    arrange_mask<<<params.columns, Weights::STRIDE, 0, cuda_stream(call->device)>>>(
-        params, static_cast<const double *>(call->inputs[1]), static_cast<Weights *>(address));
     cudaError_t result = with_numeric_type(call->output_dtype, [&](auto zero) {
+        if (auto failure = load_weights<Real<decltype(zero)>>(call, params))
+            return failure;
         launch<decltype(zero)>(call, params);
         return cudaGetLastError();
     });

@@ -50,6 +50,7 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
     image_lay_out_filter(&inputs[0], convolve->rows / 2, layout);
     layout->inputs[1].whole = true;
     layout->inputs[1].dtype = DTYPE_FLOAT64;
+    layout->scratch_bytes = (size_t)convolve->columns * MASK_STRIDE * sizeof(double);
     layout->flops_per_unit = 2.0 * convolve->rows * convolve->columns * convolve->image.pitch;
     return WQ_OK;
 }

@@ -11,7 +11,8 @@ namespace warpq
 constexpr int SQUARE_MAX_SIDE = 9;
 constexpr int SQUARE_MAX_CHANNELS = 4;
 constexpr int SQUARE_THREADS = 128;
-constexpr int SQUARE_BLOCKS = 7;
+
+/* Neither 16 nor 32 were faster on an H200. Check with `tests/bench/run convolve`. */
 constexpr int SQUARE_ROWS = 24;
 
 inline bool suits_square(const convolve_params &params)
@@ -71,13 +72,14 @@ template <int SIDE> struct SquareTile {
 };
 
 template <class T, int SIDE>
-__global__ void __launch_bounds__(SQUARE_THREADS, SQUARE_BLOCKS)
+__global__ void __launch_bounds__(SQUARE_THREADS, SIDE == 9 ? 8 : 7)
     convolve_square(const __grid_constant__ Band<T> band)
 {
     using Tile = SquareTile<SIDE>;
     __shared__ Tile tile;
     Corner corner = band.corner(SQUARE_ROWS, SQUARE_THREADS);
-    band.prefetch(corner, SQUARE_ROWS, SQUARE_THREADS);
+    if constexpr (SIDE > 3) /* The smallest hardly stops to compute, and loses by it. */
+        band.prefetch(corner, SQUARE_ROWS, SQUARE_THREADS);
     if (band.holds(corner.row - Tile::REACH, Tile::HEIGHT))
         tile.template fill<true>(band, corner);
     else

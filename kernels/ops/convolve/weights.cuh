@@ -13,28 +13,37 @@ namespace warpq
 
 /* Column by column, padded with zeros. Every thread wants the same weight at the same time, which
  * constant memory gives at no cost. Jobs' kernels never overlap, so one copy serves them all. */
-struct Weights {
-    static constexpr int STRIDE = 64;
-    float floats[MASK_MAX_SIDE * STRIDE];
-    double doubles[MASK_MAX_SIDE * STRIDE];
+union Weights {
+    float floats[MASK_MAX_SIDE * MASK_STRIDE];
+    double doubles[MASK_MAX_SIDE * MASK_STRIDE];
 
     template <class R> __device__ R at(int row, int column) const
     {
         if constexpr (std::is_same_v<R, float>)
-            return floats[column * STRIDE + row];
+            return floats[column * MASK_STRIDE + row];
         else
-            return doubles[column * STRIDE + row];
+            return doubles[column * MASK_STRIDE + row];
     }
 };
 
 __constant__ Weights weights;
 
-__global__ void arrange_mask(convolve_params params, const double *mask, Weights *to)
+template <class R> __global__ void arrange_mask(convolve_params params, const double *mask, R *to)
 {
     int row = threadIdx.x;
-    double weight = row < params.rows ? convolve_weight(&params, mask, row, blockIdx.x) : 0;
-    to->floats[thread_in_grid()] = float(weight);
-    to->doubles[thread_in_grid()] = weight;
+    to[thread_in_grid()] =
+        R(row < params.rows ? convolve_weight(&params, mask, row, blockIdx.x) : 0);
+}
+
+/* A kernel may not write to constant memory, so the weights get there by way of the scratch. */
+template <class R>
+static cudaError_t load_weights(const op_call *call, const convolve_params &params)
+{
+    cudaStream_t stream = cuda_stream(call->device);
+    arrange_mask<<<params.columns, MASK_STRIDE, 0, stream>>>(
+        params, static_cast<const double *>(call->inputs[1]), static_cast<R *>(call->scratch));
+    return cudaMemcpyToSymbolAsync(weights, call->scratch, params.columns * MASK_STRIDE * sizeof(R),
+                                   0, cudaMemcpyDeviceToDevice, stream);
 }
 
 /* One element of the output, straight from the image. */
