@@ -35,10 +35,11 @@ enum status open_graph_label(struct open_graph *graph, uint64_t index, const cha
     if (!in_order || index == graph->read.first + graph->read.count) {
         uint64_t count = in_order ? min_u64(2 * graph->read.count + 1, MAX_LABELS_AHEAD) : 1;
         graph->read = (struct range){index, min_u64(count, graph->facts.vertices - index)};
+        char *texts = NULL;
+        enum status status = graph_labels_read(graph->fd, &graph->facts, graph->read, &texts, err);
         free(graph->texts);
-        graph->texts = NULL;
-        TRY(graph_labels_read(graph->fd, &graph->facts, graph->read, &graph->texts, err));
-        graph->next_text = graph->texts;
+        graph->next_text = graph->texts = texts;
+        TRY(status);
     }
     *label = graph->next_text;
     graph->next_index = index + 1;
