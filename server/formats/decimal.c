@@ -168,8 +168,11 @@ __attribute__((always_inline)) static inline const char *scan(const char *text, 
 
 const char *decimal_scan(const char *text, const char *end, char mark, struct decimal *decimal)
 {
+    struct decimal own = {0}; /* It can stay in registers, as the text cannot alias it. */
     pthread_once(&tabulated, tabulate);
-    return scan(text, end, mark, decimal);
+    const char *after = scan(text, end, mark, &own);
+    *decimal = own;
+    return after;
 }
 
 bool decimal_parse(const char *text, size_t length, char mark, struct decimal *decimal)

@@ -13,7 +13,7 @@
 
 #define NONE SIZE_MAX
 
-enum { MAX_TITLE_ROWS = 8 };
+enum { MAX_TITLE_ROWS = 8, MAX_TELLING_COLUMNS = 64 };
 
 static const char delimiters[] = {'\t', ';', ',', BLANKS, '|'};
 
@@ -26,7 +26,7 @@ static const char *const *const role_words[] = {
     [EDGE_WEIGHT] = (const char *const[]){"weight", "weights", "w", "wt", "wgt", "value", "cost",
                                           "distance", "dist", "length", "capacity", NULL},
 };
-static const char *const endings[] = {"nid", "id", "node", "vertex", "name"};
+static const char *const endings[] = {"id", "node", "vertex", "name"};
 
 struct surveyor {
     struct reading *reading;
@@ -180,7 +180,7 @@ static size_t find_sure_row(const struct sample *sample, bool *has_numeric_ends)
         const struct sample_row *row = &sample->rows[i];
         size_t ends = 0;
         size_t others = 0;
-        for (size_t column = 0; column < min_u64(row->count, NAME_SIZE); column++)
+        for (size_t column = 0; column < min_u64(row->count, MAX_TELLING_COLUMNS); column++)
             if (row->kinds[column] == NUMERAL_NUMBER && is_numeric_below(sample, i, column))
                 ++*(column < 2 ? &ends : &others);
         *has_numeric_ends = ends == 2;
@@ -202,12 +202,14 @@ static void find_other_header(struct surveyor *surveyor)
     const struct sample_row *above = &sample->rows[sure - 1];
     size_t width = above[1].used;
     bool fits = above->used == width || (above->quoted && above->used + 1 == width);
-    bool is_header = fits && above->numbers == 0 && (has_numeric_ends || !above->near_number);
-    for (size_t i = 0; i < sure - is_header; i++)
-        if (sample->rows[i].texts == 0 ||
-            !(is_header ? has_numeric_ends || sample->rows[i].used != width
-                        : has_numeric_ends && sample->rows[i].numbers == 0))
+    bool is_header = fits && above->numbers == 0 &&
+                     (has_numeric_ends || !(above->near_number || above->missing > 0));
+    for (const struct sample_row *row = sample->rows; row < above + !is_header; row++) {
+        bool is_title = is_header ? has_numeric_ends || row->used != width
+                                  : has_numeric_ends && row->numbers == 0;
+        if (row->texts == 0 || !is_title)
             return;
+    }
     begin_at(surveyor, sure - is_header, is_header);
     if (is_header && !has_numeric_ends)
         note(&surveyor->layout.odd_header, above);
@@ -262,6 +264,13 @@ static void pick_weight(struct surveyor *surveyor, struct edge_survey *survey, s
                     others - survey->weighted, others - survey->weighted > 1 ? "were" : "was");
 }
 
+/* For names from a comment, which may fit by chance, as "from -> to" fits three columns. */
+static bool is_surely_header(const struct table_columns *columns)
+{
+    return names_both_ends(columns) &&
+           (columns->count == 2 || find_role(columns, EDGE_WEIGHT) != NONE);
+}
+
 static enum status pick_unasked(struct surveyor *surveyor, struct edge_survey *survey,
                                 struct error *err)
 {
@@ -269,14 +278,14 @@ static enum status pick_unasked(struct surveyor *surveyor, struct edge_survey *s
     size_t *picks = survey->form.picks;
     TRY(columns_choose(columns, surveyor->reading, &surveyor->layout, err));
     size_t first = columns->picks[0]; /* Past the rows' labels. */
+    if (surveyor->layout.header_count == 0 && !is_surely_header(columns))
+        columns_forget_names(columns);
     if (names_both_ends(columns)) {
         picks[EDGE_SOURCE] = find_role(columns, EDGE_SOURCE);
         picks[EDGE_TARGET] = find_role(columns, EDGE_TARGET);
     } else if (columns->count == 2 || columns->count == 3) {
         picks[EDGE_SOURCE] = first;
         picks[EDGE_TARGET] = first + 1;
-        if (surveyor->layout.header_count == 0)
-            columns_release(columns); /* A comment that fits by chance names nothing. */
     } else {
         return FAIL(err, WQ_INVALID,
                     "line %" PRIu64 " has %zu cell%s, and an edge has a source, a target and "

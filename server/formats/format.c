@@ -82,8 +82,10 @@ static const struct signature signatures[] = {
      REFUSED("a form", "send the file itself, with curl -T or --data-binary")},
 
     {MAGIC(""), .confirm = is_binary,
-     REFUSED("binary, and in no format that warpq knows",
-             "it reads .npy, PNG, JPEG, PGM, PPM, CSV, TSV and Matrix Market, gzipped or not")},
+     REFUSED(
+         "binary, and in no format that warpq knows",
+         "it reads .npy, PNG, JPEG, PGM, PPM, CSV, TSV, edge lists and Matrix Market, gzipped or "
+         "not")},
     {MAGIC(""), .format = {"a table", table_read}},
 };
 

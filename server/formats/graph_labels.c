@@ -109,10 +109,16 @@ static enum status find_marked(struct finder *finder, struct error *err)
 static void add_numbers(void *context, struct slice slice)
 {
     const struct finder *finder = context;
+    struct label_set *set = &finder->edges->labels;
     for (int end = 0; end < 2; end++) {
         uint64_t *numbers = finder->ends[end] + finder->done;
-        for (uint64_t i = slice.first; i < slice.end; i++)
-            numbers[i] = label_set_add(&finder->edges->labels, &numbers[i], sizeof *numbers);
+        for (uint64_t i = slice.first; i < slice.end; i++) {
+            if (i + LOOK_AHEAD < slice.end) {
+                label_set_foresee(set, &numbers[i + LOOK_AHEAD], sizeof *numbers, false);
+                label_set_foresee(set, &numbers[i + LOOK_AHEAD / 2], sizeof *numbers, true);
+            }
+            numbers[i] = label_set_add(set, &numbers[i], sizeof *numbers);
+        }
     }
 }
 

@@ -42,6 +42,13 @@ static uint64_t copy_label(struct label_set *set, const void *text, size_t lengt
     return handle;
 }
 
+void label_set_foresee(const struct label_set *set, const void *text, size_t length, bool has_slot)
+{
+    _Atomic uint64_t *slot = set->slots.at;
+    slot += first_slot(set, hash_bytes(text, length));
+    __builtin_prefetch(has_slot ? (void *)label_at(set, *slot & HANDLE_MASK) : (void *)slot);
+}
+
 uint64_t label_set_add(struct label_set *set, const void *text, size_t length)
 {
     _Atomic uint64_t *slots = set->slots.at;

@@ -20,6 +20,7 @@ struct label {
 struct label_set {
     struct bulk slots, labels;
     int slot_bits;
+    char gap[64]; /* Each search reads what is above, and each new label changes what is below. */
     _Atomic uint64_t count;
     _Atomic uint64_t end; /* The handles run from 0 up to it. */
 };
@@ -28,6 +29,9 @@ struct label_set {
 enum status label_set_reserve(struct label_set *set, uint64_t count, uint64_t bytes,
                               struct budget *budget, struct error *err);
 void label_set_release(struct label_set *set, struct budget *budget);
+
+/* Before a search: starts to fetch its slot, or a little later the label in that slot. */
+void label_set_foresee(const struct label_set *set, const void *text, size_t length, bool has_slot);
 
 uint64_t label_set_add(struct label_set *set, const void *text, size_t length);
 

@@ -15,7 +15,7 @@ struct chooser {
     struct cells wanted;
 };
 
-static void forget_names(struct table_columns *columns)
+void columns_forget_names(struct table_columns *columns)
 {
     for (size_t i = 0; columns->names && columns->names[i]; i++)
         free(columns->names[i]);
@@ -25,7 +25,7 @@ static void forget_names(struct table_columns *columns)
 
 void columns_release(struct table_columns *columns)
 {
-    forget_names(columns);
+    columns_forget_names(columns);
     free(columns->picks);
     columns->picks = NULL;
 }
@@ -46,7 +46,7 @@ static void keep_names(struct chooser *chooser, const struct cells *cells, size_
     for (size_t i = 0; i < width; i++)
         names[i] = i < unnamed || i - unnamed >= cells->count ? text_duplicate("")
                                                               : cell_copy(cells, i - unnamed);
-    forget_names(chooser->columns);
+    columns_forget_names(chooser->columns);
     chooser->columns->names = names;
 }
 

@@ -21,6 +21,7 @@ enum status columns_choose(struct table_columns *columns, struct reading *readin
 /* Only gives them the names in the layout's header. */
 enum status columns_name(struct table_columns *columns, struct reading *reading,
                          struct table_layout *layout, struct error *err);
+void columns_forget_names(struct table_columns *columns);
 void columns_release(struct table_columns *columns);
 
 /* "column 2 ('mass')". The result lasts for the calling expression. */

@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 
+import graph_files
 import history
 import images
 import kernels
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "durable": streaming.durable,
     "capped": streaming.capped,
     "tables": tables.tables,
+    "graph_files": graph_files.graph_files,
     "tiny": small_jobs.round_trip,
     "lists": small_jobs.lists,
     "busy": small_jobs.busy,
