@@ -55,6 +55,9 @@ struct device_ops {
                               uint64_t bytes, struct error *);
     enum status (*queue_wait)(struct device *, struct error *);
 
+    /* What is queued from now on waits for the exchange that runs beside the queue. */
+    enum status (*queue_rejoin)(struct device *, struct error *);
+
     /* A mark is reached once all that was queued before it has run; 0 always is. Asking costs one
      * read of memory. A broken device reaches no more, and only the check tells that it is. */
     enum status (*queue_mark)(struct device *, uint64_t *mark, struct error *);

@@ -41,10 +41,11 @@ struct op_call {
     void *output;
     void *scratch;
 
-    uint64_t first;      /* The run's place in the whole array. */
-    uint64_t count;      /* Never zero. */
-    uint64_t band_first; /* A filter's: the row that `inputs[0]` points at. */
-    struct op_tile tile; /* It has no columns unless the call is for one. */
+    uint64_t first;        /* The run's place in the whole array. */
+    uint64_t count;        /* Never zero. */
+    uint64_t band_first;   /* A filter's: the row that `inputs[0]` points at. */
+    struct op_tile tile;   /* It has no columns unless the call is for one. */
+    struct solver *solver; /* For an op that solves, which has no run of units. */
 };
 
 struct op_kernels {

@@ -63,6 +63,7 @@ struct op_layout {
      * the card. See kernels/solver.h. A graph op's members each have an even share of every input
      * that is not `whole`, and each ends with all of the output. */
     bool solves;
+    bool wants_spare;       /* Memory of the size of a member's share of the output. */
     double most_iterations; /* For a guess at its time. */
 
     /* A graph op's `lay_out` finds the facts here, and no inputs. It lists the parts that it reads

@@ -30,7 +30,7 @@ bool plan_input_is_whole(const struct plan_step *step, size_t input)
 
 bool plan_output_is_whole(const struct plan_step *step)
 {
-    return step->layout.split == SPLIT_NONE || step->layout.partial_bytes;
+    return step->layout.split == SPLIT_NONE || step->layout.partial_bytes || step->op->takes_graph;
 }
 
 struct cost plan_step_cost(const struct plan *plan, const struct plan_step *step, uint64_t units)
@@ -67,6 +67,8 @@ struct weight plan_weigh(const struct plan *plan)
         struct cost cost = plan_step_cost(plan, step, plan_step_units(plan, step, 0, 1).count);
         if (step->op->user_code)
             weight.user_s += 1;
+        else if (step->layout.solves) /* An iteration ends with a wait for the whole grid. */
+            weight.kernels_s += step->layout.most_iterations * (2e-6 + cost.bytes / 3e12);
         else
             weight.kernels_s += fmax(cost.bytes / 3e12, cost.flops / 5e13);
     }

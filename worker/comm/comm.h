@@ -3,7 +3,7 @@
 #ifndef WARPQ_WORKER_COMM_COMM_H
 #define WARPQ_WORKER_COMM_COMM_H
 
-#include "kernels/device.h"
+#include "kernels/solver.h"
 #include "proto/id.h"
 #include "proto/shape.h"
 
@@ -13,6 +13,7 @@ struct gang {
     char attempt[ID_SIZE];
     int member, members;
     int ranks[GANG_MAX_MEMBERS]; /* Each member's rank in the pool. */
+    bool stops_in_step;          /* For now, a cancellation does not break a collective off. */
 };
 
 struct comm {
@@ -32,6 +33,12 @@ struct comm {
      * device like a kernel. */
     enum status (*gather)(struct device *device, const struct gang *gang, char *memory,
                           const struct range *parts, struct error *err);
+
+    /* Each list has a letter for every member, and one's own is empty. None in the gang is over
+     * `most_bytes`. It follows what is queued, and runs beside the queue until `queue_rejoin`. */
+    enum status (*exchange)(struct device *device, const struct gang *gang,
+                            const struct letter *out, const struct letter *in, uint64_t most_bytes,
+                            struct error *err);
 };
 
 extern const struct comm mpi_comm;

@@ -22,7 +22,7 @@ struct inbox {
 /* A send cannot be taken back, so its bytes stay until it completes. */
 struct outgoing {
     struct outgoing *next;
-    char *letter;
+    char *letters;
     int count;
     MPI_Request requests[GANG_MAX_MEMBERS];
 };
@@ -51,20 +51,22 @@ struct exchange *exchange_new(int pool_size)
     return exchange;
 }
 
-enum status exchange_start(struct exchange *exchange, const struct gang *gang, const void *bytes,
-                           size_t size, struct error *err)
+enum status exchange_start(struct exchange *exchange, const struct gang *gang, const char *bytes,
+                           const size_t *sizes, struct error *err)
 {
+    size_t total = 0;
+    for (int m = 0; m < gang->members; m++)
+        total += ID_SIZE + sizes[m];
     struct outgoing *out = NEW(struct outgoing);
-    out->letter = alloc_zeroed(1, ID_SIZE + size);
-    memcpy(out->letter, gang->attempt, ID_SIZE);
-    memcpy(out->letter + ID_SIZE, bytes, size);
+    char *letter = out->letters = alloc_zeroed(1, total);
     out->next = exchange->outgoing;
     exchange->outgoing = exchange->current = out;
     exchange->gang = *gang;
-    for (int m = 0; m < gang->members; m++) {
+    for (int m = 0; m < gang->members; bytes += sizes[m], letter += ID_SIZE + sizes[m], m++) {
         if (m == gang->member)
             continue;
-        TRY(from_mpi(MPI_Isend(out->letter, (int)(ID_SIZE + size), MPI_BYTE, gang->ranks[m], TAG,
+        memcpy(mempcpy(letter, gang->attempt, ID_SIZE), bytes, sizes[m]);
+        TRY(from_mpi(MPI_Isend(letter, (int)(ID_SIZE + sizes[m]), MPI_BYTE, gang->ranks[m], TAG,
                                MPI_COMM_WORLD, &out->requests[out->count]),
                      err));
         out->count++;
@@ -85,7 +87,7 @@ static enum status poll_sends(struct exchange *exchange, struct error *err)
         if (out == exchange->current)
             exchange->current = NULL;
         *link = out->next;
-        free(out->letter);
+        free(out->letters);
         free(out);
     }
     return WQ_OK;

@@ -1,4 +1,4 @@
-/* The rank's side of a CPU gang's exchange: every member sends its bytes to every other.
+/* The rank's side of a CPU gang's exchange: every member sends a letter to every other.
  * It never blocks, and can be abandoned at any point without harm to the next. */
 #ifndef WARPQ_WORKER_COMM_MPI_EXCHANGE_H
 #define WARPQ_WORKER_COMM_MPI_EXCHANGE_H
@@ -14,9 +14,9 @@ struct exchange;
 
 struct exchange *exchange_new(int pool_size);
 
-/* Abandons any round that is under way. */
-enum status exchange_start(struct exchange *exchange, const struct gang *gang, const void *bytes,
-                           size_t size, struct error *err);
+/* `bytes` holds a letter of `sizes[m]` for each member in turn. Abandons any round under way. */
+enum status exchange_start(struct exchange *exchange, const struct gang *gang, const char *bytes,
+                           const size_t *sizes, struct error *err);
 
 /* Makes progress. Once the round is over, `*bytes` holds what the others sent, in their order, and
  * the caller frees it; until then it is NULL. */

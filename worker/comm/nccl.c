@@ -105,5 +105,29 @@ static enum status gather(struct device *device, const struct gang *gang, char *
     return from_nccl(ncclGroupEnd(), "gather", err);
 }
 
-const struct comm nccl_comm = {
-    .transport = "nccl", .kept = kept, .make_token = make_token, .join = join, .gather = gather};
+static enum status exchange(struct device *device, const struct gang *gang,
+                            const struct letter *out, const struct letter *in, uint64_t most_bytes,
+                            struct error *err)
+{
+    (void)most_bytes;
+    ncclComm_t handle = communicators[0].handle;
+    cudaStream_t stream = NULL;
+    TRY(cuda_fork(device, &stream, err));
+    TRY(from_nccl(ncclGroupStart(), "exchange", err));
+    for (int m = 0; m < gang->members; m++) {
+        if (out[m].bytes > 0)
+            TRY(from_nccl(ncclSend(out[m].memory, out[m].bytes, ncclUint8, m, handle, stream),
+                          "send", err));
+        if (in[m].bytes > 0)
+            TRY(from_nccl(ncclRecv(in[m].memory, in[m].bytes, ncclUint8, m, handle, stream),
+                          "receive", err));
+    }
+    return from_nccl(ncclGroupEnd(), "exchange", err);
+}
+
+const struct comm nccl_comm = {.transport = "nccl",
+                               .kept = kept,
+                               .make_token = make_token,
+                               .join = join,
+                               .gather = gather,
+                               .exchange = exchange};

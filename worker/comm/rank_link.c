@@ -67,6 +67,15 @@ static struct message next_posted(void)
     return message;
 }
 
+struct message rank_link_await_regardless(const char *attempt)
+{
+    struct message message;
+    struct error cancelled;
+    while (rank_link_await(attempt, &message, &cancelled) != WQ_OK) {
+    }
+    return message;
+}
+
 enum status rank_link_await(const char *attempt, struct message *message, struct error *err)
 {
     for (;;) {

@@ -20,4 +20,7 @@ void rank_link_post(struct message message);
  * others are late words, and are dropped. */
 enum status rank_link_await(const char *attempt, struct message *message, struct error *err);
 
+/* The same, but it passes over a cancellation. */
+struct message rank_link_await_regardless(const char *attempt);
+
 #endif

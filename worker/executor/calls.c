@@ -35,15 +35,15 @@ enum status call_op(struct task *task, enum status (*run)(const struct op_call *
     return status;
 }
 
-static enum status gather(struct runner *runner, struct task *task, const struct plan_step *step,
-                          char *memory, const struct range *parts, struct error *err)
+enum status call_gather(struct runner *runner, struct task *task, const struct plan_step *step,
+                        char *memory, const struct range *parts, struct error *err)
 {
     const struct gang *gang = &task->gang;
-    struct range last = parts[gang->members - 1];
-    uint64_t total = last.first + last.count;
+    uint64_t total = 0;
+    for (int m = 0; m < gang->members; m++)
+        total += parts[m].count;
     if (total == 0)
         return WQ_OK;
-    TRY(turn_take(runner, task, err));
     struct cost received = {(double)(total - parts[gang->member].count), NAN};
     meter_begin_call(&task->meter,
                      (struct metered_call){
@@ -63,7 +63,8 @@ enum status call_gather_parts(struct runner *runner, struct task *task,
     struct range parts[GANG_MAX_MEMBERS] = {0};
     for (int m = 0; m < task->gang.members; m++)
         parts[m] = (struct range){(uint64_t)m * part_bytes, part_bytes};
-    return gather(runner, task, step, memory, parts, err);
+    TRY(turn_take(runner, task, err));
+    return call_gather(runner, task, step, memory, parts, err);
 }
 
 enum status call_await_spills(struct runner *runner, struct task *task,
@@ -107,14 +108,15 @@ static enum status gather_rows(struct runner *runner, struct task *task,
     struct range parts[GANG_MAX_MEMBERS] = {0};
     for (int m = 0; m < task->gang.members; m++)
         parts[m] = shape_share_bytes(&task->spec.plan.arrays[array].shape, m, task->gang.members);
-    return gather(runner, task, step, shard->memory, parts, err);
+    TRY(turn_take(runner, task, err));
+    return call_gather(runner, task, step, shard->memory, parts, err);
 }
 
 enum status call_complete_inputs(struct runner *runner, struct task *task,
                                  const struct plan_step *step, size_t first, struct error *err)
 {
     for (size_t i = first; i < step->layout.input_count; i++)
-        if (plan_input_is_whole(step, i))
+        if (plan_input_is_whole(step, i) || step->layout.solves)
             TRY(start_own_rows(runner, task, step->inputs[i], err));
     TRY(traffic_await(runner, task, &task->completing, err));
     for (size_t i = first; i < step->layout.input_count; i++)

@@ -15,6 +15,10 @@ enum status call_op(struct task *task, enum status (*run)(const struct op_call *
                     const struct op_call *call, struct metered_call metered, bool is_first,
                     struct error *err);
 
+/* Member m has the bytes `parts[m]` of `memory`; afterwards all have all. The task has its turn. */
+enum status call_gather(struct runner *runner, struct task *task, const struct plan_step *step,
+                        char *memory, const struct range *parts, struct error *err);
+
 /* Each member has `part_bytes` of `memory`, in their order; afterwards all have all. */
 enum status call_gather_parts(struct runner *runner, struct task *task,
                               const struct plan_step *step, char *memory, uint64_t part_bytes,
@@ -25,8 +29,8 @@ enum status call_gather_parts(struct runner *runner, struct task *task,
 enum status call_await_spills(struct runner *runner, struct task *task,
                               const struct plan_step *step, size_t inputs, struct error *err);
 
-/* Brings in the inputs from `first` on that the step needs whole. Each member reads only its own
- * rows, and gets the rest from the others. */
+/* Brings in the inputs from `first` on that do not stream. Each member reads only its own rows; of
+ * those that the step needs whole, it gets the rest from the others. */
 enum status call_complete_inputs(struct runner *runner, struct task *task,
                                  const struct plan_step *step, size_t first, struct error *err);
 

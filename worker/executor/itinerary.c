@@ -43,9 +43,11 @@ static struct stop stop_for(const struct plan *plan, size_t s, uint64_t tile_abo
     if (step->op->user_code)
         return stop;
     stop.kind = needs_tiles(plan, step, tile_above) ? PASS_TILES : PASS_STREAM;
+    if (step->layout.solves)
+        stop.kind = PASS_SOLVE;
     stop.banded =
         step->layout.filter && shape_bytes(&plan->arrays[step->inputs[0]].shape) > tile_above;
-    stop.alone = stop.kind == PASS_TILES || stop.banded || step->layout.split == SPLIT_NONE;
+    stop.alone = stop.kind != PASS_STREAM || stop.banded || step->layout.split == SPLIT_NONE;
     stop.idle = shape_elements(&step->layout.outputs[0]) == 0;
     return stop;
 }

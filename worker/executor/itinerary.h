@@ -31,11 +31,11 @@ struct tiling {
     char *sums; /* One tile of float32, where the output is too narrow to add in. */
 };
 
-enum pass_kind { PASS_STREAM, PASS_TILES, PASS_USER };
+enum pass_kind { PASS_STREAM, PASS_TILES, PASS_SOLVE, PASS_USER };
 
 struct pass {
     enum pass_kind kind;
-    size_t first, count; /* Places in the order. The last two kinds have one step. */
+    size_t first, count; /* Places in the order. Only a stream has several steps. */
     bool by_rows;        /* Else its units are those of its steps, which agree. */
     bool banded;         /* Its one step is a filter whose image does not lie on the device. */
     struct strand *strands;

@@ -117,7 +117,7 @@ static enum status run(struct runner *runner, struct task *task, struct error *e
 {
     bool gang_under_way = false;
     enum status status = run_plain_pass(runner, task, &gang_under_way, err);
-    task->spoils_executor |= gang_under_way;
+    task->spoils_executor |= gang_under_way && !task->left_gang_in_step;
     task->log = console_text(&task->console);
     bool has_figures = status == WQ_OK || status == WQ_CHECK_FAILED;
     if (has_figures && ((runner->is_guest && !task->unattended.step) || task->replay_count > 0))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "proto/base.h"
+#include "worker/executor/solve.h"
 
 /* The least that stays empty on each side of an array, in a task with a user's kernel. */
 #define GUARD_BYTES KIB(64)
@@ -54,6 +55,8 @@ static void note_uses(struct layout *layout, size_t p, size_t place)
         note_use(&uses[step->inputs[i]], p, place, plan_input_is_whole(step, i));
     for (size_t o = 0; o < step->layout.output_count; o++)
         note_use(&uses[step->output + o], p, place, plan_output_is_whole(step));
+    for (size_t i = 0; i <= step->layout.input_count && step->layout.solves; i++)
+        uses[i < step->layout.input_count ? step->inputs[i] : step->output].solved = true;
 }
 
 /* For the member with the largest share. */
@@ -73,7 +76,7 @@ static void route_array(struct layout *layout, size_t a, uint64_t spill_above)
     bool used = use->first_pass != SIZE_MAX;
     bool crosses = used && use->first_pass != use->last_pass;
     shard->held = use->whole ? (struct range){0, shape_bytes(&array->shape)} : shard->own;
-    shard->at_once = use->whole || (crosses && bytes_held(layout, a) <= spill_above);
+    shard->at_once = use->whole || use->solved || (crosses && bytes_held(layout, a) <= spill_above);
     shard->spilled = array->origin == ARRAY_COMPUTED && shape_bytes(&array->shape) > 0 &&
                      (use->tiled || (use->made_in_tiles && used) || (crosses && !shard->at_once));
     shard->block_bytes = 0;
@@ -237,6 +240,13 @@ static void add_step_memory(struct layout *layout, const struct pass *pass, size
         add_buffer(layout, &state->partials,
                    step->layout.partial_bytes * (size_t)layout->task->gang.members, pass->first,
                    last_place_of(pass));
+    if (step->layout.solves)
+        add_buffer(layout, &state->partials,
+                   sizeof(struct solve_note) * (size_t)layout->task->gang.members, place, place);
+    if (step->layout.wants_spare)
+        add_buffer(layout, &state->spare,
+                   shape_share_bytes(&step->layout.outputs[0], 0, layout->task->gang.members).count,
+                   place, place);
     if (step->layout.scratch_bytes)
         add_buffer(layout, &state->scratch, step->layout.scratch_bytes,
                    step->layout.carries ? pass->first : place,

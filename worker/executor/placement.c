@@ -49,6 +49,16 @@ static bool try_route(struct fit *fit, uint64_t spill_above, uint64_t capacity, 
     return true;
 }
 
+static const char *why_no_less(const struct plan *plan)
+{
+    if (plan->user_code)
+        return "a user's kernel takes its arrays whole, so it cannot stream";
+    for (size_t s = 0; s < plan->step_count; s++)
+        if (plan->steps[s].layout.solves)
+            return "an op that iterates cannot stream, but with more gpus each holds less";
+    return "that is with all that can stream in the smallest chunks";
+}
+
 static enum status choose_route(struct fit *fit, uint64_t capacity, struct error *err)
 {
     const uint64_t limits[] = {UNLIMITED, capacity / 2, capacity / 8, 0};
@@ -56,10 +66,7 @@ static enum status choose_route(struct fit *fit, uint64_t capacity, struct error
     for (size_t i = 0; i < COUNT_OF(limits); i++)
         if (try_route(fit, limits[i], capacity, &least))
             return WQ_OK;
-    return depot_refuse(fit->depot, least, capacity,
-                        fit->layout.task->spec.plan.user_code
-                            ? "a user's kernel takes its arrays whole, so it cannot stream"
-                            : "that is with all that can stream in the smallest chunks",
+    return depot_refuse(fit->depot, least, capacity, why_no_less(&fit->layout.task->spec.plan),
                         err);
 }
 

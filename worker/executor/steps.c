@@ -2,6 +2,7 @@
 
 #include "worker/executor/calls.h"
 #include "worker/executor/residents.h"
+#include "worker/executor/solve.h"
 #include "worker/executor/stream.h"
 #include "worker/executor/tiles.h"
 #include "worker/executor/traffic.h"
@@ -42,8 +43,10 @@ static enum status run_pass(struct runner *runner, struct task *task, struct pas
                             struct error *err)
 {
     static enum status (*const runs[])(struct runner *, struct task *, struct pass *,
-                                       struct error *) = {
-        [PASS_STREAM] = stream_pass, [PASS_TILES] = tiles_pass, [PASS_USER] = user_pass};
+                                       struct error *) = {[PASS_STREAM] = stream_pass,
+                                                          [PASS_TILES] = tiles_pass,
+                                                          [PASS_SOLVE] = solve_pass,
+                                                          [PASS_USER] = user_pass};
     if (task->must_drain)
         TRY(traffic_await(runner, task, &task->sender.under_way, err));
     task->must_drain = false;

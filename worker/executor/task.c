@@ -88,6 +88,7 @@ void task_free(struct task *task)
         if (task->steps[s].user)
             user_steps->release(task->steps[s].user);
         json_decref(task->steps[s].info);
+        free(task->steps[s].first_arguments);
     }
     meter_release(&task->meter);
     itinerary_release(&task->itinerary);

@@ -38,7 +38,8 @@ struct shard {
 struct step_state {
     size_t place;   /* In the itinerary. */
     char *partials; /* One for each member. */
-    char *scratch;
+    char *scratch, *spare;
+    void *first_arguments;       /* Of a solver's main kernel, on the host. */
     char *copies[OP_MAX_INPUTS]; /* For a kernel to spoil, of inputs that are needed again. */
     struct user_step *user;
     json_t *info;
@@ -117,6 +118,7 @@ struct task {
     json_t *log;
     bool shares_card;
     bool spoils_executor;
+    bool left_gang_in_step; /* It was stopped where all members were. */
 
     /* Its own rows of each small output, in order. */
     char *small_outputs;

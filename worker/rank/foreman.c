@@ -12,12 +12,15 @@
  * Either is far cheaper than a new CUDA context. */
 enum { CANCEL_GRACE_MS = 100 };
 
+/* A task that iterates stops between two launches, once its whole gang has heard. */
+enum { STOPPABLE_GRACE_MS = 2000 };
+
 struct waiting_task {
     struct waiting_task *next;
     char attempt[ID_SIZE];
     struct message message;
     json_t *log; /* As it stood before the first kernel, if there was any. */
-    bool handed, cancelled;
+    bool handed, cancelled, stoppable;
     bool alone; /* It was among those in a child that died. */
 };
 
@@ -89,14 +92,20 @@ static void dismiss_running(struct foreman *foreman)
     replace_running(foreman);
 }
 
+static void cancel(struct foreman *foreman, struct waiting_task **link);
+
 static void on_deadline(uv_timer_t *timer)
 {
     struct foreman *foreman = timer->data;
-    if (!foreman->first->cancelled)
+    struct waiting_task *first = foreman->first;
+    if (!first->cancelled)
         error_set(&foreman->verdict, WQ_TIMEOUT,
                   "the job was still running after its timeout_s of %g",
-                  json_number_at(foreman->first->message.head, "timeout_s"));
-    dismiss_running(foreman);
+                  json_number_at(first->message.head, "timeout_s"));
+    if (first->stoppable && !first->cancelled)
+        cancel(foreman, &foreman->first);
+    else
+        dismiss_running(foreman);
 }
 
 static void set_deadline(struct foreman *foreman)
@@ -106,9 +115,10 @@ static void set_deadline(struct foreman *foreman)
     if (foreman->in_hand == 0 || foreman->dismissing)
         return;
     double timeout_ms = ceil(1e3 * json_number_at(first->message.head, "timeout_s"));
+    uint64_t grace_ms = first->stoppable ? STOPPABLE_GRACE_MS : CANCEL_GRACE_MS;
     uv_update_time(foreman->executor->loop);
     uv_timer_start(&foreman->deadline, on_deadline,
-                   first->cancelled ? CANCEL_GRACE_MS : (uint64_t)timeout_ms, 0);
+                   first->cancelled ? grace_ms : (uint64_t)timeout_ms, 0);
 }
 
 static const char *guest_owner_of(const struct waiting_task *task)
@@ -221,11 +231,16 @@ static void hear_done(struct foreman *foreman, struct waiting_task **link,
     }
     if (spent)
         dismiss_running(foreman);
-    uplink_forward(foreman->uplink, done);
     relay_abandon(&foreman->relay);
     compile_desk_abandon(&foreman->desk, (*link)->attempt);
     bool was_first = link == &foreman->first;
-    forget(link);
+    if (was_first && foreman->verdict.status != WQ_OK) {
+        fail(foreman, link, &foreman->verdict);
+        foreman->verdict.status = WQ_OK;
+    } else {
+        uplink_forward(foreman->uplink, done);
+        forget(link);
+    }
     if (--foreman->in_hand == 0 && !foreman->dismissing)
         foreman->running = NULL;
     if (was_first)
@@ -254,6 +269,8 @@ void foreman_from_child(struct foreman *foreman, struct child *child, const stru
         hear_done(foreman, link, message);
     } else if (message_is(message, "exchange")) {
         relay_start(&foreman->relay, &(*link)->message, message);
+    } else if (message_is(message, "stoppable")) {
+        (*link)->stoppable = true;
     } else if (message_is(message, "compile")) {
         compile_desk_ask(&foreman->desk, message);
     } else if (message_is(message, "log")) {

@@ -44,12 +44,25 @@ void relay_init(struct relay *relay, struct child *child, int pool_size)
     relay->timer.data = relay;
 }
 
+static enum status start_exchange(struct relay *relay, const struct message *task,
+                                  const struct message *request, struct error *err)
+{
+    TRY(gang_from_task(task, &relay->gang, err));
+    const json_t *list = json_member(request->head, "sizes");
+    size_t sizes[GANG_MAX_MEMBERS];
+    size_t left = request->blob_bytes;
+    for (int m = 0; m < relay->gang.members; left -= sizes[m++]) {
+        sizes[m] = (size_t)json_integer_value(json_array_get(list, (size_t)m));
+        if (sizes[m] > left || sizes[m] > EXCHANGE_MAX_BYTES)
+            return FAIL(err, WQ_INTERNAL, "the letter for member %d is cut off", m);
+    }
+    return exchange_start(relay->exchange, &relay->gang, request->blob, sizes, err);
+}
+
 void relay_start(struct relay *relay, const struct message *task, const struct message *request)
 {
     struct error err;
-    if (gang_from_task(task, &relay->gang, &err) == WQ_OK &&
-        exchange_start(relay->exchange, &relay->gang, request->blob, request->blob_bytes, &err) ==
-            WQ_OK)
+    if (start_exchange(relay, task, request, &err) == WQ_OK)
         uv_timer_start(&relay->timer, poll_exchange, 0, PAUSE_MS);
     else
         reply(relay, &err, NULL, 0);

@@ -97,6 +97,7 @@ struct device *cpu_device_open(int threads, int ranks_on_host)
         .queue_zero = cpu_zero,
         .queue_copy = cpu_queue_copy,
         .queue_wait = cpu_queue_wait,
+        .queue_rejoin = cpu_queue_wait,
         .queue_mark = cpu_mark,
         .queue_reached = cpu_reached,
         .queue_check = cpu_queue_wait,

@@ -8,7 +8,8 @@
 
 struct cuda_device {
     struct device base;
-    cudaStream_t queue;
+    cudaStream_t queue, side;
+    cudaEvent_t junction; /* Of those two. */
     cudaStream_t lanes[DEVICE_MAX_LANES];
     uint64_t marks;
     _Atomic uint32_t *reached; /* Pinned. The card writes the low half of each mark here. */
@@ -152,6 +153,24 @@ static enum status cuda_queue_wait(struct device *device, struct error *err)
     return from_cuda(cudaStreamSynchronize(cuda_stream(device)), "finish a kernel", err);
 }
 
+static enum status follow(struct cuda_device *cuda, cudaStream_t leader, cudaStream_t follower,
+                          struct error *err)
+{
+    TRY(from_cuda(cudaEventRecord(cuda->junction, leader), "record an event", err));
+    return from_cuda(cudaStreamWaitEvent(follower, cuda->junction, 0), "order two streams", err);
+}
+
+enum status cuda_fork(struct device *device, cudaStream_t *side, struct error *err)
+{
+    *side = self(device)->side;
+    return follow(self(device), self(device)->queue, *side, err);
+}
+
+static enum status cuda_rejoin(struct device *device, struct error *err)
+{
+    return follow(self(device), self(device)->side, self(device)->queue, err);
+}
+
 enum status cuda_device_count(int *count, struct error *err)
 {
     int driver = 0;
@@ -217,6 +236,18 @@ static enum status create_stream(cudaStream_t *stream, struct error *err)
                      err);
 }
 
+/* Its blocks go first, or an exchange would wait for the kernel that should hide it. */
+static enum status create_side(struct cuda_device *cuda, struct error *err)
+{
+    int least = 0;
+    int greatest = 0;
+    TRY(from_cuda(cudaDeviceGetStreamPriorityRange(&least, &greatest), "read priorities", err));
+    TRY(from_cuda(cudaStreamCreateWithPriority(&cuda->side, cudaStreamNonBlocking, greatest),
+                  "create a stream", err));
+    return from_cuda(cudaEventCreateWithFlags(&cuda->junction, cudaEventDisableTiming),
+                     "create an event", err);
+}
+
 enum status cuda_device_open(int local_rank, int lanes, struct device **device, struct error *err)
 {
     static const struct device_ops ops = {
@@ -229,6 +260,7 @@ enum status cuda_device_open(int local_rank, int lanes, struct device **device, 
         .queue_zero = cuda_zero,
         .queue_flush_cache = cuda_flush_cache,
         .queue_copy = cuda_queue_copy,
+        .queue_rejoin = cuda_rejoin,
         .queue_mark = cuda_mark,
         .queue_reached = cuda_reached,
         .queue_check = cuda_check,
@@ -245,6 +277,7 @@ enum status cuda_device_open(int local_rank, int lanes, struct device **device, 
     TRY(describe_gpu(&cuda.base.gpu, err));
     find_peers(&cuda.base.gpu, count);
     TRY(create_stream(&cuda.queue, err));
+    TRY(create_side(&cuda, err));
     for (int lane = 0; lane < lanes; lane++)
         TRY(create_stream(&cuda.lanes[lane], err));
     void *word = NULL;

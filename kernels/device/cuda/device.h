@@ -9,6 +9,9 @@
 /* The stream behind the device's queue. */
 cudaStream_t cuda_stream(const struct device *device);
 
+/* A stream that follows what is queued, and then runs beside the queue until `queue_rejoin`. */
+enum status cuda_fork(struct device *device, cudaStream_t *side, struct error *err);
+
 enum status cuda_flush_cache(struct device *device, void *memory, struct error *err);
 
 /* WQ_KERNEL_FAULT means that the context is lost for good. */

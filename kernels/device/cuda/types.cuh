@@ -89,6 +89,15 @@ template <class To, class V> __device__ To converted(V value)
         return element_of<To>(value);
 }
 
+/* As `product_rounded`, in either type. */
+template <class R> __device__ R times(R a, R b)
+{
+    if constexpr (std::is_same_v<R, float>)
+        return __fmul_rn(a, b);
+    else
+        return product_rounded(a, b);
+}
+
 template <class T> __device__ T element_of_scalar(union scalar value)
 {
     if constexpr (is_float<T>)

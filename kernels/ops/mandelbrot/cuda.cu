@@ -19,14 +19,6 @@ constexpr int CAREFUL_START = 16; /* Most of a wide view has left by then. */
 template <class R> struct Orbit {
     R cx, cy, x, y;
 
-    __device__ static R times(R a, R b)
-    {
-        if constexpr (std::is_same_v<R, float>)
-            return __fmul_rn(a, b);
-        else
-            return __dmul_rn(a, b);
-    }
-
     /* Doubling is exact, so this one multiply-add may be fused. */
     __device__ void step()
     {
