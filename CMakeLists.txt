@@ -59,7 +59,7 @@ add_library(server STATIC ${sources})
 target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::sqlite PkgConfig::formats)
 
 warpq_sources(sources
-  kernels/kernel.c kernels/device/cpu/*.c kernels/ops/*/cpu.c
+  kernels/kernel.c kernels/device/cpu/*.c kernels/ops/*/cpu.c kernels/ops/*/solve.c
   worker/rank/*.c worker/executor/*.c worker/comm/gang.c worker/comm/rank_link.c worker/comm/mpi_*.c
   worker/measure/advice.c worker/measure/meter.c worker/measure/report.c worker/measure/spans.c
   worker/measure/table.c worker/measure/timeline.c worker/compile/program_cache.c)
@@ -108,8 +108,10 @@ target_link_libraries(warpq PRIVATE proto)
 install(TARGETS warpqd warpq-worker warpq)
 
 if(WARPQ_HAS_CUDA)
-  add_library(cub_peer MODULE EXCLUDE_FROM_ALL tests/bench/cub_peer.cu)
-  set_target_properties(cub_peer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  foreach(peer cub_peer jacobi_peer)
+    add_library(${peer} MODULE EXCLUDE_FROM_ALL tests/bench/${peer}.cu)
+    set_target_properties(${peer} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  endforeach()
 endif()
 if(WARPQ_TESTS)
   enable_testing()

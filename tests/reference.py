@@ -79,3 +79,12 @@ def nearest_sites(sites, columns, rows, xp=np):
     sites = sites.astype("float64")
     distances = (sites[:, 0] - columns[:, None]) ** 2 + (sites[:, 1] - rows[:, None]) ** 2
     return xp.where(xp.isnan(distances), xp.inf, distances).argmin(1).astype("int32")
+
+
+def jacobi(grid, iterations):
+    """With the op's order of additions, so the bits agree. It takes CuPy's arrays too."""
+    grid = grid.copy()
+    for _ in range(iterations):
+        sides = grid[1:-1, :-2] + grid[1:-1, 2:]
+        grid[1:-1, 1:-1] = ((grid[:-2, 1:-1] + grid[2:, 1:-1]) + sides) * grid.dtype.type(0.25)
+    return grid
