@@ -50,7 +50,7 @@ add_library(proto STATIC ${sources})
 target_link_libraries(proto PUBLIC PkgConfig::jansson PkgConfig::uv Threads::Threads m)
 
 # The ops' descriptors. This is all that the daemon knows of them.
-warpq_sources(sources kernels/ops.c kernels/image.c kernels/ops/*/spec*.c)
+warpq_sources(sources kernels/ops.c kernels/image.c kernels/graph.c kernels/ops/*/spec*.c)
 add_library(ops STATIC ${sources})
 target_link_libraries(ops PUBLIC proto)
 

@@ -10,6 +10,7 @@ import kernels
 import pictures
 import profiler
 import small_jobs
+import solvers
 import streaming
 import tables
 import user_code
@@ -28,6 +29,9 @@ BENCHMARKS = {
     "voronoi": pictures.voronoi,
     "mandelbrot": pictures.mandelbrot,
     "cub": vectors.against_cub,
+    "pagerank": solvers.pagerank,
+    "sssp": solvers.sssp,
+    "jacobi": solvers.jacobi,
     "stream": streaming.stream,
     "durable": streaming.durable,
     "capped": streaming.capped,
