@@ -184,9 +184,10 @@ def top(service, x, query):
     return service.request("GET", f"/v1/data/{service.upload(x)['data']}/content?{query}")
 
 
-@pytest.mark.parametrize(("dtype", "count"), [("i2", 1), ("f4", 1000), ("u8", 140_000)])
+@pytest.mark.parametrize(("dtype", "count"), [("i2", 1), ("f4", 1000), ("u8", 5000)])
 def test_top_gives_the_largest_first_and_equals_in_their_order(store, dtype, count):
-    x = RANDOM.integers(-3000, 3000, 300_001).astype(dtype)
+    # The scan takes two pieces, and the rows run on into a third.
+    x = RANDOM.integers(-3000, 3000, 2**18 - 100).astype(dtype)
     values = x.tolist()
     want = sorted(range(x.size), key=values.__getitem__, reverse=True)[:count]
     lines = top(store, x, f"top={count}&format=csv").body.decode().splitlines()
