@@ -82,7 +82,7 @@ def pagerank(service):
     ours_s = times.ours_s / RANK_ITERATIONS
     edges = len(graph.sources)
     yield f"{card.name()}; {graph.size[0]:,} vertices, {edges:,} edges, {matrix.nnz:,} distinct"
-    yield f"a whole iteration    {ours_s * 1e3:8.3f} ms, {edges / ours_s / 1e9:.0f} G edges a second"
+    yield f"a whole iteration    {ours_s * 1e3:8.3f} ms, {edges / ours_s / 1e9:.0f} G edges/s"
     for peer, seconds in ("cuSPARSE's bare SpMV", times.peer_s), ("SciPy's iteration", host_s):
         yield f"{peer:20} {seconds * 1e3:8.3f} ms, {seconds / ours_s:.2f} times as long"
 
@@ -139,7 +139,7 @@ def small_jacobi_row(service, side=512, iterations=1000):
     assert peer() == 0 and cp.array_equal(grid, want)
     times = contest.against(peer)
     return (
-        f"{side} x {side}: {times.ours_s / iterations * 1e6:.2f} us an iteration; a launch for each "
+        f"{side} x {side}: {times.ours_s / iterations * 1e6:.2f} us an iteration; a launch each "
         f"{times.peer_s / iterations * 1e6:.2f} us, {times.peer_s / times.ours_s:.2f} times as long"
     )
 
