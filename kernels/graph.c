@@ -28,7 +28,7 @@ enum status graph_op_check_weights(const struct op *op, const struct op_layout *
 {
     static const char *const flaws[] = {
         [FLAW_NEGATIVE] = "a negative", [FLAW_NAN] = "a NaN", [FLAW_INFINITE] = "an infinite"};
-    for (enum graph_flaw flaw = 0; flaw <= last; flaw++)
+    for (enum graph_flaw flaw = 0; flaw < FLAW_COUNT && flaw <= last; flaw++)
         if (layout->graph->flaw_lines[flaw] > 0)
             return FAIL_INPUT(err, "graph",
                               "%s cannot use %s weight, and the graph has one on line %" PRIu64,

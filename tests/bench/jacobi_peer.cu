@@ -4,13 +4,13 @@
 #include "kernels/ops/jacobi/pass.cuh"
 
 /* After an even count the result is in `grid`. Returns CUDA's error code. */
-extern "C" int peer_jacobi(float *grid, float *spare, int side, int iterations, int multiprocessors)
+extern "C" int peer_jacobi(float *grid, float *spare, int side, int iterations)
 {
     jacobi_pass pass = {DTYPE_FLOAT32, side, side, 0, side, 0, side, 1};
     for (int i = 0; i < iterations; i++, std::swap(grid, spare)) {
         pass.from = grid;
         pass.to = spare;
-        warpq::launch_once<float, 1, false>(pass, multiprocessors, nullptr);
+        warpq::launch_once<float, 1, false>(pass, nullptr);
     }
     return cudaGetLastError();
 }

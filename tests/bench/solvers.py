@@ -134,8 +134,7 @@ def small_jacobi_row(service, side=512, iterations=1000):
     contest, grid, want = checked_jacobi(service, [side, side], iterations)
     spare = cp.empty_like(grid)
     arguments = [ctypes.c_void_p(array.data.ptr) for array in (grid, spare)]
-    arguments += [side, iterations, cp.cuda.Device().attributes["MultiProcessorCount"]]
-    peer = partial(ctypes.CDLL(BIN / "libjacobi_peer.so").peer_jacobi, *arguments)
+    peer = partial(ctypes.CDLL(BIN / "libjacobi_peer.so").peer_jacobi, *arguments, side, iterations)
     assert peer() == 0 and cp.array_equal(grid, want)
     times = contest.against(peer)
     return (

@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(PASS_THREADS, PASS_BLOCKS)
             board.moves[next_turn] = {};
             board.late[turn] = slice.is_up();
         }
-        make_pass<T, JACOBI_DEPTH, MEASURES>(pass);
+        Tile<T, JACOBI_DEPTH, MEASURES>::make_all(pass);
         sync_grid();
         if (threadIdx.x == 0) {
             bool late = board.late[turn];
@@ -67,7 +67,7 @@ static status launch_loop(const op_call *call, error *err)
     auto launch = [&](auto zero, auto measures) {
         using T = decltype(zero);
         return launch_cooperative(jacobi<T, measures()>, call->device,
-                                  blocks_for_pass<T, JACOBI_DEPTH>(loop.pass), PASS_THREADS, 0,
+                                  Tile<T, JACOBI_DEPTH, false>::count(loop.pass), PASS_THREADS, 0,
                                   loop);
     };
     return from_cuda(with_kind(loop.pass.dtype, loop.progress.tolerance > 0, launch),
@@ -78,8 +78,7 @@ static status launch_pass(const op_call *call, error *err)
 {
     const auto &pass = *static_cast<const jacobi_pass *>(call->params);
     auto launch = [&](auto zero, auto measures) {
-        launch_once<decltype(zero), JACOBI_DEPTH, measures()>(
-            pass, call->device->gpu.multiprocessors, cuda_stream(call->device));
+        launch_once<decltype(zero), JACOBI_DEPTH, measures()>(pass, cuda_stream(call->device));
         return cudaGetLastError();
     };
     return from_cuda(with_kind(pass.dtype, pass.moves != nullptr, launch), "launch jacobi", err);

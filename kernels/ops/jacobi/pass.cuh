@@ -1,6 +1,7 @@
-/* A warp walks down a strip of the grid with all of a pass's iterations in its registers. Each new
- * row completes one row of the first iteration, which completes one of the second, and so on. A
- * lane has 16 bytes of each row, and the lanes at both ends serve only as halo. */
+/* A block holds a tile of the grid in its registers through all of a pass's iterations. Each spoils
+ * one more ring of cells, so the tile's rim is a halo, and only its middle is stored. A lane has 16
+ * bytes of each of its warp's rows; it gets its neighbours' by shuffles, and other warps' through
+ * shared memory. */
 #ifndef WARPQ_KERNELS_OPS_JACOBI_PASS_CUH
 #define WARPQ_KERNELS_OPS_JACOBI_PASS_CUH
 
@@ -13,86 +14,99 @@ extern "C" {
 namespace warpq
 {
 
-constexpr int PASS_THREADS = 128;
+constexpr int WARP_ROWS = 8;
+constexpr int PASS_WARPS = 8;
 constexpr int PASS_BLOCKS = 3;
-constexpr int ROWS_IN_FLIGHT = 3;
-constexpr int MIN_TILE_ROWS = 2;
+constexpr int PASS_THREADS = 32 * PASS_WARPS;
 
-template <class T, int DEPTH, bool MEASURES> class Strip
+template <class T, int DEPTH, bool MEASURES> class Tile
 {
     static constexpr int N = PACK_BYTES / sizeof(T);
-    static constexpr int HALO = (DEPTH + N - 1) / N * N;
+    static constexpr int HALO_COLUMNS = (DEPTH + N - 1) / N * N;
     using Cells = Pack<T, N>;
     using Bits = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
 
-    /* A run of rows, counted from the tile's first. */
-    struct Rows {
-        int first;
-        unsigned count;
+  public:
+    static constexpr int COLUMNS = 32 * N - 2 * HALO_COLUMNS;
+    static constexpr int ROWS = PASS_WARPS * WARP_ROWS - 2 * DEPTH;
 
-        __device__ Rows(int64_t from, int64_t end)
-            : first(int(max(from, int64_t{-2 * DEPTH}))),
-              count(unsigned(max(min(end, int64_t{INT_MAX / 2}) - first, int64_t{0})))
-        {
-        }
-
-        __device__ bool has(int row) const
-        {
-            return unsigned(row - first) < count;
-        }
+    struct Shared {
+        Cells turning[PASS_WARPS][32];
+        Cells rims[2][PASS_WARPS][2][32]; /* Each warp's first and last row, by turns. */
+        Bits moves[MEASURES ? DEPTH : 1][PASS_THREADS];
     };
 
+  private:
     const jacobi_pass &pass;
-    const int width, levels;
-    const int left; /* The column of the first lane's first cell. */
-    const int64_t top;
-    const Rows made, moving, at_hand; /* The last are needed, and are the member's own. */
-    const T *const from;
-    T *const to;
-    Cells *const lanes; /* The warp's shared memory. */
-    Cells older[DEPTH] = {}, newer[DEPTH] = {};
-    Bits moves[DEPTH] = {};
+    Shared &shared;
+    const int lane = lane_in_warp(), warp = threadIdx.x / 32;
+    const int left;     /* The column of the first lane's first cell. */
+    const int64_t top;  /* The warp's first row, counted from the member's. */
+    const int64_t made; /* The end of the rows that the tile stores. */
+    Cells cells[WARP_ROWS];
 
-    /* Rows need not be aligned, so lanes take neighbouring cells from memory. */
-    template <bool INNER> __device__ Cells load(int row) const
+    /* Rows need not be aligned, so lanes take neighbouring cells from memory, and then swap. With
+     * INNER, the whole tile lies among the member's own cells that move. */
+    template <bool INNER> __device__ void load()
     {
-        Cells cells = {};
-        const T *start = from + int64_t{row} * width;
-        if (!INNER && !at_hand.has(row)) {
-            start = static_cast<const T *>(
-                row < int(made.count) + levels ? jacobi_row(&pass, top + row, sizeof(T)) : nullptr);
-            if (!start)
-                return cells;
+        const int width = pass.width;
+        const T *start = static_cast<const T *>(pass.from) + top * width;
+#pragma unroll
+        for (int r = 0; r < WARP_ROWS; r++, start += width) {
+            bool is_needed = top + r >= pass.top - pass.levels && top + r < made + pass.levels;
+            auto *row = INNER ? start
+                              : static_cast<const T *>(
+                                    is_needed ? jacobi_row(&pass, top + r, sizeof(T)) : nullptr);
+#pragma unroll
+            for (int i = 0; i < N; i++) {
+                int column = left + lane + 32 * i;
+                bool exists = INNER || (row && unsigned(column) < unsigned(width));
+                cells[r].at[i] = exists ? __ldca(row + column) : 0;
+            }
         }
-        int column = left + int(lane_in_warp());
 #pragma unroll
-        for (int i = 0; i < N; i++)
-            if (INNER || unsigned(column + 32 * i) < unsigned(width))
-                cells.at[i] = __ldca(start + column + 32 * i);
-        return cells;
+        for (Cells &row : cells) {
+            __syncwarp();
+#pragma unroll
+            for (int i = 0; i < N; i++)
+                reinterpret_cast<T *>(shared.turning[warp])[lane + 32 * i] = row.at[i];
+            __syncwarp();
+            row = shared.turning[warp][lane];
+        }
     }
 
-    __device__ Cells bring_together(Cells loaded) const
+    template <bool INNER> __device__ void store() const
     {
-        __syncwarp();
+        const int width = pass.width;
+        const int rows = int(min(made - top, int64_t{WARP_ROWS}));
+        T *start = static_cast<T *>(pass.to) + top * width + left;
 #pragma unroll
-        for (int i = 0; i < N; i++)
-            reinterpret_cast<T *>(lanes)[lane_in_warp() + 32 * i] = loaded.at[i];
-        __syncwarp();
-        return lanes[lane_in_warp()];
+        for (int r = 0; r < WARP_ROWS; r++, start += width) {
+            if (warp * WARP_ROWS + r < DEPTH || r >= rows)
+                continue;
+            __syncwarp();
+            shared.turning[warp][lane] = cells[r];
+            __syncwarp();
+#pragma unroll
+            for (int i = 0, place = HALO_COLUMNS + lane; i < N; i++, place += 32)
+                if (place < HALO_COLUMNS + COLUMNS && (INNER || left + place < width))
+                    start[place] = reinterpret_cast<const T *>(shared.turning[warp])[place];
+        }
     }
 
-    template <bool INNER> __device__ void store(int row, Cells cells) const
+    /* A bit for each of the lane's cells that is not on the grid's edge, or beyond it. */
+    __device__ unsigned find_moving() const
     {
-        __syncwarp();
-        lanes[lane_in_warp()] = cells;
-        __syncwarp();
-        T *start = to + int64_t{row} * width + left;
+        unsigned in_row = 0;
+        unsigned moving = 0;
 #pragma unroll
-        for (int i = 0; i < N; i++)
-            if (int place = HALO + int(lane_in_warp()) + 32 * i;
-                place < HALO + COLUMNS && (INNER || left + place < width))
-                start[place] = reinterpret_cast<const T *>(lanes)[place];
+        for (int i = 0, column = left + lane * N; i < N; i++, column++)
+            in_row |= unsigned(column > 0 && column < pass.width - 1) << i;
+#pragma unroll
+        for (int r = 0; r < WARP_ROWS; r++)
+            if (int64_t row = pass.first + top + r; row > 0 && row < pass.height - 1)
+                moving |= in_row << r * N;
+        return moving;
     }
 
     __device__ static Bits bits_of(T move)
@@ -103,133 +117,122 @@ template <class T, int DEPTH, bool MEASURES> class Strip
             return __double_as_longlong(fabs(move));
     }
 
-    /* `below` is the row after `newer[level]`, which is `row`. With INNER, every cell moves. */
-    template <bool INNER> __device__ Cells iterate(int level, int row, Cells below)
+    /* Returns the largest move in the lane's first `counted` rows. */
+    template <bool INNER> __device__ Bits iterate(int level, unsigned moving, int counted)
     {
-        Cells centre = newer[level];
-        T before = __shfl_up_sync(ALL_LANES, centre.at[N - 1], 1);
-        T after = __shfl_down_sync(ALL_LANES, centre.at[0], 1);
-        bool row_moves = level < levels && moving.has(row);
-        Cells next = centre;
+        auto &rims = shared.rims[level % 2];
+        rims[warp][0][lane] = cells[0];
+        rims[warp][1][lane] = cells[WARP_ROWS - 1];
+        __syncthreads();
+        Cells above = rims[max(warp - 1, 0)][1][lane];
         Bits most = 0;
 #pragma unroll
-        for (int i = 0; i < N; i++) {
-            int column = left + int(lane_in_warp()) * N + i;
-            T sides = (i > 0 ? centre.at[i - 1] : before) + (i < N - 1 ? centre.at[i + 1] : after);
-            T mean = times((older[level].at[i] + below.at[i]) + sides, T(0.25));
-            bool cell_moves = INNER || (row_moves && column > 0 && column < width - 1);
-            next.at[i] = cell_moves ? mean : centre.at[i];
-            most = max(most, cell_moves ? bits_of(mean - centre.at[i]) : 0);
+        for (int r = 0; r < WARP_ROWS; r++) {
+            Cells row = cells[r];
+            Cells below =
+                r + 1 < WARP_ROWS ? cells[r + 1] : rims[min(warp + 1, PASS_WARPS - 1)][0][lane];
+            T before = __shfl_up_sync(ALL_LANES, row.at[N - 1], 1);
+            T after = __shfl_down_sync(ALL_LANES, row.at[0], 1);
+#pragma unroll
+            for (int i = 0; i < N; i++) {
+                T sides = (i > 0 ? row.at[i - 1] : before) + (i < N - 1 ? row.at[i + 1] : after);
+                T mean = times((above.at[i] + below.at[i]) + sides, T(0.25));
+                bool moves = INNER || (moving >> (r * N + i) & 1);
+                cells[r].at[i] = moves ? mean : row.at[i];
+                if (moves && (INNER || r < counted))
+                    most = max(most, bits_of(mean - row.at[i]));
+            }
+            above = row;
         }
-        if (MEASURES && made.has(row))
-            moves[level] = max(moves[level], most);
-        older[level] = centre;
-        newer[level] = below;
-        return next;
+        return most;
     }
 
-    template <bool INNER> __device__ void take_rows(int row, Cells (&loaded)[ROWS_IN_FLIGHT])
+    template <bool INNER> __device__ void make()
     {
-#pragma unroll
-        for (int r = 0; r < ROWS_IN_FLIGHT; r++) {
-            Cells cells = bring_together(loaded[r]);
-            loaded[r] = load<INNER>(row + r + ROWS_IN_FLIGHT);
-#pragma unroll
-            for (int level = 0; level < DEPTH; level++)
-                cells = iterate<INNER>(level, row + r - 1 - level, cells);
-            if (made.has(row + r - DEPTH))
-                store<INNER>(row + r - DEPTH, cells);
+        static_assert(!MEASURES || DEPTH % WARP_ROWS == 0, "no warp is partly halo");
+        const bool is_halo = unsigned(lane * N - HALO_COLUMNS) >= COLUMNS ||
+                             unsigned(warp * WARP_ROWS - DEPTH) >= ROWS;
+        const unsigned moving = INNER ? 0 : find_moving();
+        const int counted = int(min(made - top, int64_t{WARP_ROWS}));
+        load<INNER>();
+#pragma unroll 1
+        for (int level = 0, levels = pass.levels; level < levels; level++) {
+            Bits most = iterate<INNER>(level, moving, counted);
+            if constexpr (MEASURES)
+                if (Bits &own = shared.moves[level][threadIdx.x]; !is_halo)
+                    own = max(own, most);
         }
+        store<INNER>();
+        __syncthreads();
     }
 
-    __device__ void raise_moves() const
+    __device__ Tile(const jacobi_pass &of, Shared &memory, int64_t first_row, int first_column)
+        : pass(of), shared(memory), left(first_column - HALO_COLUMNS),
+          top(first_row - DEPTH + warp * WARP_ROWS), made(min(first_row + ROWS, of.bottom))
     {
-        bool is_halo = lane_in_warp() * N - HALO >= unsigned(COLUMNS);
-#pragma unroll
-        for (int level = 0; level < DEPTH; level++) {
-            unsigned long long most = is_halo ? 0 : moves[level];
+    }
+
+    __device__ bool is_inner(int64_t first_row) const
+    {
+        return left > 0 && left + 32 * N < pass.width && first_row > DEPTH &&
+               first_row + ROWS <= pass.bottom && first_row + ROWS + DEPTH < pass.count;
+    }
+
+    /* Each warp takes one iteration's. */
+    __device__ static void raise_moves(const Shared &shared, jacobi_moves *moves)
+    {
+        for (int level = threadIdx.x / 32; level < DEPTH; level += PASS_WARPS) {
+            unsigned long long most = 0;
+            for (int thread = lane_in_warp(); thread < PASS_THREADS; thread += 32)
+                most = max(most, static_cast<unsigned long long>(shared.moves[level][thread]));
             if constexpr (sizeof(T) == 4)
                 most = __double_as_longlong(__uint_as_float(unsigned(most)));
 #pragma unroll
             for (int distance = 16; distance > 0; distance /= 2)
                 most = max(most, __shfl_xor_sync(ALL_LANES, most, distance));
-            if (lane_in_warp() == 0 && most > __ldcg(&pass.moves->bits[level]))
-                atomicMax(&pass.moves->bits[level], most);
+            if (lane_in_warp() == 0)
+                atomicMax(&moves->bits[level], most);
         }
     }
 
   public:
-    static constexpr int COLUMNS = 32 * N - 2 * HALO;
-
-    __device__ Strip(const jacobi_pass &of, int strip, int64_t first_row, int count, void *shared)
-        : pass(of), width(of.width), levels(of.levels), left(strip * COLUMNS - HALO),
-          top(first_row), made(0, count),
-          moving(1 - of.first - top, of.height - 1 - of.first - top),
-          at_hand(max(-top, int64_t{-levels}), min(of.count - top, int64_t{count + levels})),
-          from(static_cast<const T *>(of.from) + top * width),
-          to(static_cast<T *>(of.to) + top * width), lanes(static_cast<Cells *>(shared))
+    __host__ __device__ static uint64_t count(const jacobi_pass &pass)
     {
+        return uint64_t((pass.width + COLUMNS - 1) / COLUMNS) *
+               ((pass.bottom - pass.top + ROWS - 1) / ROWS);
     }
 
-    __device__ void walk()
+    /* The block's share of a pass. */
+    __device__ static void make_all(const jacobi_pass &pass)
     {
-        Cells loaded[ROWS_IN_FLIGHT];
-#pragma unroll
-        for (int r = 0; r < ROWS_IN_FLIGHT; r++)
-            loaded[r] = load<false>(r - levels);
-        bool off_the_sides = levels == DEPTH && left > 0 && left + 32 * N < width;
-#pragma unroll 1
-        for (int row = -levels; row < int(made.count) + DEPTH; row += ROWS_IN_FLIGHT) {
-            if (off_the_sides && moving.has(row - DEPTH) && moving.has(row + ROWS_IN_FLIGHT) &&
-                at_hand.has(row + ROWS_IN_FLIGHT) && at_hand.has(row + 2 * ROWS_IN_FLIGHT - 1))
-                take_rows<true>(row, loaded);
-            else
-                take_rows<false>(row, loaded);
+        __shared__ Shared shared;
+        for (int level = 0; level < DEPTH && MEASURES; level++)
+            shared.moves[level][threadIdx.x] = 0;
+        const unsigned across = (pass.width + COLUMNS - 1) / COLUMNS;
+        for (unsigned index = blockIdx.x, end = count(pass); index < end; index += gridDim.x) {
+            int64_t first_row = pass.top + int64_t{index / across} * ROWS;
+            Tile tile(pass, shared, first_row, index % across * COLUMNS);
+            tile.is_inner(first_row) ? tile.make<true>() : tile.make<false>();
         }
         if constexpr (MEASURES)
-            raise_moves();
+            raise_moves(shared, pass.moves);
     }
 };
-
-/* The blocks that a pass can keep busy. */
-template <class T, int DEPTH> uint64_t blocks_for_pass(const jacobi_pass &pass)
-{
-    uint64_t strips = blocks_for(pass.width, Strip<T, DEPTH, false>::COLUMNS);
-    uint64_t tiles = strips * ((pass.bottom - pass.top + MIN_TILE_ROWS - 1) / MIN_TILE_ROWS);
-    return (tiles + PASS_THREADS / 32 - 1) / (PASS_THREADS / 32);
-}
-
-/* Strips are cut into as many tiles as give each warp one, since each cut repeats a halo. */
-template <class T, int DEPTH, bool MEASURES> __device__ void make_pass(const jacobi_pass &pass)
-{
-    using Walker = Strip<T, DEPTH, MEASURES>;
-    __shared__ Pack<char, PACK_BYTES> shared[PASS_THREADS];
-    unsigned strips = (pass.width + Walker::COLUMNS - 1) / Walker::COLUMNS;
-    unsigned cuts = max(warps_in_grid() / strips, 1U);
-    int64_t rows = min((pass.bottom - pass.top + cuts - 1) / cuts, int64_t{INT_MAX / 4});
-    for (unsigned tile = thread_in_grid() / 32;; tile += warps_in_grid()) {
-        int64_t top = pass.top + tile / strips * rows;
-        if (top >= pass.bottom)
-            return;
-        Walker(pass, tile % strips, top, int(min(rows, pass.bottom - top)),
-               &shared[threadIdx.x / 32 * 32])
-            .walk();
-    }
-}
 
 template <class T, int DEPTH, bool MEASURES>
 __global__ void __launch_bounds__(PASS_THREADS, PASS_BLOCKS)
     jacobi_once(const __grid_constant__ jacobi_pass pass)
 {
-    make_pass<T, DEPTH, MEASURES>(pass);
+    Tile<T, DEPTH, MEASURES>::make_all(pass);
 }
 
+/* Blocks end often, so that an exchange finds room beside them. */
 template <class T, int DEPTH, bool MEASURES>
-void launch_once(const jacobi_pass &pass, int multiprocessors, cudaStream_t stream)
+void launch_once(const jacobi_pass &pass, cudaStream_t stream)
 {
-    unsigned blocks =
-        std::min<uint64_t>(blocks_for_pass<T, DEPTH>(pass), PASS_BLOCKS * multiprocessors);
-    jacobi_once<T, DEPTH, MEASURES><<<blocks, PASS_THREADS, 0, stream>>>(pass);
+    uint64_t tiles = Tile<T, DEPTH, MEASURES>::count(pass);
+    jacobi_once<T, DEPTH, MEASURES>
+        <<<std::min<uint64_t>(tiles, 16384), PASS_THREADS, 0, stream>>>(pass);
 }
 
 } // namespace warpq

@@ -20,8 +20,9 @@ constexpr int THREADS = 1024;
 constexpr int WARPS = THREADS / 32;
 
 /* A round takes this many vertices for each warp, or this many 32nds of the frontier if that is
- * more, so that passing over the rest stays a bounded share of the work. */
-constexpr unsigned VERTICES_PER_WARP = 8;
+ * more, so that passing over the rest stays a bounded share of the work. On an H200, 8 a warp were
+ * a tenth slower on a mesh. Check with `tests/bench/run sssp`. */
+constexpr unsigned VERTICES_PER_WARP = 4;
 constexpr unsigned LEAST_TAKEN = 4;
 
 __device__ inline unsigned sum_up_to_lane(unsigned value)
