@@ -18,6 +18,9 @@ constexpr int RUN_ROWS = 16;
 constexpr int RUN_BLOCKS = 4;
 constexpr int RUNS_IN_ROW = RUN_THREADS / RUN_ROWS;
 
+/* A block makes these one below the other, and so finds its upper halo in the first-level cache. */
+constexpr int RUN_TILES = 4;
+
 inline bool suits_runs(const blur_params &params)
 {
     return 2 * params.radius < MANY_TAPS && params.image.channels <= RUN_MAX_CHANNELS;
@@ -30,11 +33,15 @@ struct RunTile {
     static_assert(RUNS_IN_ROW * RUN_PIXELS < PITCH, "no run writes past its row");
     float at[RUN_ROWS * PITCH + (RUN_PIXELS + MANY_TAPS) * RUN_MAX_CHANNELS];
 
-    /* Leaves each sum where its first tap lay. */
-    __device__ void sum_along_rows(const Taps<float> &taps, unsigned channels, int width)
+    __device__ static int start_of_run(unsigned channels)
     {
         unsigned run = threadIdx.x / RUN_ROWS;
-        int start = int(run / channels * RUN_PIXELS * channels + run % channels);
+        return int(run / channels * RUN_PIXELS * channels + run % channels);
+    }
+
+    /* Leaves each sum where its first tap lay. */
+    __device__ void sum_along_rows(const Taps<float> &taps, int start, int channels, int width)
+    {
         float *first = at + threadIdx.x % RUN_ROWS * PITCH + start;
         float sums[RUN_PIXELS] = {};
         if (start < width) {
@@ -61,25 +68,30 @@ __global__ void __launch_bounds__(RUN_THREADS, RUN_BLOCKS)
     __shared__ RunTile tile;
     const int channels = band.image.channels;
     const int thread = threadIdx.x;
-    Corner corner = band.corner(RUN_ROWS, width);
-    int element =
+    const Corner corner = band.corner(RUN_TILES * RUN_ROWS, width);
+    const int element =
         border_element(band.border, band.image, corner.element - taps.radius * channels + thread);
-    float sums[RUN_ROWS] = {};
-    if (element >= 0)
-        add_column<MANY_TAPS>(band, taps, 0, corner.row - taps.radius, element, sums);
+    const int start = RunTile::start_of_run(channels);
+#pragma unroll 1
+    for (int64_t top = corner.row; top < min(corner.row + RUN_TILES * RUN_ROWS, band.end);
+         top += RUN_ROWS) {
+        float sums[RUN_ROWS] = {};
+        if (element >= 0)
+            add_column<MANY_TAPS>(band, taps, 0, top - taps.radius, element, sums);
 #pragma unroll
-    for (int r = 0; r < RUN_ROWS; r++)
-        tile.at[r * RunTile::PITCH + thread] = sums[r];
-    __syncthreads();
-    tile.sum_along_rows(taps, channels, width);
-    __syncthreads();
+        for (int r = 0; r < RUN_ROWS; r++)
+            tile.at[r * RunTile::PITCH + thread] = sums[r];
+        __syncthreads();
+        tile.sum_along_rows(taps, start, channels, width);
+        __syncthreads();
 
-    if (thread >= width || corner.element + thread >= band.image.pitch)
-        return;
+        if (thread >= width || corner.element + thread >= band.image.pitch)
+            continue;
 #pragma unroll
-    for (int r = 0; r < RUN_ROWS; r++)
-        sums[r] = tile.at[r * RunTile::PITCH + thread];
-    store_means(band, taps, corner.row, corner.element + thread, sums);
+        for (int r = 0; r < RUN_ROWS; r++)
+            sums[r] = tile.at[r * RunTile::PITCH + thread];
+        store_means(band, taps, top, corner.element + thread, sums);
+    }
 }
 
 template <class T>
@@ -88,7 +100,8 @@ static void launch_runs(const Band<T> &band, const Taps<float> &taps, cudaStream
     int channels = band.image.channels;
     int in_runs = RUNS_IN_ROW / channels * channels * RUN_PIXELS;
     int width = std::min(RUN_THREADS - 2 * taps.radius * channels, in_runs) / 8 * 8;
-    blur_runs<<<band.blocks(RUN_ROWS, width), RUN_THREADS, 0, stream>>>(band, taps, width);
+    blur_runs<<<band.blocks(RUN_TILES * RUN_ROWS, width), RUN_THREADS, 0, stream>>>(band, taps,
+                                                                                    width);
 }
 
 } // namespace warpq

@@ -15,6 +15,9 @@ namespace warpq
 {
 
 constexpr int WARP_ROWS = 8;
+
+/* On an H200, 12 warps in 2 blocks were 4% faster on a large grid, and a fifth slower on a small
+ * one. Check with `tests/bench/run jacobi`. */
 constexpr int PASS_WARPS = 8;
 constexpr int PASS_BLOCKS = 3;
 constexpr int PASS_THREADS = 32 * PASS_WARPS;
