@@ -74,6 +74,13 @@ static inline enum status solver_read(const struct solver *solver, void *to, con
     return device->ops->queue_wait(device, err);
 }
 
+/* A meeting with nothing to say, at which the job may stop. */
+static inline enum status solver_check_in(struct solver *solver, struct error *err)
+{
+    char nothing = 0;
+    return solver->ops->confer(solver, &nothing, 0, &nothing, err);
+}
+
 /* Cuts scratch memory into arrays. With no `memory` it only counts their bytes. */
 struct carver {
     char *memory;

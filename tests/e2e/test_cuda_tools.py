@@ -7,6 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
+import graphs
+import reference
 from harness import BIN, MPIRUN, PATIENCE_S
 from reference import fill
 from user_jobs import scale
@@ -102,7 +104,15 @@ def test_a_cuda_pool_is_clean_under_compute_sanitizer(cuda_service, sanitizer):
     ]
     service.start_pool(2, "--chunk-size", "64K", wrapper=wrapper)
     x = np.random.default_rng(0).normal(size=(301, 301)).astype("float32")
+    graph = graphs.power_law(2001, 9001)
+    stored, source = service.upload(graph.matrix_market()), int(graph.sources[0])
     for gpus in (1, 2):
+        distances = service.compute("sssp", {"source": source + 1}, gpus, graph=stored)
+        assert np.array_equal(distances, graph.distances(source))
+        ranks = service.compute("pagerank", {"iterations": 2, "weighted": True}, gpus, graph=stored)
+        assert np.allclose(ranks, graph.ranks(2, weighted=True)[-1], 1e-5, 0)
+        relaxed = service.compute("jacobi", {"iterations": 9}, gpus, grid=x)
+        assert np.array_equal(relaxed, reference.jacobi(x, 9))
         assert np.array_equal(service.compute("saxpy", None, gpus, x=x, y=x), 2 * x)
         assert service.compute("reduce", {"how": "max"}, gpus, x=x) == x.max()
         assert np.allclose(service.compute("matmul", None, gpus, a=x, b=x), x @ x, atol=1e-3)

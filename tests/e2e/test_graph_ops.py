@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import graphs
+from reference import fill
 from samples import assert_close, assert_same
 
 AWKWARD = {
@@ -47,6 +48,17 @@ def test_a_power_law_graph(cluster, gpus):
 
 def test_a_mesh(cluster, gpus):
     check_all(cluster, graphs.mesh(45), gpus, 1000)
+
+
+def test_a_gang_seldom_meets_on_a_road_network(cluster, gpus):
+    mesh = graphs.mesh(100)
+    kept = np.random.default_rng(0).random(len(mesh.sources)) < 0.8
+    roads = graphs.Graph(mesh.count, mesh.sources[kept], mesh.targets[kept], mesh.weights[kept])
+    inputs = {"graph": cluster.upload(roads.matrix_market())}
+    job = cluster.run({"op": "sssp", "params": {"source": 205}, "inputs": inputs, "gpus": gpus})
+    assert_same(cluster.output(job), roads.distances(204))
+    assert np.isfinite(roads.distances(204)).mean() > 0.9
+    assert max(k["launches"] for k in job["metrics"]["kernels"] if k["name"] == "sssp") < 30
 
 
 def test_graphs_that_fill_a_card(cluster, gpus):
@@ -127,6 +139,44 @@ def test_a_graph_ops_result_feeds_the_next_step(cluster, gpus):
     assert cluster.output(job) == pytest.approx(1, abs=1e-6)
     assert_same(cluster.output(job, "far.out"), graph.distances(0))
     assert job["info"]["steps"]["ranks"]["iterations"] == 2
+
+
+def test_a_profile_leaves_the_results_as_they_are(cluster, gpus):
+    graph = graphs.power_law(300, 2000)
+    inputs = {"graph": cluster.upload(graph.matrix_market())}
+    steps = [
+        {"name": "far", "op": "sssp", "params": {"source": 1}, "inputs": inputs},
+        {"name": "j", "op": "jacobi", "inputs": {"grid": fill([90, 200])}},
+        {"op": "pagerank", "params": {"iterations": 2}, "inputs": inputs},
+    ]
+    job = cluster.run({"steps": steps, "gpus": gpus, "keep": ["far.out", "out"], "profile": True})
+    assert_same(cluster.output(job, "far.out"), graph.distances(0))
+    assert_close(cluster.output(job), graph.ranks(2)[-1], "float32", 2e-6)
+    counted = {k["name"] for k in job["metrics"]["kernels"] if k["counters"]}
+    assert counted >= ({"sssp", "jacobi", "pagerank"} if cluster.backend == "cuda" else set())
+
+
+def test_a_users_kernel_takes_a_graph_ops_result(gpu):
+    graph = graphs.mesh(60)
+    inputs = {"graph": gpu.upload(graph.matrix_market())}
+    halve = {
+        "source": "__global__ void halve(double *x) { x[blockIdx.x] /= 2; }",
+        "block": [1],
+        "grid": [graph.count],
+        "args": ["half"],
+        "outputs": {"half": {"from": "x"}},
+    }
+    jobs = [
+        {
+            "steps": [
+                {"name": "far", "op": "sssp", "params": {"source": v + 1}, "inputs": inputs},
+                {"op": "cuda", "params": halve, "inputs": {"x": {"step": "far"}}},
+            ]
+        }
+        for v in range(4)
+    ]
+    for source, job in enumerate(gpu.run_all(jobs)):
+        assert_same(gpu.output(job, "half"), graph.distances(source) / 2)
 
 
 LDBC = "ldbc/example/example-"

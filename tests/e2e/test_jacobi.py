@@ -108,6 +108,13 @@ def test_a_long_run_is_many_short_launches(cluster):
     assert ended["info"]["iterations"] == 4000
 
 
+def test_a_very_long_run_keeps_no_record_of_every_launch(cluster):
+    if cluster.backend == "cuda":
+        pytest.skip("one GPU would take twenty minutes to make so many")
+    _, info = relax(cluster, sample((4, 4), "float32"), iterations=300_000)
+    assert (info["iterations"], info["measured_in_part"]) == (300_000, True)
+
+
 def test_a_problem_too_large_for_one_card_fits_three(service):
     service.start_pool(3, "--device-memory", "3M")
     grid = sample((600, 500), "float32")

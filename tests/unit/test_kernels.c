@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-#include "kernels/kernel.h"
 #include "kernels/ops.h"
+#include "kernels/solver.h"
 #include "proto/element.h"
 #include "proto/spec.h"
 
@@ -31,6 +31,26 @@ static char *allocate(struct trial *trial, uint64_t bytes)
     return *block;
 }
 
+static enum status launch(struct solver *solver, const char *role, solver_kernel *kernel,
+                          const void *arguments, size_t size, struct error *err)
+{
+    (void)role, (void)size;
+    return kernel(&(struct op_call){.device = solver->call->device, .params = arguments}, err);
+}
+
+static void charge(struct solver *solver, struct cost cost)
+{
+    (void)solver, (void)cost;
+}
+
+static enum status confer(struct solver *solver, const void *note, size_t size, void *notes,
+                          struct error *err)
+{
+    (void)solver, (void)err;
+    memmove(notes, note, size);
+    return WQ_OK;
+}
+
 static void run_step(struct trial *trial, const struct plan_step *step)
 {
     struct device *device = trial->device;
@@ -51,6 +71,11 @@ static void run_step(struct trial *trial, const struct plan_step *step)
     struct error err;
     if (step->layout.scratch_bytes)
         call.scratch = allocate(trial, step->layout.scratch_bytes);
+    static const struct solver_ops alone = {.launch = launch, .charge = charge, .confer = confer};
+    struct solver solver = {.ops = &alone, .call = &call, .layout = &step->layout, .members = 1};
+    call.solver = &solver;
+    if (step->layout.wants_spare)
+        solver.spare = allocate(trial, shape_bytes(shape));
     if (!step->layout.partial_bytes) {
         assert_ok(kernels->run(&call, &err), &err);
         return;
@@ -221,6 +246,18 @@ TEST(pictures_agree)
                           "uint8", sites));
 }
 
+TEST(jacobi_agrees)
+{
+    static const char *const shapes[] = {"1, 1", "70, 3", "49, 113", "163, 371"};
+    for (const char *const *dtype = &dtype_names[DTYPE_FLOAT32]; *dtype; dtype++)
+        for (size_t s = 0; s < COUNT_OF(shapes); s++)
+            for (int settles = 0; settles < 2; settles++)
+                check(text_format(
+                    "{\"op\": \"jacobi\", \"params\": {\"iterations\": 19, \"tolerance\": %g}, "
+                    "\"inputs\": {" INPUT("grid", "%s", "1") "}}",
+                    0.2 * settles, *dtype, shapes[s]));
+}
+
 int main(int argc, char **argv)
 {
     struct error err;
@@ -231,6 +268,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(saxpy_agrees),     cmocka_unit_test(cast_agrees),
         cmocka_unit_test(reduce_agrees),    cmocka_unit_test(matmul_agrees),
         cmocka_unit_test(vector_ops_agree), cmocka_unit_test(image_ops_agree),
-        cmocka_unit_test(pictures_agree)};
+        cmocka_unit_test(pictures_agree),   cmocka_unit_test(jacobi_agrees)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -55,7 +55,8 @@ static const char *why_no_less(const struct plan *plan)
         return "a user's kernel takes its arrays whole, so it cannot stream";
     for (size_t s = 0; s < plan->step_count; s++)
         if (plan->steps[s].layout.solves)
-            return "an op that iterates cannot stream, but with more gpus each holds less";
+            return "an op that iterates cannot stream; more gpus share out a grid or the edges, "
+                   "but each holds every vertex";
     return "that is with all that can stream in the smallest chunks";
 }
 

@@ -13,13 +13,16 @@
 #include "worker/executor/traffic.h"
 #include "worker/executor/turn.h"
 
+/* Each call leaves a record in memory, and a gang can make thousands a second for hours. */
+enum { MAX_METERED_CALLS = 32768 };
+
 struct solving {
     struct solver solver;
     struct runner *runner;
     struct task *task;
     const struct plan_step *step;
     struct step_state *state;
-    size_t last_launch; /* Among the meter's calls. */
+    size_t first_call, last_launch; /* Among the meter's calls. */
 };
 
 static struct solving *self(struct solver *solver)
@@ -27,14 +30,21 @@ static struct solving *self(struct solver *solver)
     return CONTAINER_OF(solver, struct solving, solver);
 }
 
+static void mute_if_long(struct solving *solving)
+{
+    struct meter *meter = &solving->task->meter;
+    meter->muted = meter->call_count - solving->first_call >= MAX_METERED_CALLS;
+}
+
 static enum status launch(struct solver *solver, const char *role, solver_kernel *kernel,
                           const void *arguments, size_t size, struct error *err)
 {
     struct solving *solving = self(solver);
-    bool is_first = !role && !solving->state->first_arguments;
+    bool is_first = !role && !solving->task->meter.muted && !solving->state->first_arguments;
     if (is_first)
         arguments = solving->state->first_arguments = alloc_copy(arguments, size);
-    solving->last_launch = solving->task->meter.call_count;
+    struct meter *meter = &solving->task->meter;
+    solving->last_launch = meter->muted ? SIZE_MAX : meter->call_count;
     return call_op(solving->task, kernel,
                    &(struct op_call){.device = solving->runner->device, .params = arguments},
                    (struct metered_call){.step = solving->step, .role = role, .cost = {NAN, NAN}},
@@ -43,7 +53,9 @@ static enum status launch(struct solver *solver, const char *role, solver_kernel
 
 static void charge(struct solver *solver, struct cost cost)
 {
-    self(solver)->task->meter.calls[self(solver)->last_launch].cost = cost;
+    struct meter *meter = &self(solver)->task->meter;
+    if (self(solver)->last_launch < meter->call_count)
+        meter->calls[self(solver)->last_launch].cost = cost;
 }
 
 static enum status gather(struct solver *solver, char *memory, const struct range *parts,
@@ -84,6 +96,7 @@ static enum status confer(struct solver *solver, const void *note, size_t size, 
 {
     assert(size <= SOLVER_NOTE_BYTES);
     struct solving *solving = self(solver);
+    mute_if_long(solving);
     struct solve_note notes[GANG_MAX_MEMBERS];
     notes[solver->member] = (struct solve_note){.stops = solving->task->fate.stopped};
     memcpy(notes[solver->member].bytes, note, size);
@@ -133,7 +146,7 @@ static enum status solve(struct solving *solving, struct error *err)
 {
     static const struct solver_ops ops = {launch, charge,       confer,
                                           gather, post_letters, await_letters};
-    const struct task *task = solving->task;
+    struct task *task = solving->task;
     const struct plan_step *step = solving->step;
     struct op_call call = call_for_step(solving->runner, task, step);
     for (size_t i = 0; i < step->layout.input_count; i++) {
@@ -152,12 +165,24 @@ static enum status solve(struct solving *solving, struct error *err)
                                       .outcome = {.change = NAN, .edges = NAN}};
     /* The clock starts once earlier work is out of the way. */
     TRY(call.device->ops->queue_wait(call.device, err));
+    solving->first_call = task->meter.call_count;
     uint64_t start_ns = clock_steady_ns();
     TRY(op_kernels_for(step->op, call.device->backend)->run(&call, err));
     note_outcome(solving->state->info, solving->solver.outcome,
                  1e-9 * (double)(clock_steady_ns() - start_ns));
+    if (task->meter.muted)
+        json_object_set_new(solving->state->info, "measured_in_part", json_true());
+    task->meter.muted = false;
     solving->solver.call = NULL;
     return WQ_OK;
+}
+
+static enum status set_stoppable(struct task *task, bool is, struct error *err)
+{
+    task->gang.stops_in_step = is;
+    json_t *head = message_head("stoppable", task->gang.attempt);
+    json_object_set_new(head, "is", json_boolean(is));
+    return rank_link_send(head, NULL, 0, err);
 }
 
 enum status solve_pass(struct runner *runner, struct task *task, struct pass *pass,
@@ -169,12 +194,11 @@ enum status solve_pass(struct runner *runner, struct task *task, struct pass *pa
     /* Now, so that a job that is stopped leaves them for the next. */
     TRY(residents_keep(runner, task, err));
     TRY(turn_take(runner, task, err));
-    TRY(rank_link_send(message_head("stoppable", task->gang.attempt), NULL, 0, err));
-    task->gang.stops_in_step = true;
+    TRY(set_stoppable(task, true, err));
     TRY(solve(
         &(struct solving){.runner = runner, .task = task, .step = step, .state = &task->steps[s]},
         err));
-    task->gang.stops_in_step = false;
+    TRY(set_stoppable(task, false, err));
     task->shards[step->output].contents =
         plan_output_is_whole(step) ? SHARD_ALL_ROWS : SHARD_OWN_ROWS;
     return traffic_save_rows(runner, task, step->output, err);

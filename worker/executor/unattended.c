@@ -12,7 +12,9 @@ void unattended_choose(const struct runner *runner, struct task *task)
     struct step_state *user = NULL;
     uint64_t tray_bytes = task->tray.used + task->small_output_bytes;
     for (size_t s = 0; s < plan->step_count; s++) {
-        if (task->steps[s].user && (user || !user_steps->is_quiet(task->steps[s].user)))
+        /* A solver follows the indices in its inputs, so those must be checked before it runs. */
+        if (plan->steps[s].layout.solves ||
+            (task->steps[s].user && (user || !user_steps->is_quiet(task->steps[s].user))))
             return;
         user = task->steps[s].user ? &task->steps[s] : user;
     }

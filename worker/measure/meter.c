@@ -65,6 +65,8 @@ void meter_end_move(struct meter *meter, enum stage stage, uint64_t start_ns, ui
 
 void meter_begin_call(struct meter *meter, struct metered_call call)
 {
+    if (meter->muted)
+        return;
     if (meter->trace)
         meter->instruments->tracer->begin(meter->trace, meter->call_count);
     call.start_ns = clock_steady_ns();
@@ -73,6 +75,8 @@ void meter_begin_call(struct meter *meter, struct metered_call call)
 
 void meter_end_call(struct meter *meter)
 {
+    if (meter->muted)
+        return;
     struct metered_call *call = &meter->calls[meter->call_count - 1];
     call->end_ns = clock_steady_ns();
     if (meter->trace)

@@ -42,6 +42,7 @@ struct meter {
     size_t call_count;
     struct trace_record *launches; /* In the order of their calls; `tag` is the call's index. */
     size_t launch_count;
+    bool muted; /* Calls leave no record for now. */
     bool collected;
 };
 

@@ -270,7 +270,7 @@ void foreman_from_child(struct foreman *foreman, struct child *child, const stru
     } else if (message_is(message, "exchange")) {
         relay_start(&foreman->relay, &(*link)->message, message);
     } else if (message_is(message, "stoppable")) {
-        (*link)->stoppable = true;
+        (*link)->stoppable = json_is_true(json_member(message->head, "is"));
     } else if (message_is(message, "compile")) {
         compile_desk_ask(&foreman->desk, message);
     } else if (message_is(message, "log")) {
@@ -304,7 +304,7 @@ static void take_tasks_back(struct foreman *foreman, const struct error *failure
             fail_cancelled(foreman, link);
             continue;
         }
-        (*link)->handed = false;
+        (*link)->handed = (*link)->stoppable = false;
         (*link)->alone |= unexplained;
         link = &(*link)->next;
     }

@@ -14,8 +14,6 @@ extern "C" {
 namespace warpq
 {
 
-constexpr unsigned ALL_LANES = ~0U;
-
 __device__ inline void sync_grid()
 {
     cooperative_groups::this_grid().sync();

@@ -32,7 +32,7 @@ static enum status run_loop(struct driver *driver, struct error *err)
     solver->ops->charge(solver,
                         cost_of(driver, loop->pass.count, loop->progress.passes - before.passes,
                                 loop->progress.done - before.done));
-    return solver->ops->confer(solver, &before, 0, &before, err);
+    return solver_check_in(solver, err);
 }
 
 static enum status make_rows(const struct driver *driver, const char *role, struct jacobi_pass pass,

@@ -37,10 +37,9 @@ static enum status launch(struct driver *driver, bool pulls, bool updates, struc
 
 static enum status solve_alone(struct driver *driver, struct error *err)
 {
-    struct solver *solver = driver->solver;
     do {
         TRY(launch(driver, true, true, err));
-        TRY(solver->ops->confer(solver, driver, 0, driver, err));
+        TRY(solver_check_in(driver->solver, err));
     } while (!pagerank_is_over(&driver->work.params, &driver->state));
     return WQ_OK;
 }

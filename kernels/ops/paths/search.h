@@ -61,6 +61,13 @@ struct search_scratch {
     struct search_news *news; /* An even part for each member. */
 };
 
+/* For the whole gang at one meeting. */
+static inline uint64_t search_news_room(uint64_t vertices)
+{
+    uint64_t ample = vertices / 4 + 32768;
+    return ample < vertices ? ample : vertices;
+}
+
 static inline struct search_scratch search_carve(struct carver *carver,
                                                  const struct op_layout *layout)
 {
@@ -75,8 +82,9 @@ static inline struct search_scratch search_carve(struct carver *carver,
         at.pieces[turn] = (struct search_piece *)carve(carver, pieces, sizeof **at.pieces);
     }
     at.told = (search_key *)carve(carver, layout->spread ? vertices : 0, sizeof *at.told);
-    at.news = (struct search_news *)carve(carver, layout->spread ? vertices + GANG_MAX_MEMBERS : 0,
-                                          sizeof *at.news);
+    at.news = (struct search_news *)carve(
+        carver, layout->spread ? search_news_room(vertices) + GANG_MAX_MEMBERS : 0,
+        sizeof *at.news);
     return at;
 }
 

@@ -68,7 +68,8 @@ enum status search_solve(struct solver *solver, solver_kernel *kernel, struct er
                  .share = graph_op_share(solver, GRAPH_TARGETS),
                  .members = solver->members,
                  .member = solver->member,
-                 .news_room = (uint32_t)divide_up(vertices, (uint64_t)solver->members),
+                 .news_room =
+                     (uint32_t)divide_up(search_news_room(vertices), (uint64_t)solver->members),
                  .places = graph_op_part(solver, GRAPH_PLACES),
                  .targets = graph_op_part(solver, GRAPH_TARGETS),
                  .out_starts = graph_op_part(solver, GRAPH_OUT_STARTS),

@@ -11,7 +11,6 @@ extern "C" {
 namespace warpq
 {
 
-constexpr unsigned ALL_LANES = 0xFFFFFFFF;
 constexpr int MAX_WARPS = 32;
 
 /* A warp paints 32 columns by this many rows. */
