@@ -1,9 +1,9 @@
 /* A graph as it is stored and as the kernels read it: a few facts, and arrays that we call parts.
  *
  * Users know a vertex by its label, and results list the vertices in the labels' order. Kernels
- * know it by its place: the vertices in descending order of the bit length of their out-degree, and
- * otherwise as their labels go. So the few that most edges start from lie together, and a mesh
- * keeps its neighbours near. */
+ * know it by its place. First come the vertices with an out-degree of 32 or more, in descending
+ * order of its bit length, and then all others; within each class they go as their labels do. So
+ * the few that most edges start from lie together, and a mesh keeps its neighbours near. */
 #ifndef WARPQ_PROTO_GRAPH_H
 #define WARPQ_PROTO_GRAPH_H
 

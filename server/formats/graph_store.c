@@ -13,7 +13,7 @@
 #include "server/formats/radix.h"
 #include "server/formats/warnings.h"
 
-enum { DEGREE_CLASSES = 33 };
+enum { DEGREE_CLASSES = 33, LEAST_HUB_DEGREE = 32 };
 
 struct builder {
     struct edges *edges;
@@ -137,17 +137,24 @@ static void find_degrees(struct builder *builder)
     parallel_run(vertices, add_lanes, builder);
 }
 
+/* Telling small degrees apart would scatter the neighbours in a road network over several runs, and
+ * so over the members of a gang. */
+static inline int degree_class(uint32_t degree)
+{
+    return degree < LEAST_HUB_DEGREE ? 0 : bit_length(degree);
+}
+
 static void degrees_to_places(uint32_t *values, uint64_t count)
 {
     uint32_t next[DEGREE_CLASSES] = {0};
     for (uint64_t i = 0; i < count; i++)
-        next[bit_length(values[i])]++;
+        next[degree_class(values[i])]++;
     for (uint32_t rank = DEGREE_CLASSES, total = 0; rank-- > 0;) {
         total += next[rank];
         next[rank] = total - next[rank];
     }
     for (uint64_t i = 0; i < count; i++)
-        values[i] = next[bit_length(values[i])]++;
+        values[i] = next[degree_class(values[i])]++;
 }
 
 static void pair_places(void *context, struct slice slice)

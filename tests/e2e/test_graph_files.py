@@ -47,7 +47,8 @@ def facts_of(file):
 
 def expected_parts(count, sources, targets, weights):
     """From the indices of each edge's ends."""
-    classes = np.frexp(np.bincount(sources, minlength=count))[1]
+    degrees = np.bincount(sources, minlength=count)
+    classes = np.where(degrees < 32, 0, np.frexp(degrees)[1])
     places = np.argsort(np.argsort(-classes, kind="stable"))
     sources, targets = places[sources], places[targets]
     alone = np.setdiff1d(np.arange(count), targets)
@@ -209,6 +210,13 @@ READINGS = {
 def test_what_an_edge_list_leaves_open_is_settled_and_told(store, name):
     text, edges, warnings, options = READINGS[name]
     check(store, text, edges, *warnings, **options)
+
+
+def test_only_vertices_with_32_edges_or_more_leave_the_order_of_their_labels(store):
+    degrees = [0, 1, 31, 32, 4, 63, 64, 2]
+    edges = [(vertex, i) for vertex, degree in enumerate(degrees) for i in range(degree)]
+    places = np.frombuffer(check(store, lines(edges), edges), "u4", 64, PAGE)
+    assert np.argsort(places).tolist() == [6, 3, 5, 0, 1, 2, 4, *range(7, 64)]
 
 
 def test_names_in_another_encoding_are_kept_with_a_warning(store):
