@@ -1,6 +1,7 @@
 #include "server/service/path_inputs.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,7 +14,6 @@
 #include "server/formats/csv_cell.h"
 #include "server/formats/json_edges.h"
 #include "server/formats/warnings.h"
-#include "server/service/known_graphs.h"
 #include "server/store/folder.h"
 
 /* One file, with one set of options. */
@@ -115,17 +115,9 @@ static json_t *bind_array(struct path_inputs *inputs, struct visit *visit)
 static enum status bind_file(struct path_inputs *inputs, struct visit *visit, json_t **binding,
                              struct error *err)
 {
-    *binding = visit->stamp && !inputs->reuses_nothing ? known_graphs_find(visit->stamp) : NULL;
-    if (*binding) {
-        text_copy(APPEND(inputs->reused.items, inputs->reused.count)->id, ID_SIZE,
-                  json_text_at(*binding, "id"));
-        return WQ_OK;
-    }
     enum status status = import_unchanged(visit, err);
     if (status == WQ_OK) {
         *binding = bind_array(inputs, visit);
-        if (visit->stamp)
-            known_graphs_note(visit->stamp, *binding);
         return WQ_OK;
     }
     unlink(visit->copy_path);
@@ -135,6 +127,25 @@ static enum status bind_file(struct path_inputs *inputs, struct visit *visit, js
     error_set(&failure, WQ_BAD_INPUT, "%.200s: %s", visit->array.file.path, err->message);
     *binding = json_pack("{s:o}", "error", error_to_json(&failure));
     return WQ_OK;
+}
+
+static enum status bind_graph_file(struct path_inputs *inputs, struct visit *visit,
+                                   json_t **binding, struct error *err)
+{
+    if (!known_graphs_claim(visit->stamp, inputs, binding)) {
+        inputs->awaited = text_duplicate(visit->stamp);
+        return FAIL(err, WQ_UNAVAILABLE, "the file is being converted");
+    }
+    if (*binding) {
+        text_copy(APPEND(inputs->reused.items, inputs->reused.count)->id, ID_SIZE,
+                  json_text_at(*binding, "id"));
+        return WQ_OK;
+    }
+    enum status status = bind_file(inputs, visit, binding, err);
+    if (!inputs->claimed)
+        inputs->claimed = json_object();
+    json_object_set_nocheck(inputs->claimed, visit->stamp, *binding ? *binding : json_null());
+    return status;
 }
 
 /* They are part of the request, so what is wrong with them is a refusal. */
@@ -160,7 +171,7 @@ static enum status bind_path(struct path_inputs *inputs, const struct asker *ask
         visit->stamp = known_graphs_stamp(visit->fd, asker->owner, key);
         free(key);
     }
-    return bind_file(inputs, visit, binding, err);
+    return (visit->stamp ? bind_graph_file : bind_file)(inputs, visit, binding, err);
 }
 
 static enum status examine(struct path_inputs *inputs, const struct asker *asker,
@@ -196,7 +207,7 @@ enum status path_inputs_bind(struct path_inputs *inputs, const struct asker *ask
     if (!inputs->bindings)
         inputs->bindings = json_object();
     char *key = reference_key(reference);
-    json_t *binding = json_incref(json_object_get(inputs->bindings, key));
+    json_t *binding = json_incref(json_member(inputs->bindings, key));
     enum status status = binding ? WQ_OK : examine(inputs, asker, reference, &binding, err);
     if (status == WQ_OK) {
         json_object_set(inputs->bindings, key, binding);
@@ -204,6 +215,50 @@ enum status path_inputs_bind(struct path_inputs *inputs, const struct asker *ask
     }
     free(key);
     return status;
+}
+
+static void end_claims(struct path_inputs *inputs, bool committed)
+{
+    const char *stamp = NULL;
+    json_t *binding = NULL;
+    json_object_foreach (inputs->claimed, stamp, binding) {
+        if (committed && json_member(binding, "id"))
+            known_graphs_note(stamp, binding);
+        known_graphs_unclaim(stamp, inputs);
+    }
+}
+
+/* One that waits holds no claim, so two can never wait for each other. */
+void path_inputs_await(struct path_inputs *inputs, struct graph_waiter *waiter)
+{
+    char *stamp = inputs->awaited;
+    inputs->awaited = NULL;
+    end_claims(inputs, false);
+    known_graphs_await(stamp, waiter);
+    free(stamp);
+}
+
+static void forget_graph(struct path_inputs *inputs, const char *id)
+{
+    const char *key = NULL;
+    json_t *binding = NULL;
+    known_graphs_forget(id);
+    json_object_foreach (inputs->bindings, key, binding)
+        if (strcmp(json_text_at(binding, "id"), id) == 0)
+            json_object_set_new(inputs->bindings, key, json_null());
+}
+
+void path_inputs_forget_stale(struct path_inputs *inputs)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < inputs->reused.count; i++) {
+        if (inputs->reused.items[i].is_gone)
+            forget_graph(inputs, inputs->reused.items[i].id);
+        else
+            inputs->reused.items[kept++] = inputs->reused.items[i];
+    }
+    inputs->reused.count = kept;
+    inputs->is_stale = false;
 }
 
 char *path_inputs_warnings(json_t *files)
@@ -222,13 +277,14 @@ enum status path_inputs_check(struct path_inputs *inputs, struct database *datab
                               const struct asker *asker, struct error *err)
 {
     inputs->is_stale = false;
-    for (size_t i = 0; i < inputs->reused.count && !inputs->is_stale; i++) {
+    for (size_t i = 0; i < inputs->reused.count; i++) {
+        struct data_row *reused = &inputs->reused.items[i];
         struct data_row row = {0};
-        enum status status =
-            data_table_get(database, asker->owner, inputs->reused.items[i].id, &row, err);
+        enum status status = data_table_get(database, asker->owner, reused->id, &row, err);
         data_row_release(&row);
-        inputs->is_stale = status == WQ_NOT_FOUND;
-        if (!inputs->is_stale)
+        reused->is_gone = status == WQ_NOT_FOUND;
+        inputs->is_stale |= reused->is_gone;
+        if (!reused->is_gone)
             TRY(status);
     }
     return WQ_OK;
@@ -262,6 +318,8 @@ void path_inputs_release(struct path_inputs *inputs, const struct service *servi
         if (!committed || copy->is_gone)
             folder_discard(service->loop, folder_path_of(service->folder, copy));
     }
+    end_claims(inputs, committed);
+    json_decref(inputs->claimed);
     data_rows_release(&inputs->copies);
     data_rows_release(&inputs->reused);
     json_decref(inputs->bindings);

@@ -6,24 +6,31 @@
 #define WARPQ_SERVER_SERVICE_PATH_INPUTS_H
 
 #include "proto/planner.h"
+#include "server/service/known_graphs.h"
 #include "server/service/service.h"
 #include "server/store/data_table.h"
 
-/* It starts zeroed. */
+/* It starts zeroed, and must not move. */
 struct path_inputs {
     json_t *bindings; /* See `references`. */
     struct data_rows copies;
 
     /* The ids of graphs that earlier submissions made from the same files. */
     struct data_rows reused;
-    bool is_stale; /* One of those has gone. Release all, and start again with `reuses_nothing`. */
-    bool reuses_nothing;
+    bool is_stale; /* One of those has gone. Forget it, and bind again. */
+
+    json_t *claimed; /* By stamp, the bindings of the graph files that it has converted. */
+    char *awaited;   /* The stamp of one that another submission is converting. */
 };
 
 /* Adds the file's binding to a job's `files`. This blocks. Bad content is no error here: it is kept
- * in the binding, for the plan to meet. */
+ * in the binding, for the plan to meet. WQ_UNAVAILABLE if it has set `awaited`. */
 enum status path_inputs_bind(struct path_inputs *inputs, const struct asker *asker,
                              struct reference reference, json_t *files, struct error *err);
+
+/* On the loop: wakes the waiter once it is worth binding again. What is bound so far is kept. */
+void path_inputs_await(struct path_inputs *inputs, struct graph_waiter *waiter);
+void path_inputs_forget_stale(struct path_inputs *inputs);
 
 /* All that was said of a job's files, as a JSON list that the caller frees; or NULL. */
 char *path_inputs_warnings(json_t *files);

@@ -18,6 +18,7 @@ struct submission {
     struct drafting drafting;
     uv_work_t work;
     struct lane_work file_work;
+    struct graph_waiter waiter;
     struct store_call call;
     const char *body;
     size_t body_bytes;
@@ -95,18 +96,26 @@ static void read_body_and_files(struct lane_work *work)
     read_body(CONTAINER_OF(work, struct submission, file_work));
 }
 
+static void read_files(struct submission *submission);
+
+static void graph_converted(struct graph_waiter *waiter)
+{
+    read_files(CONTAINER_OF(waiter, struct submission, waiter));
+}
+
+/* It waits for another's conversion on the loop, where that takes no thread from the lane. */
 static void files_read(struct lane_work *work)
 {
-    body_read(CONTAINER_OF(work, struct submission, file_work));
+    struct submission *submission = CONTAINER_OF(work, struct submission, file_work);
+    if (submission->drafting.paths.awaited)
+        path_inputs_await(&submission->drafting.paths, &submission->waiter);
+    else
+        body_read(submission);
 }
 
 static void read_files(struct submission *submission)
 {
-    struct path_inputs *paths = &submission->drafting.paths;
-    if (paths->is_stale) {
-        path_inputs_release(paths, submission->drafting.asker->service, false);
-        paths->reuses_nothing = true;
-    }
+    path_inputs_forget_stale(&submission->drafting.paths);
     submission->drafting.may_read_files = true;
     submission->file_work = (struct lane_work){.run = read_body_and_files, .done = files_read};
     lane_submit(&submission->drafting.asker->service->lanes[LANE_PATHS], &submission->file_work);
@@ -255,6 +264,7 @@ static void submit(struct drafting drafting, const char *body, size_t body_bytes
     *submission = (struct submission){
         .drafting = drafting,
         .work = {.data = submission},
+        .waiter = {.wake = graph_converted},
         .call = {.run = store_submission, .done = submission_stored, .lazy = true},
         .body = body,
         .body_bytes = body_bytes,

@@ -4,6 +4,8 @@ import csv
 import io
 import itertools
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -189,6 +191,31 @@ def test_a_path_is_converted_again_only_once_it_has_changed_or_its_graph_has_gon
     file.write_bytes(ROADS.replace(b"1.5", b"2.5"))
     graph_of_another_job()
     assert [job["outputs"]["out"]["values"][0] for job in jobs] == [1.5, 1.5, 2.5]
+
+
+def test_submissions_that_arrive_together_share_one_conversion(graphs):
+    """Some name the files in the other order, and some are refused once they have converted."""
+    files = [graphs.shared / name for name in ("first", "second")]
+    for file in files:
+        file.write_bytes(ROADS + b"1 2 3\n" * 5_000)
+    changed = file.stat().st_ctime
+    until(lambda: time.time() > changed + (0.03 if changed % 1 else 2), "the files' times to tell")
+
+    def together(status_and_jobs):
+        with ThreadPoolExecutor(len(status_and_jobs)) as pool:
+            post = "POST", "/v1/jobs?wait=60"
+            return list(pool.map(lambda s: graphs.expect(s[0], *post, s[1]), status_and_jobs))
+
+    first, second = ({"path": str(file)} for file in files)
+    for _ in "new", "its graph has gone":
+        jobs = together([(422, search(first, 31))] * 2 + [(201, search(first))] * 6)[2:]
+        assert len({job["outputs"]["out"]["graph"] for job in jobs}) == 1
+        assert jobs[-1]["outputs"]["out"]["values"][2:] == FROM_30
+        for job in jobs:
+            graphs.expect(200, "DELETE", f"/v1/jobs/{job['id']}")
+    pair = [search(first), search(second)]
+    for reply in together([(201, pair), (201, pair[::-1])]):
+        assert [job["outputs"]["out"]["values"][2:] for job in reply["jobs"]] == [FROM_30] * 2
 
 
 def test_what_is_wrong_is_named_and_leaves_nothing(graphs):
