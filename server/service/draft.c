@@ -19,8 +19,11 @@ static enum status examine_input(struct draft *draft, struct drafting *drafting,
         TRY(reference_from_path(input, &reference, err));
     if (reference.kind == REFERENCE_DATA)
         return WQ_OK;
-    if (!drafting->may_read_files)
-        return FAIL(err, WQ_UNAVAILABLE, "the job names a file");
+    enum reach reach = reference.edges ? REACH_EDGES : REACH_PATHS;
+    if (reach > drafting->reach) {
+        drafting->wanted_reach = reach;
+        return FAIL(err, WQ_UNAVAILABLE, "the job has an input to convert");
+    }
     draft->files = draft->files ? draft->files : json_object();
     enum status status =
         path_inputs_bind(&drafting->paths, drafting->asker, reference, draft->files, err);

@@ -9,6 +9,9 @@
 #include "server/service/path_inputs.h"
 #include "server/service/submit.h"
 
+/* What may be converted on the thread at hand. Each allows those before it. */
+enum reach { REACH_NOTHING, REACH_EDGES, REACH_PATHS };
+
 /* What the drafts of one submission share. */
 struct drafting {
     struct asker *asker;
@@ -16,7 +19,8 @@ struct drafting {
     struct attachments attachments;
     int64_t received_us;
     struct path_inputs paths;
-    bool may_read_files;
+    enum reach reach;
+    enum reach wanted_reach; /* By the input that was beyond it. */
 };
 
 /* Set its `text`, and zero the rest. */
@@ -34,7 +38,7 @@ struct draft {
     struct job_record copy; /* If it has a `seq`, this is stored, and `job` is left alone. */
 };
 
-/* WQ_UNAVAILABLE if it names a file or lists edges, and may not read files. */
+/* WQ_UNAVAILABLE if an input is beyond the `reach`, or its file is `awaited`. */
 enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t *request,
                           struct error *err);
 

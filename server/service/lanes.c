@@ -19,6 +19,14 @@ void lanes_init(struct lane lanes[LANE_COUNT], uv_loop_t *loop)
         lanes[i] = (struct lane){.loop = loop, .idle_threads = lane_threads[i]};
 }
 
+/* An icon never waits for photographs, nor a photograph for large tables. */
+enum lane_kind lane_for_bytes(uint64_t bytes)
+{
+    if (bytes <= KIB(64))
+        return LANE_TINY_FILES;
+    return bytes <= MIB(16) ? LANE_SMALL_FILES : LANE_LARGE_FILES;
+}
+
 static void start_next(struct lane *lane);
 
 static void run(uv_work_t *request)

@@ -26,6 +26,9 @@ struct lane {
 /* Call this before anything uses the pool, whose size is fixed then. */
 void lanes_init(struct lane lanes[LANE_COUNT], uv_loop_t *loop);
 
+/* For converting what came in a request. */
+enum lane_kind lane_for_bytes(uint64_t bytes);
+
 void lane_submit(struct lane *lane, struct lane_work *work);
 
 #endif

@@ -297,11 +297,12 @@ enum status path_inputs_store(struct path_inputs *inputs, struct database *datab
         struct data_row *copy = &inputs->copies.items[i];
         char *path = state_incoming_path(asker->service->folder, copy->id, 0);
         enum status status =
-            folder_adopt(asker->service->folder, database, asker->owner, copy, path, err);
+            folder_adopt_unsynced(asker->service->folder, database, asker->owner, copy, path, err);
         free(path);
         TRY(status);
     }
-    return WQ_OK;
+    return folder_sync_adopted(asker->service->folder, inputs->copies.items, inputs->copies.count,
+                               err);
 }
 
 enum status path_inputs_prune(struct path_inputs *inputs, struct database *database,

@@ -103,14 +103,6 @@ static void was_read(struct lane_work *work)
     spool_free(spool);
 }
 
-/* An icon never waits for photographs, nor a photograph for large tables. */
-static enum lane_kind lane_for(uint64_t bytes)
-{
-    if (bytes <= KIB(64))
-        return LANE_TINY_FILES;
-    return bytes <= MIB(16) ? LANE_SMALL_FILES : LANE_LARGE_FILES;
-}
-
 static void buffer_written(uv_work_t *work, int result);
 
 /* Hands the filled buffer to the pool, if it is time to. */
@@ -124,7 +116,7 @@ static void advance(struct spool *spool)
     spool->writing = filled;
     spool->busy = true;
     if (spool->reader)
-        lane_submit(&spool->service->lanes[lane_for(spool->file_bytes)], &spool->reading);
+        lane_submit(&spool->service->lanes[lane_for_bytes(spool->file_bytes)], &spool->reading);
     else
         uv_queue_work(spool->service->loop, &spool->work, write_buffer, buffer_written);
 }

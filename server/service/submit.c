@@ -86,7 +86,7 @@ static void read_body(struct submission *submission)
 /* A file may take long to convert, so none is read on the loop, or for what may be a repeat. */
 static bool awaits_files(const struct submission *submission)
 {
-    return !submission->drafting.may_read_files && submission->refusal.status == WQ_UNAVAILABLE;
+    return submission->drafting.wanted_reach > submission->drafting.reach;
 }
 
 static void body_read(struct submission *submission);
@@ -113,12 +113,16 @@ static void files_read(struct lane_work *work)
         body_read(submission);
 }
 
+/* Edges that the body lists never wait behind paths, whose files may be of any size. */
 static void read_files(struct submission *submission)
 {
-    path_inputs_forget_stale(&submission->drafting.paths);
-    submission->drafting.may_read_files = true;
+    struct drafting *drafting = &submission->drafting;
+    path_inputs_forget_stale(&drafting->paths);
+    drafting->reach = drafting->wanted_reach;
+    enum lane_kind lane =
+        drafting->reach == REACH_PATHS ? LANE_PATHS : lane_for_bytes(submission->body_bytes);
     submission->file_work = (struct lane_work){.run = read_body_and_files, .done = files_read};
-    lane_submit(&submission->drafting.asker->service->lanes[LANE_PATHS], &submission->file_work);
+    lane_submit(&drafting->asker->service->lanes[lane], &submission->file_work);
 }
 
 static enum status store_drafts(struct database *database, struct submission *submission,

@@ -123,17 +123,32 @@ enum status folder_open(const char *folder, const struct data_row *row, int *fd,
     return status;
 }
 
-enum status folder_adopt(const char *folder, struct database *database, const char *owner,
-                         const struct data_row *row, const char *from, struct error *err)
+enum status folder_adopt_unsynced(const char *folder, struct database *database, const char *owner,
+                                  const struct data_row *row, const char *from, struct error *err)
 {
     if (data_row_has_file(row)) {
         char *to = folder_path_of(folder, row);
         enum status status = move_in(from, to, row, err);
         free(to);
         TRY(status);
-        TRY(within(folder, STATE_ARRAYS, folder_sync, err));
     }
     return data_table_insert(database, owner, row, err);
+}
+
+enum status folder_sync_adopted(const char *folder, const struct data_row *rows, size_t count,
+                                struct error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (data_row_has_file(&rows[i]))
+            return within(folder, STATE_ARRAYS, folder_sync, err);
+    return WQ_OK;
+}
+
+enum status folder_adopt(const char *folder, struct database *database, const char *owner,
+                         const struct data_row *row, const char *from, struct error *err)
+{
+    TRY(folder_adopt_unsynced(folder, database, owner, row, from, err));
+    return folder_sync_adopted(folder, row, 1, err);
 }
 
 static void on_discarded(uv_fs_t *request)

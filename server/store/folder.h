@@ -21,6 +21,12 @@ char *folder_path_of(const char *folder, const struct data_row *row);
 enum status folder_adopt(const char *folder, struct database *database, const char *owner,
                          const struct data_row *row, const char *from, struct error *err);
 
+/* The same in two parts, so that many rows share one sync. Both belong to the one store call. */
+enum status folder_adopt_unsynced(const char *folder, struct database *database, const char *owner,
+                                  const struct data_row *row, const char *from, struct error *err);
+enum status folder_sync_adopted(const char *folder, const struct data_row *rows, size_t count,
+                                struct error *err);
+
 /* Opens the row's file. The caller closes `*fd`, after an error too. */
 enum status folder_open(const char *folder, const struct data_row *row, int *fd, struct error *err);
 

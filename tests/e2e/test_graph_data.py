@@ -218,6 +218,14 @@ def test_submissions_that_arrive_together_share_one_conversion(graphs):
         assert [job["outputs"]["out"]["values"][2:] for job in reply["jobs"]] == [FROM_30] * 2
 
 
+def test_a_list_may_have_edges_before_and_after_a_path(graphs):
+    (graphs.shared / "between").write_bytes(ROADS)
+    ways = [EDGES, {"path": f"{graphs.shared}/between"}, EDGES[::-1]]
+    for headers in {}, {"Idempotency-Key": "edges and a path"}:
+        reply = graphs.request("POST", "/v1/jobs?wait=60", list(map(search, ways)), headers=headers)
+        assert [job["outputs"]["out"]["values"] for job in reply.json["jobs"]] == [FROM_30] * 3
+
+
 def test_what_is_wrong_is_named_and_leaves_nothing(graphs):
     graph, array = upload(graphs), graphs.upload(np.ones((3, 2)))
     (graphs.shared / "m.mtx").write_text(
