@@ -325,8 +325,23 @@ static enum status run_survey(struct surveyor *surveyor, struct edge_survey *sur
     return WQ_OK;
 }
 
+static struct edge_survey survey_of_listed(size_t width)
+{
+    return (struct edge_survey){.form = {.delimiter = '\t',
+                                         .width = width,
+                                         .width_line = 1,
+                                         .data_line = 1,
+                                         .picks = {0, 1, 2},
+                                         .most_edges = UINT64_MAX},
+                                .weighted = width == 3};
+}
+
 enum status edge_survey(struct reading *reading, struct edge_survey *survey, struct error *err)
 {
+    if (reading->options->listed_width > 0) {
+        *survey = survey_of_listed(reading->options->listed_width);
+        return WQ_OK;
+    }
     struct surveyor surveyor = {.reading = reading};
     *survey = (struct edge_survey){.form.most_edges = UINT64_MAX};
     enum status status = run_survey(&surveyor, survey, err);

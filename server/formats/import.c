@@ -17,6 +17,8 @@
 /* A square box then has runs of a thousand elements, and the two buffers take at most 16 MiB. */
 #define BOX_ELEMENTS MIB(1)
 
+static const struct format listed_edges = {"a list of edges", edge_list_read};
+
 struct importer {
     struct reading reading;
     const struct format *format;
@@ -108,6 +110,10 @@ static enum status find_elements(struct importer *importer, struct error *err)
 {
     struct reading *reading = &importer->reading;
     TRY(source_open(&reading->source, importer->fd, err));
+    if (reading->options->listed_width > 0) {
+        importer->format = &listed_edges;
+        return run_pass(importer, decode, err);
+    }
     TRY(format_detect(&reading->source, &importer->format, err));
     TRY(check_options(reading->options, importer->format, err));
     if (importer->format->read != npy_read || source_is_packed(&reading->source))

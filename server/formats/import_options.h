@@ -15,6 +15,10 @@ struct import_options {
     enum import_as as;
     bool has_directed;
     bool directed;
+
+    /* Not the user's. If set, the text was written from a job's edges: that many cells a line, with
+     * tabs between them. Nothing about it is then guessed. */
+    size_t listed_width;
 };
 
 static inline bool import_is_undirected(const struct import_options *options)

@@ -60,10 +60,8 @@ static enum status print_edge(FILE *out, const json_t *edge, size_t width, struc
         enum status status =
             (i < 2 ? print_label : print_weight)(out, json_array_get(edge, i), err);
         TRY(error_under_index(status, err, i));
-        fputc('\t', out);
+        fputc(i + 1 < width ? '\t' : '\n', out);
     }
-    /* A row with a number in it is never taken for a header, whatever its names are. */
-    fputs("0\n", out);
     return WQ_OK;
 }
 
@@ -94,7 +92,7 @@ enum status json_edges_import(const json_t *edges, struct import_options options
                               const char *spare_path, struct import *import, struct error *err)
 {
     size_t width = json_array_size(json_array_get(edges, 0));
-    options.columns = width == 3 ? "1,2,3" : "1,2";
+    options.listed_width = width;
     struct text text;
     enum status status = print_edges(text_open(&text), edges, width, err);
     char *table = text_take(&text);

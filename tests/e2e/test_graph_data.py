@@ -151,6 +151,15 @@ def test_names_survive_as_json_and_are_no_formulas_as_csv(graphs):
         assert (table[0], table[-1]) == ("vertex,value", f"{source},0.0")
 
 
+def test_no_listed_name_is_taken_for_a_header(graphs):
+    names = ["sep=;", "%%MatrixMarket", "abc1AY&SY", "source"]
+    jobs = graphs.run_all(
+        [search([[name, "to", 1.234], [1, 2, 1], [2, 3, 1]], 1) for name in names]
+    )
+    for name, job in zip(names, jobs, strict=True):
+        assert distances(graphs, job) == {name: np.inf, "to": np.inf, "1": 0, "2": 1, "3": 2}
+
+
 def test_a_graph_stays_on_the_worker_until_it_is_deleted_and_its_labels_stay_longer(graphs):
     graph = upload(graphs)
     path = f"/v1/data/{graph['data']}"
