@@ -121,11 +121,28 @@ static void print_compiled(FILE *out, const json_t *kernel)
     print_advice(out, json_member(kernel, "advice"));
 }
 
+static void print_solver(FILE *out, const json_t *info)
+{
+    fprintf(out, "%s after %s iteration%s",
+            json_is_true(json_member(info, "converged")) ? "converged" : "NOT CONVERGED",
+            figure(info, "iterations", 1, 0, "").text,
+            json_number_at(info, "iterations") == 1 ? "" : "s");
+    if (json_is_number(json_member(info, "change")))
+        fprintf(out, ", change %.3g", json_number_at(info, "change"));
+    if (json_member(info, "edges_per_second"))
+        fprintf(out, ", %.3g edges a second", json_number_at(info, "edges_per_second"));
+    fputc('\n', out);
+}
+
 static void print_step_info(FILE *out, const char *step, const json_t *info)
 {
     const json_t *check = json_member(info, "check");
     const json_t *timing = json_member(info, "timing");
     const char *colon = *step ? ": " : "";
+    if (json_member(info, "iterations")) {
+        fprintf(out, "%s%s", step, colon);
+        print_solver(out, info);
+    }
     if (check)
         fprintf(out, "%s%scheck %s\n", step, colon,
                 json_is_true(json_member(check, "passed")) ? "passed" : "FAILED");

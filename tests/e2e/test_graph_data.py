@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -132,6 +133,21 @@ def test_one_curl_ranks_the_vertices_of_a_file(graphs):
         "hub",
         "b",
     ]
+
+
+def test_the_text_report_says_whether_a_solver_converged(graphs):
+    rank = {
+        "name": "a",
+        "op": "pagerank",
+        "params": {"iterations": 2},
+        "inputs": {"graph": EDGES},
+    }
+    job = graphs.run({"steps": [rank, {"name": "b", **search(EDGES)}], "keep": ["a.out", "out"]})
+    text = graphs.request("GET", f"/v1/jobs/{job['id']}?format=text").body.decode()
+    info = job["info"]["steps"]["a"]
+    figures = f"change {info['change']:.3g}, {info['edges_per_second']:.3g} edges a second"
+    assert f"a: NOT CONVERGED after 2 iterations, {figures}\n" in text
+    assert re.search(r"b: converged after \d+ iterations, \S+ edges a second\n", text)
 
 
 def test_names_survive_as_json_and_are_no_formulas_as_csv(graphs):
