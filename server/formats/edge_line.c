@@ -61,6 +61,41 @@ static enum status refuse_number(struct edge_taker *taker, int role, uint64_t li
                 cell_excerpt(cells, picks[role]).text, line, taker->edges->vertices);
 }
 
+/* ASCII, which most names are, is spared the library's copy. */
+static bool is_utf8(const char *text, size_t length)
+{
+    size_t ascii = 0;
+    while (ascii < length && !(text[ascii] & 0x80))
+        ascii++;
+    if (ascii == length)
+        return true;
+    json_t *string = json_stringn(text, length);
+    json_decref(string);
+    return string != NULL;
+}
+
+static enum status read_name(struct edge_taker *taker, int role, uint64_t line, uint64_t *handle,
+                             struct error *err)
+{
+    const struct cells *cells = &taker->cells;
+    size_t column = taker->form->picks[role];
+    const struct cell *cell = &cells->at[column];
+    if (cell->length > GRAPH_MAX_NAME_BYTES)
+        return FAIL(err, WQ_INVALID,
+                    "the %s on line %" PRIu64 " has %" PRIu32 " bytes, and a name may have %d",
+                    roles[role], line, cell->length, GRAPH_MAX_NAME_BYTES);
+    if (!is_utf8(cell_text(cells, column), cell->length))
+        return FAIL(err, WQ_INVALID,
+                    "the %s '%s' on line %" PRIu64
+                    " is not UTF-8; save the file as UTF-8, which Excel calls \"CSV UTF-8\"",
+                    roles[role], cell_excerpt(cells, column).text, line);
+    char *copy = cell->quoted ? cell_copy(cells, column) : NULL;
+    *handle = label_set_add(&taker->edges->labels, copy ? copy : cell_text(cells, column),
+                            copy ? strlen(copy) : cell->length);
+    free(copy);
+    return WQ_OK;
+}
+
 static enum status read_end(struct edge_taker *taker, int role, uint64_t line, uint64_t *end,
                             struct error *err)
 {
@@ -72,15 +107,7 @@ static enum status read_end(struct edge_taker *taker, int role, uint64_t line, u
                     roles[role], column + 1);
     if (!taker->edges->named)
         return read_number(taker, column, end) ? WQ_OK : refuse_number(taker, role, line, err);
-    if (cell->length > GRAPH_MAX_NAME_BYTES)
-        return FAIL(err, WQ_INVALID,
-                    "the %s on line %" PRIu64 " has %" PRIu32 " bytes, and a name may have %d",
-                    roles[role], line, cell->length, GRAPH_MAX_NAME_BYTES);
-    char *copy = cell->quoted ? cell_copy(cells, column) : NULL;
-    *end = label_set_add(&taker->edges->labels, copy ? copy : cell_text(cells, column),
-                         copy ? strlen(copy) : cell->length);
-    free(copy);
-    return WQ_OK;
+    return read_name(taker, role, line, end, err);
 }
 
 static enum status refuse_weight(const struct edge_taker *taker, uint64_t line, struct error *err)

@@ -326,22 +326,11 @@ static enum status write_by_target(struct builder *builder, struct error *err)
     return write_part(builder, GRAPH_WEIGHTLESS, builder->weightless.at, err);
 }
 
-static void warn_of_encoding(const struct builder *builder, json_t *warnings)
-{
-    json_t *names = json_stringn(builder->labels.names.at, builder->facts->name_bytes);
-    if (!names)
-        warning_add(warnings, "some names are not UTF-8, so JSON cannot show them or give them as "
-                              "a 'source'; save the file as UTF-8");
-    json_decref(names);
-}
-
 static enum status build(struct builder *builder, json_t *warnings, struct error *err)
 {
     struct edges *edges = builder->edges;
     struct graph_facts *facts = builder->facts;
     TRY(graph_labels_find(&builder->labels, edges, facts, err));
-    if (edges->named)
-        warn_of_encoding(builder, warnings);
     if (edges->way_back != BACK_NONE)
         TRY(add_ways_back(builder, err));
     facts->edges = edges->count;

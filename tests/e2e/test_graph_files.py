@@ -219,10 +219,14 @@ def test_only_vertices_with_32_edges_or_more_leave_the_order_of_their_labels(sto
     assert np.argsort(places).tolist() == [6, 3, 5, 0, 1, 2, 4, *range(7, 64)]
 
 
-def test_names_in_another_encoding_are_kept_with_a_warning(store):
-    warnings, file = stored(store, "Zoë Zoé\n".encode("latin-1"))
-    assert file.endswith("Zoë\0Zoé\0".encode("latin-1"))
-    check_warnings(warnings, ["not UTF-8"])
+def test_a_name_is_in_utf8_or_in_utf16_with_its_mark(store):
+    text = "Bern,Chur,1,é\nChur,Zürich,2,é\n"
+    edges, options = [("Bern", "Chur", 1), ("Chur", "Zürich", 2)], {"columns": "1,2,3"}
+    check(store, text.encode("utf-16"), edges, **options)
+    for above in 0, 10_000:
+        body = ("Bern,Chur,1,x\n" * above + text).encode("cp1252")
+        message = send(store, 422, body, options)["error"]["message"]
+        assert f"'Z?rich' on line {above + 2} is not UTF-8; save the file as UTF-8" in message
 
 
 def test_the_first_line_with_each_kind_of_bad_weight_is_noted(store):
