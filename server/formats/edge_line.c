@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "proto/base.h"
 #include "proto/graph_file.h"
@@ -105,9 +106,15 @@ static enum status read_end(struct edge_taker *taker, int role, uint64_t line, u
     if (cell->length == 0)
         return FAIL(err, WQ_INVALID, "line %" PRIu64 " has no %s: column %zu is empty", line,
                     roles[role], column + 1);
-    if (!taker->edges->named)
-        return read_number(taker, column, end) ? WQ_OK : refuse_number(taker, role, line, err);
-    return read_name(taker, role, line, end, err);
+    if (!taker->edges->named && read_number(taker, column, end))
+        return WQ_OK;
+    if (taker->form->is_numbered && !cell->quoted && !is_number(cells, column))
+        return FAIL(err, WQ_INVALID,
+                    "the %s '%s' on line %" PRIu64 " is no number, in a list of numbered vertices; "
+                    "if it is a name, put it in double quotes, and all labels are read as names",
+                    roles[role], cell_excerpt(cells, column).text, line);
+    return taker->edges->named ? read_name(taker, role, line, end, err)
+                               : refuse_number(taker, role, line, err);
 }
 
 static enum status refuse_weight(const struct edge_taker *taker, uint64_t line, struct error *err)
@@ -190,6 +197,11 @@ enum status edge_split_line(struct edge_taker *taker, struct lines *lines, bool 
     const struct edge_form *form = taker->form;
     const struct cells *cells = &taker->cells;
     *is_edge = false;
+    if (lines->number >= form->data_line && text_skip_mark(lines->text) != lines->text)
+        return FAIL(err, WQ_INVALID,
+                    "line %" PRIu64 " begins with a byte-order mark, as where files were joined; "
+                    "remove the mark, and any header that follows it",
+                    lines->number);
     if (line_is_comment(lines->text + strspn(lines->text, " \t")))
         return skip_comment(taker, lines);
     TRY(cells_split(&taker->cells, lines, form->delimiter, err));
@@ -203,8 +215,25 @@ enum status edge_split_line(struct edge_taker *taker, struct lines *lines, bool 
                 excerpt_of(lines->text, lines->length).text);
 }
 
+static bool repeats_header(const struct edge_taker *taker)
+{
+    const struct edge_form *form = taker->form;
+    for (size_t i = 0; i < COUNT_OF(form->header) && form->header[i]; i++) {
+        size_t length = taker->cells.at[form->picks[i]].length;
+        if (strncasecmp(form->header[i], cell_text(&taker->cells, form->picks[i]), length) != 0 ||
+            form->header[i][length])
+            return false;
+    }
+    return form->header[0] != NULL;
+}
+
 enum status edge_take_cells(struct edge_taker *taker, uint64_t line, struct error *err)
 {
+    if (repeats_header(taker))
+        return FAIL(err, WQ_INVALID,
+                    "line %" PRIu64 " repeats the header on line %" PRIu64
+                    "; remove it, or if it is an edge, put # before the header",
+                    line, taker->form->width_line);
     struct edge edge = {0};
     TRY(read_end(taker, EDGE_SOURCE, line, &edge.ends[0], err));
     TRY(read_end(taker, EDGE_TARGET, line, &edge.ends[1], err));

@@ -16,6 +16,8 @@ struct edge_form {
     uint64_t data_line;  /* The first that may hold an edge. */
     size_t picks[3];     /* Columns from 0, by the names above. */
     uint64_t most_edges;
+    char *header[3];  /* Its cells in those columns, or NULL. */
+    bool is_numbered; /* So a label that is neither a number nor in quotes is a mistake. */
 };
 
 /* What can only be learnt by reading the lines in their order. */

@@ -69,16 +69,21 @@ static enum status read_edges(struct list *list, struct error *err)
     }
 }
 
-/* As a header would, if it were read as an edge. */
+/* As a header would, if it were read as an edge. Joined files have it several times. */
 static bool first_edge_stands_alone(const struct edges *edges)
 {
     const uint64_t *sources = edges->sources.at;
     const uint64_t *targets = edges->targets.at;
-    for (uint64_t i = 1; i < edges->count; i++)
+    bool has_others = false;
+    for (uint64_t i = 1; i < edges->count; i++) {
+        if (sources[i] == *sources && targets[i] == *targets)
+            continue;
         if (sources[i] == *sources || sources[i] == *targets || targets[i] == *sources ||
             targets[i] == *targets)
             return false;
-    return edges->count > 1;
+        has_others = true;
+    }
+    return has_others;
 }
 
 static enum status read_list(struct list *list, struct error *err)
@@ -105,5 +110,6 @@ enum status edge_list_read(struct reading *reading, struct error *err)
     TRY(import_check_graph(reading->options, "an edge list", err));
     enum status status = read_list(&list, err);
     edges_release(&list.edges);
+    edge_survey_release(&list.survey);
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "proto/base.h"
@@ -297,6 +298,36 @@ static enum status pick_unasked(struct surveyor *surveyor, struct edge_survey *s
     return WQ_OK;
 }
 
+static bool has_number_at(const struct sample_row *row, size_t column)
+{
+    return column < row->count && row->kinds[column] == NUMERAL_NUMBER;
+}
+
+/* Whether half of the edges or more have a number at both ends. */
+static bool is_numbered(const struct sample *sample, const struct edge_form *form)
+{
+    size_t edges = 0;
+    size_t numbered = 0;
+    for (const struct sample_row *row = sample->rows; row < sample->rows + sample->count; row++) {
+        if (row->line < form->data_line)
+            continue;
+        edges++;
+        numbered += has_number_at(row, form->picks[EDGE_SOURCE]) &&
+                    has_number_at(row, form->picks[EDGE_TARGET]);
+    }
+    return numbered > 0 && 2 * numbered >= edges;
+}
+
+/* Names that come from a comment are no line that could come again. */
+static void keep_header(const struct surveyor *surveyor, struct edge_survey *survey)
+{
+    char **names = surveyor->columns.names;
+    if (!names || surveyor->layout.data_line == surveyor->layout.width_line)
+        return;
+    for (size_t i = 0; i < 2U + survey->weighted; i++)
+        survey->form.header[i] = text_duplicate(names[survey->form.picks[i]]);
+}
+
 static enum status run_survey(struct surveyor *surveyor, struct edge_survey *survey,
                               struct error *err)
 {
@@ -322,6 +353,8 @@ static enum status run_survey(struct surveyor *surveyor, struct edge_survey *sur
     survey->form.width = layout->width;
     survey->form.width_line = layout->width_line;
     survey->form.data_line = layout->data_line;
+    survey->form.is_numbered = is_numbered(surveyor->sample, &survey->form);
+    keep_header(surveyor, survey);
     return WQ_OK;
 }
 
@@ -349,4 +382,11 @@ enum status edge_survey(struct reading *reading, struct edge_survey *survey, str
     for (size_t i = 0; i < COUNT_OF(delimiters); i++)
         sample_release(&surveyor.samples[i]);
     return status;
+}
+
+void edge_survey_release(struct edge_survey *survey)
+{
+    for (size_t i = 0; i < COUNT_OF(survey->form.header); i++)
+        free(survey->form.header[i]);
+    *survey = (struct edge_survey){0};
 }

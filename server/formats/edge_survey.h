@@ -11,6 +11,8 @@ struct edge_survey {
     struct tally unsure; /* The first row, if it is taken for an edge and has no number. */
 };
 
+/* Release it after an error too. */
 enum status edge_survey(struct reading *reading, struct edge_survey *survey, struct error *err);
+void edge_survey_release(struct edge_survey *survey);
 
 #endif
