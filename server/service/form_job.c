@@ -192,6 +192,27 @@ static enum status place_all(struct builder *builder, place_fn place, bool *plac
     return WQ_OK;
 }
 
+/* An option always names its file, since a bare `dtype` may be an op's parameter. */
+static enum status refuse_field(const struct builder *builder, const char *name, struct error *err)
+{
+    if (names_find(incoming_options, name) < 0)
+        return form_steps_refuse(&builder->steps, name, err);
+    const char *file = NULL;
+    for (size_t i = 0; i < builder->fields.count; i++) {
+        const struct form_input *input = &builder->job->inputs[i];
+        if (input->json && (!file || (input->is_graph && strcmp(name, "directed") == 0)))
+            file = builder->fields.items[i].name;
+    }
+    if (!file)
+        return FAIL_AT(err, name,
+                       "the job has no '%s', and the form has no input file to give it to; an "
+                       "input written as JSON has its options inside it",
+                       name);
+    return FAIL_AT(err, name,
+                   "the job has no '%s'; to give it to the file %.64s, call the field '%.64s.%s'",
+                   name, file, file, name);
+}
+
 static enum status build(struct builder *builder, bool *placed, struct error *err)
 {
     struct form_job *job = builder->job;
@@ -208,7 +229,7 @@ static enum status build(struct builder *builder, bool *placed, struct error *er
     TRY(place_all(builder, place_option, placed, err));
     for (size_t i = 0; i < builder->fields.count; i++)
         if (!placed[i])
-            return form_steps_refuse(&builder->steps, builder->fields.items[i].name, err);
+            return refuse_field(builder, builder->fields.items[i].name, err);
     for (size_t i = 0; i < builder->fields.count; i++)
         if (job->inputs[i].is_graph && builder->fields.items[i].file->options.as == AS_ANY)
             builder->fields.items[i].file->options.as = AS_GRAPH;

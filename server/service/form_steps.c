@@ -7,7 +7,6 @@
 #include "proto/base.h"
 #include "proto/json.h"
 #include "proto/spec.h"
-#include "server/service/incoming.h"
 
 enum form_group { FORM_PARAMS, FORM_INPUTS };
 
@@ -170,10 +169,6 @@ static void list_known(struct choices *known, const struct op *op, struct addres
 enum status form_steps_refuse(const struct form_steps *steps, const char *field, struct error *err)
 {
     struct address address = address_of(steps, field);
-    if (address.name == field && names_find(incoming_options, field) >= 0)
-        return FAIL_AT(err, field,
-                       "the job has no '%s'; to give it to the file x, call the field 'x.%s'",
-                       field, field);
     struct choices known = {0};
     for (const struct form_step *step = steps->items; step < steps->items + steps->count; step++)
         if (!address.step || address.step == step)

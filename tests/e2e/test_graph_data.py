@@ -115,6 +115,13 @@ def test_options_stand_beside_a_path_a_file_or_edges(graphs):
     assert [job["outputs"]["out"]["values"] for job in jobs] == [[1, 0, 1, 1]] * 3
 
 
+def test_an_option_without_its_file_is_told_the_fields_name(graphs):
+    for graph, advice in (ROADS, "call the field 'graph.directed'"), (EDGES, "no input file"):
+        fields = [("op", "pagerank"), ("directed", "false"), ("graph", graph)]
+        error = graphs.post_form("/v1/jobs", fields).json["error"]
+        assert error["field"] == "/directed" and advice in error["message"]
+
+
 def test_steps_share_a_graph_and_pass_its_values_on(graphs):
     steps = [{"name": "a", **search(EDGES)}, {"name": "b", **search([["x", "y"]], "y")}]
     steps += [search(EDGES, 10), {"op": "reduce", "inputs": {"x": {"step": "a"}}}]
