@@ -1,4 +1,4 @@
-"""Every op on more than 2^31 elements, on a GPU. The arrays never leave it: a product picks rows
+"""Every op on arrays, with more than 2^31 elements, on a GPU. The arrays never leave it: a product picks rows
 out of an image, and a vector is known by sums that depend on its order."""
 
 import shutil
@@ -105,6 +105,17 @@ def test_voronoi(card):
     view = {"width": WIDTH, "height": HEIGHT}
     want = [reference.nearest_sites(sites, np.arange(WIDTH), np.full(WIDTH, r)) for r in ROWS]
     assert_same(picked_rows(card, "voronoi", view, "int32", sites=sites.tolist()), np.array(want))
+
+
+def test_jacobi(card):
+    def relaxed(row, reach=9):
+        first, end = max(row - reach, 0), min(row + reach + 1, HEIGHT)
+        bits = reference.random_bits((end - first) * WIDTH, 0, 24, first=first * WIDTH)
+        grid = (bits / 2**24).astype("float32").reshape(-1, WIDTH)
+        return reference.jacobi(grid, reach)[row - first]
+
+    got = picked_rows(card, "jacobi", {"iterations": 9}, "float32", grid=fill([HEIGHT, WIDTH]))
+    assert_same(got, np.array([relaxed(row) for row in ROWS]))
 
 
 VECTOR = fill([COUNT], "uint8", "index")

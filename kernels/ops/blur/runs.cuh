@@ -18,8 +18,9 @@ constexpr int RUN_ROWS = 16;
 constexpr int RUN_BLOCKS = 4;
 constexpr int RUNS_IN_ROW = RUN_THREADS / RUN_ROWS;
 
-/* A block makes these one below the other, and so finds its upper halo in the first-level cache. */
-constexpr int RUN_TILES = 4;
+/* A block makes these one below the other, and so finds its upper halo in the first-level cache. On
+ * an H200, 1 and 4 were slower. */
+constexpr int RUN_TILES = 2;
 
 inline bool suits_runs(const blur_params &params)
 {

@@ -18,7 +18,7 @@ static void visit_vertices(const struct pagerank_work *work, bool starts)
             if (starts)
                 pagerank_start(work, vertex, &parts[part]);
             else
-                pagerank_update(work, vertex, pagerank_read(work, vertex), base, &parts[part]);
+                pagerank_update(work, vertex, base, &parts[part]);
         }
     }
     *totals = (struct pagerank_totals){0};

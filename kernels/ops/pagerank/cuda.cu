@@ -6,7 +6,6 @@ namespace warpq
 {
 
 constexpr int THREADS = 1024;
-constexpr int VERTICES_IN_FLIGHT = 5; /* For each thread of an update. */
 
 /* Shared memory and the first-level cache are one, and reads that miss both wait in the cache. On
  * an H200, leaving it nothing was a third slower, and 96 KiB a little. Check with `tests/bench/run
@@ -75,19 +74,8 @@ __device__ pagerank_totals update(const pagerank_work &work, double sunk)
 {
     const double base = pagerank_base(&work, sunk);
     pagerank_totals totals = {};
-    const unsigned threads = gridDim.x * THREADS;
-    for (uint32_t first = thread_in_grid(); first < work.vertices;
-         first += VERTICES_IN_FLIGHT * threads) {
-        pagerank_vertex old[VERTICES_IN_FLIGHT];
-#pragma unroll
-        for (int i = 0; i < VERTICES_IN_FLIGHT; i++)
-            if (first + i * threads < work.vertices)
-                old[i] = pagerank_read(&work, first + i * threads);
-#pragma unroll
-        for (int i = 0; i < VERTICES_IN_FLIGHT; i++)
-            if (first + i * threads < work.vertices)
-                pagerank_update(&work, first + i * threads, old[i], base, &totals);
-    }
+    for (uint32_t vertex = thread_in_grid(); vertex < work.vertices; vertex += gridDim.x * THREADS)
+        pagerank_update(&work, vertex, base, &totals);
     return sum_over_grid(totals, work.at.block_totals);
 }
 

@@ -118,25 +118,14 @@ BOTH_BACK_ENDS double pagerank_base(const struct pagerank_work *work, double sun
     return (1 - work->params.damping + work->params.damping * sunk) / work->vertices;
 }
 
-struct pagerank_vertex {
-    float rank, portion, sum;
-};
-
-BOTH_BACK_ENDS struct pagerank_vertex pagerank_read(const struct pagerank_work *work,
-                                                    uint32_t vertex)
-{
-    struct pagerank_vertex read = {work->at.ranks[vertex], work->at.portions[vertex],
-                                   work->at.sums[vertex]};
-    return read;
-}
-
-BOTH_BACK_ENDS void pagerank_update(const struct pagerank_work *work, uint32_t vertex,
-                                    struct pagerank_vertex old, double base,
+BOTH_BACK_ENDS void pagerank_update(const struct pagerank_work *work, uint32_t vertex, double base,
                                     struct pagerank_totals *totals)
 {
-    float rank = (float)(base + work->params.damping * old.sum);
-    totals->change += rank > old.rank ? rank - old.rank : old.rank - rank;
-    pagerank_set(work, vertex, rank, old.portion, totals);
+    float old = work->at.ranks[vertex];
+    float portion = work->at.portions[vertex];
+    float rank = (float)(base + work->params.damping * work->at.sums[vertex]);
+    totals->change += rank > old ? rank - old : old - rank;
+    pagerank_set(work, vertex, rank, portion, totals);
 }
 
 BOTH_BACK_ENDS void pagerank_add_tails(const struct pagerank_work *work)
