@@ -1,5 +1,5 @@
-"""Every op on arrays, with more than 2^31 elements, on a GPU. The arrays never leave it: a product picks rows
-out of an image, and a vector is known by sums that depend on its order."""
+"""The array ops on more than 2^31 elements, on a GPU. The arrays never leave it: a product picks
+rows out of an image, and a vector is known by sums that depend on its order."""
 
 import shutil
 
