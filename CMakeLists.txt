@@ -4,6 +4,7 @@ project(warpq VERSION 0.1.0 LANGUAGES C)
 set(WARPQ_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
 set(WARPQ_SANITIZE "" CACHE STRING "Sanitizers for the C code, such as address,undefined")
 option(WARPQ_WERROR "Treat warnings as errors" OFF)
+option(WARPQ_OPTIMISE_KERNELS "Optimise the CUDA code. Off is for builds that no GPU will run" ON)
 option(WARPQ_TESTS "Build the tests' programs" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

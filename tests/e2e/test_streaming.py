@@ -112,7 +112,8 @@ def test_tiles_add_up_as_one_product_would(small, dtype):
     a, b = abs(integers([130, 4099], "int64")), abs(integers([4099, 301], "int64", 1))
     # Sums pass 2,048, above which float16 would round at every tile.
     got = small.compute("matmul", a=a.astype(dtype), b=b.astype(dtype))
-    assert_array_equal(got, (a @ b).astype(got.dtype))
+    exact = (a.astype("float64") @ b).astype("int64")  # NumPy has no fast product of integers.
+    assert_array_equal(got, exact.astype(got.dtype))
 
 
 def test_computed_inputs_and_outputs_of_a_tiled_product_wait_on_the_disk(small, gpus):
