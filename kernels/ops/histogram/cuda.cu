@@ -54,23 +54,34 @@ template <class T> struct Slots {
     {
     }
 
-    __device__ int of(const histogram_params &params, T element) const
+    /* Without a branch. It gives `count` for a value that is out of range or doubtful. */
+    __device__ int estimate(T element, bool &is_sure) const
     {
         if constexpr (sizeof(T) == 1) {
+            is_sure = true;
             return reinterpret_cast<const uint8_t &>(element);
         } else {
             R place = (R(value_of(element)) - origin) * scale - R(0.5); /* Whole in mid-bin. */
             R shifted = place + WHOLE;
             R bin = shifted - WHOLE;
-            if (!(fabs(place - bin) < sure))
-                return find_bin<T>(params, double(value_of(element)));
-            if (fabs(bin - middle) > middle)
-                return -1;
+            is_sure = fabs(place - bin) < sure;
             if constexpr (sizeof(R) == 4)
-                return __float_as_int(shifted) - __float_as_int(WHOLE);
+                return is_sure
+                           ? min(__float_as_uint(shifted) - __float_as_uint(WHOLE), unsigned(count))
+                           : count;
             else
-                return __double2loint(shifted);
+                return is_sure && fabs(bin - middle) <= middle ? __double2loint(shifted) : count;
         }
+    }
+
+    /* Or -1. */
+    __device__ int of(const histogram_params &params, T element) const
+    {
+        bool is_sure = false;
+        int slot = estimate(element, is_sure);
+        if (!is_sure)
+            return find_bin<T>(params, double(value_of(element)));
+        return slot < count ? slot : -1;
     }
 
     __device__ int bin_of(const histogram_params &params, int slot) const
@@ -82,24 +93,41 @@ template <class T> struct Slots {
     }
 };
 
-template <class T, class Tally> __device__ void sweep(const T *x, uint64_t count, Tally tally)
+/* Values near an edge wait until the rest of their tile is counted, and are then read again. */
+template <class T, class Tally>
+__device__ void sweep(const histogram_params &params, const Slots<T> &slots, const T *x,
+                      uint64_t count, Tally tally)
 {
+    auto tally_carefully = [&](T element) {
+        if (int slot = slots.of(params, element); slot >= 0)
+            tally(slot);
+    };
     constexpr int N = PACK_BYTES / sizeof(T);
     constexpr int TILE = THREADS * LOADS_IN_FLIGHT;
     uint64_t head = min(count, uint64_t{-reinterpret_cast<uintptr_t>(x) % PACK_BYTES / sizeof(T)});
     uint64_t tiles = (count - head) / (TILE * N);
     for (uint64_t tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
+        const T *own = x + head + (tile * TILE + threadIdx.x) * N;
         Pack<T, N> packs[LOADS_IN_FLIGHT];
 #pragma unroll
         for (int u = 0; u < LOADS_IN_FLIGHT; u++)
-            packs[u] = load_pack<N>(x + head + (tile * TILE + u * THREADS + threadIdx.x) * N);
+            packs[u] = load_pack<N>(own + u * THREADS * N);
+        unsigned doubtful = 0; /* Bytes never are, and of the rest a thread has 32 at most. */
 #pragma unroll
-        for (int k = 0; k < LOADS_IN_FLIGHT * N; k++)
-            tally(packs[k / N].at[k % N]);
+        for (int k = 0; k < LOADS_IN_FLIGHT * N; k++) {
+            bool is_sure = false;
+            tally(slots.estimate(packs[k / N].at[k % N], is_sure));
+            if (!is_sure)
+                doubtful |= 1U << k % 32;
+        }
+        for (; doubtful; doubtful &= doubtful - 1) {
+            int k = __ffs(doubtful) - 1;
+            tally_carefully(own[k / N * THREADS * N + k % N]);
+        }
     }
     uint64_t tiled = tiles * TILE * N;
     for (uint64_t i = thread_in_grid(); i < count - tiled; i += gridDim.x * THREADS)
-        tally(x[i < head ? i : i + tiled]);
+        tally_carefully(x[i < head ? i : i + tiled]);
 }
 
 template <class T>
@@ -107,15 +135,12 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     histogram(const __grid_constant__ histogram_params params, Slots<T> slots, int copies,
               const T *x, uint64_t count, Count *totals)
 {
-    __shared__ unsigned counts[SHARED_COUNTS];
+    __shared__ unsigned counts[SHARED_COUNTS + 32]; /* The slot after the last is never read. */
     for (int i = threadIdx.x; i < slots.count * copies; i += THREADS)
         counts[i] = 0;
     __syncthreads();
     unsigned *mine = counts + threadIdx.x % copies;
-    sweep(x, count, [&](T element) {
-        if (int slot = slots.of(params, element); slot >= 0)
-            atomicAdd(mine + slot * copies, 1U);
-    });
+    sweep(params, slots, x, count, [&](int slot) { atomicAdd(mine + slot * copies, 1U); });
     __syncthreads();
     for (int slot = threadIdx.x; slot < slots.count; slot += THREADS) {
         Count sum = 0;
