@@ -66,8 +66,8 @@ cudaError_t launch_cooperative(void (*kernel)(Arguments), const device *card, ui
     uint64_t resident = uint64_t(each) * card->gpu.multiprocessors;
     unsigned blocks = std::min(resident, std::max<uint64_t>(wanted, 1));
     void *list[] = {&arguments};
-    return cudaLaunchCooperativeKernel(kernel, blocks, threads, list, shared_bytes,
-                                       cuda_stream(card));
+    return cudaLaunchCooperativeKernel(reinterpret_cast<const void *>(kernel), blocks, threads,
+                                       list, shared_bytes, cuda_stream(card));
 }
 
 } // namespace warpq
