@@ -79,7 +79,8 @@ def test_without_a_gpu_auto_says_why_it_took_the_cpu_and_cuda_fails(daemon):
     hidden = {"CUDA_VISIBLE_DEVICES": ""}
     (worker,) = daemon.start_pool(1, backend="auto", env=hidden)
     assert (worker["backend"], worker["gpu"]) == ("cpu", None)
-    assert "using the CPU back end, because" in daemon.log.read_text()
+    # The line comes through mpirun, so the worker's joining can overtake it.
+    until(lambda: "using the CPU back end, because" in daemon.log.read_text(), "the reason")
     assert daemon.get("/readyz")["status"] == "ok"
     command = [*MPIRUN, "-np", "2", "env", "CUDA_VISIBLE_DEVICES=", BIN / "warpq-worker"]
     assert "cannot use the CUDA back end" in refusal(
