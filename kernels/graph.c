@@ -18,7 +18,6 @@ void graph_op_read(struct op_layout *layout, enum graph_part part)
     layout->inputs[layout->input_count++] = (struct op_input_layout){
         .name = "graph",
         .whole = !by_edge,
-        .dtype = shape.dtype,
         .bytes_per_unit = (double)shape_bytes(&shape) / (double)(layout->graph->vertices + 1),
         .graph_part = (int)part};
 }

@@ -14,7 +14,7 @@
 #define MAGIC "\x93warpq graph, version "
 #define FIRST_LINE MAGIC "1\n"
 
-enum { HEADER_BYTES = 512, NUMBER_BYTES = 21 };
+enum { HEADER_BYTES = 512 };
 
 json_t *graph_facts_to_json(const struct graph_facts *facts)
 {
@@ -190,11 +190,13 @@ enum status graph_labels_read(int fd, const struct graph_facts *facts, struct ra
         return read_names(fd, facts, indices, texts, err);
     uint64_t *keys = alloc_zeroed(indices.count, sizeof *keys);
     enum status status = read_words(fd, graph_label_offsets(facts).keys, indices, keys, err);
-    char *at = *texts = alloc_zeroed(indices.count, NUMBER_BYTES);
+    char *at = *texts = alloc_zeroed(indices.count, GRAPH_MAX_NUMBER_BYTES);
     for (uint64_t i = 0; i < indices.count; i++)
-        at += 1 + (facts->signed_labels
-                       ? snprintf(at, NUMBER_BYTES, "%" PRId64, (int64_t)(keys[i] ^ GRAPH_SIGN_BIT))
-                       : snprintf(at, NUMBER_BYTES, "%" PRIu64, keys[i]));
+        if (facts->signed_labels)
+            at += 1 + snprintf(at, GRAPH_MAX_NUMBER_BYTES, "%" PRId64,
+                               (int64_t)(keys[i] ^ GRAPH_SIGN_BIT));
+        else
+            at += 1 + snprintf(at, GRAPH_MAX_NUMBER_BYTES, "%" PRIu64, keys[i]);
     free(keys);
     return status;
 }

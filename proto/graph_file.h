@@ -13,6 +13,7 @@
 #include "proto/graph.h"
 
 #define GRAPH_MAX_NAME_BYTES 4096
+#define GRAPH_MAX_NUMBER_BYTES 21 /* As text, with its NUL. */
 #define GRAPH_SIGN_BIT ((uint64_t)1 << 63)
 
 json_t *graph_facts_to_json(const struct graph_facts *facts);
@@ -35,8 +36,8 @@ uint64_t graph_name_key(const char *name, uint64_t index);
 enum status graph_label_find(int fd, const struct graph_facts *facts, const char *text, bool *found,
                              uint64_t *index, struct error *err);
 
-/* The labels of those indices, one after another and each with a NUL. A name need not be UTF-8.
- * The caller frees `*texts`, after an error too, and keeps the range to some thousands. */
+/* The labels of those indices, one after another and each with a NUL. The caller frees `*texts`,
+ * after an error too, and keeps the range to some thousands. */
 enum status graph_labels_read(int fd, const struct graph_facts *facts, struct range indices,
                               char **texts, struct error *err);
 

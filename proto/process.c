@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <uv.h>
 
 #include "proto/base.h"
 
@@ -29,6 +30,12 @@ int process_cores(void)
 {
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+uint64_t process_memory_bytes(void)
+{
+    uint64_t allowed = uv_get_constrained_memory();
+    return min_u64(uv_get_total_memory(), allowed ? allowed : UINT64_MAX);
 }
 
 enum status process_start_thread(void *(*serve)(void *), void *argument, struct error *err)

@@ -2,6 +2,8 @@
 #ifndef WARPQ_PROTO_PROCESS_H
 #define WARPQ_PROTO_PROCESS_H
 
+#include <stdint.h>
+
 #include "proto/error.h"
 
 /* Makes a closed peer or a file-size limit an error, not a signal; keeps some freed memory; and
@@ -10,6 +12,9 @@ unsigned process_prepare(void);
 
 /* How many cores this thread may run on; at least one. */
 int process_cores(void);
+
+/* The host's memory, or its control group's limit if that is less. */
+uint64_t process_memory_bytes(void);
 
 /* "exit code 1" or "signal 9 (Killed)", from what `waitpid` gave. The caller frees it. */
 char *process_describe_end(int wait_status);

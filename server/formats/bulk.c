@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#include <uv.h>
 
 #include "proto/base.h"
+#include "proto/process.h"
 
 #define LARGE_BYTES MIB(128)
 #define HUGE_PAGE_BYTES MIB(2)
@@ -16,8 +16,7 @@ enum status budget_check(uint64_t bytes, struct error *err)
 {
     if (bytes <= LARGE_BYTES)
         return WQ_OK;
-    uint64_t allowed = uv_get_constrained_memory();
-    uint64_t limit = min_u64(uv_get_total_memory(), allowed ? allowed : UINT64_MAX) / 2;
+    uint64_t limit = process_memory_bytes() / 2;
     if (bytes > limit)
         return FAIL(err, WQ_TOO_LARGE,
                     "converting the graph takes %" PRIu64 " bytes of memory or more, and the limit "

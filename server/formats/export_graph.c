@@ -4,10 +4,11 @@
 
 #include "proto/base.h"
 #include "proto/file.h"
+#include "proto/graph_file.h"
 #include "server/formats/export.h"
 #include "server/formats/number_text.h"
 
-enum { PIECE_UNITS = 16384, MAX_NUMBER_BYTES = 21 };
+enum { PIECE_UNITS = 16384 };
 
 static uint64_t count_vertices(const struct export_run *run)
 {
@@ -51,7 +52,7 @@ static enum status begin_walk(struct export_run *run, struct error *err)
 {
     const struct graph_facts *facts = &run->array.graph->facts;
     uint64_t text_bytes =
-        facts->name_bytes ? facts->name_bytes : facts->vertices * MAX_NUMBER_BYTES;
+        facts->name_bytes ? facts->name_bytes : facts->vertices * GRAPH_MAX_NUMBER_BYTES;
     struct walk *walk = run->state =
         calloc(1, sizeof *walk + facts->vertices * sizeof *walk->vertices + text_bytes);
     if (!walk)

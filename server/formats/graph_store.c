@@ -8,6 +8,7 @@
 
 #include "proto/base.h"
 #include "proto/graph_file.h"
+#include "proto/process.h"
 #include "server/formats/graph_labels.h"
 #include "server/formats/parallel.h"
 #include "server/formats/radix.h"
@@ -131,8 +132,8 @@ static void find_degrees(struct builder *builder)
 {
     uint64_t vertices = builder->facts->vertices;
     uint64_t count = builder->list.count;
-    builder->lanes =
-        min_u64(min_u64(parallel_cores(), parallel_slices(count)), 2 * count / vertices + 2);
+    builder->lanes = min_u64(min_u64((uint64_t)process_cores(), parallel_slices(count)),
+                             2 * count / vertices + 2);
     parallel_run_in(builder->lanes, count, count_in_lane, builder);
     parallel_run(vertices, add_lanes, builder);
 }

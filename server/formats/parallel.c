@@ -1,11 +1,11 @@
 #include "server/formats/parallel.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
 #include "proto/base.h"
 #include "proto/file.h"
+#include "proto/process.h"
 
 /* Fewer items are done before a thread has started. */
 enum { SLICE_ITEMS = 1 << 15, MAX_THREADS = 32, PIECE_BYTES = 1 << 20 };
@@ -17,13 +17,6 @@ struct run {
     size_t slices, threads;
     atomic_size_t started, claimed;
 };
-
-size_t parallel_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores)
-                                                           : MAX_THREADS;
-}
 
 size_t parallel_slices(uint64_t items)
 {
@@ -49,7 +42,8 @@ static void *work(void *argument)
 
 void parallel_run_in(size_t slices, uint64_t items, slice_function *function, void *context)
 {
-    size_t threads = slices > 1 ? min_u64(min_u64(parallel_cores(), MAX_THREADS), slices) : 1;
+    size_t threads =
+        slices > 1 ? min_u64(min_u64((uint64_t)process_cores(), MAX_THREADS), slices) : 1;
     work(&(struct run){function, context, items, slices, threads, 0, 0});
 }
 

@@ -17,8 +17,6 @@ struct slice {
 
 typedef void slice_function(void *context, struct slice slice);
 
-size_t parallel_cores(void);
-
 /* From 1 to MAX_SLICES. */
 size_t parallel_slices(uint64_t items);
 

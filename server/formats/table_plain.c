@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "proto/base.h"
-#include "server/formats/parallel.h"
+#include "proto/process.h"
 
 /* A number and its delimiter take at least two bytes. */
 enum { MAX_THREADS = 8, MAX_PARTS = 16, PART_BYTES = 1 << 19, PART_NUMBERS = PART_BYTES / 2 };
@@ -77,7 +77,7 @@ static void start_batch(struct batch *batch, const char *text, size_t length)
         part->end = at = last + 1;
         part->reals = batch->plain->room + batch->count * PART_NUMBERS;
     }
-    size_t threads = min_u64(min_u64(parallel_cores(), MAX_THREADS), batch->count);
+    size_t threads = min_u64(min_u64((uint64_t)process_cores(), MAX_THREADS), batch->count);
     while (batch->helper_count + 1 < threads &&
            pthread_create(&batch->helpers[batch->helper_count], NULL, help, batch) == 0)
         batch->helper_count++;

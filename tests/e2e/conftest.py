@@ -49,6 +49,13 @@ def empty(tmp_path_factory):
         yield service
 
 
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    """Another, for tests that upload and download."""
+    with Service(tmp_path_factory.mktemp("store")) as service:
+        yield service
+
+
 @pytest.fixture
 def service(daemon, backend):
     """The same, for a test that starts pools on each back end."""

@@ -11,15 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from harness import Service
-
 RANDOM = np.random.default_rng(0)
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("exports")) as service:
-        yield service
 
 
 def export(service, x, form):

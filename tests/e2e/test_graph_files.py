@@ -15,17 +15,11 @@ import scipy.io
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from harness import Service, npy_bytes
+from harness import npy_bytes
 
 PAGE = 4096
 LAST = 1 << 31
 BANNER = "%%MatrixMarket matrix coordinate "
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("graph_files")) as service:
-        yield service
 
 
 def send(service, status, text, options):

@@ -11,20 +11,12 @@ import pytest
 import scipy.io
 from numpy.testing import assert_array_equal
 
-from harness import Service
-
 NAN = np.nan
 WANT = np.array([[1, 1234.5, -3], [2, 0.25, 40000], [3, 17.125, 5]])
 ROWS = "1,1234.5,-3\n2,0.25,40000\n3,17.125,5\n"
 CLEAN = "time,height,mass\n" + ROWS
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 NAMED = "name,height,mass\nAda,1.5,60\nBo,1.75,NA\nCy,2,80\n"
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("tables")) as service:
-        yield service
 
 
 def send(service, status, text, options):

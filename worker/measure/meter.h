@@ -13,7 +13,7 @@
 /* One call of an op's code or of a collective. It may launch any number of kernels. */
 struct metered_call {
     const struct plan_step *step;
-    const char *role; /* NULL for the op's main work; else "finish", "round" or "gather". */
+    const char *role; /* NULL for the op's main work; else such as "finish" or "gather". */
     enum stage stage;
     struct cost cost;
     const char *bytes_from;

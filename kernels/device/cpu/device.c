@@ -7,9 +7,9 @@
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uv.h>
 
 #include "proto/base.h"
+#include "proto/process.h"
 
 /* An equal share of the host's memory, or its control group's. Not of the free pages: the page
  * cache fills those, and gives way. */
@@ -103,9 +103,7 @@ struct device *cpu_device_open(int threads, int ranks_on_host)
         .queue_check = cpu_queue_wait,
     };
     static struct device device = {.ops = &ops, .backend = BACKEND_CPU};
-    uint64_t allowed = uv_get_constrained_memory();
-    share_bytes =
-        min_u64(uv_get_total_memory(), allowed ? allowed : UINT64_MAX) / (uint64_t)ranks_on_host;
+    share_bytes = process_memory_bytes() / (uint64_t)ranks_on_host;
     if (!getenv("OMP_NUM_THREADS"))
         omp_set_num_threads(threads);
     return &device;
