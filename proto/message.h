@@ -9,7 +9,7 @@
 
 #include "proto/error.h"
 
-#define PROTOCOL_VERSION 4
+#define PROTOCOL_VERSION 5
 
 /* Each end of a link speaks at least this often, and gives the other up after this many beats of
  * silence. Counting beats, not seconds, means that our own stall never condemns the peer. */

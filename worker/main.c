@@ -51,6 +51,8 @@ int main(int argc, char **argv)
     const struct flag flags[] = {
         {"state", "DIR", STATE_FLAG_HELP, .text = &options.state},
         {"access", "FILE", "a copy of the daemon's worker.json", .text = &options.access},
+        {"remote-data", NULL, "never touch the daemon's folder [where it is out of sight]",
+         .on = &options.remote_data},
         {"backend", "auto|cuda|cpu", "where kernels run [auto]", .choice = (int *)&options.backend,
          .choices = backend_names},
         {"device-memory", "SIZE", "the most that jobs and cached arrays may take [all]",

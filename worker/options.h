@@ -15,6 +15,7 @@ struct worker_options {
     uint64_t chunk_bytes;                             /* 0 to go by the job. */
     int reader_threads;                               /* 0 to go by the cores. */
     bool share_gpu;
+    bool remote_data; /* Never touch the daemon's folder. */
     bool no_overlap;
     const char *toolkit;
     uint64_t compile_memory_bytes;

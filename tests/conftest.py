@@ -104,7 +104,7 @@ def pytest_terminal_summary(terminalreporter):
     skipped = defaultdict(Counter)
     for report in terminalreporter.stats.get("skipped", []):
         reason = report.longrepr[2].removeprefix("Skipped: ")
-        skipped[reason][report.nodeid.split("[")[0].removeprefix("tests/e2e/")] += 1
+        skipped[reason][report.nodeid.split("[")[0].removeprefix("tests/")] += 1
     for reason, tests in skipped.items():
         terminalreporter.section(f"skipped: {reason}")
         for test, cases in sorted(tests.items()):
