@@ -48,7 +48,7 @@ size_t cluster_group_end(const struct cluster *cluster, size_t first)
 
 bool seat_meets(const struct seat *seat, struct need need)
 {
-    return (need.backend == BACKEND_AUTO || need.backend == seat->backend) &&
+    return !seat->draining && (need.backend == BACKEND_AUTO || need.backend == seat->backend) &&
            (seat->user_code || !need.user_code);
 }
 

@@ -8,13 +8,25 @@
 /* Weights are for a GPU. */
 #define CPU_SLOWDOWN 100
 
-const char *const seat_state_names[SEAT_STATE_COUNT] = {"idle", "busy", "starting"};
+const char *const seat_state_names[SEAT_STATE_COUNT] = {"idle", "busy", "starting", "draining"};
 
 enum seat_state seat_state(const struct seat *seat)
 {
+    if (seat->draining)
+        return SEAT_DRAINING;
     if (!seat->ready)
         return SEAT_STARTING;
     return seat->tasks > 0 ? SEAT_BUSY : SEAT_IDLE;
+}
+
+void seat_set_ready(struct seat *seat, bool ready)
+{
+    seat->ready = ready;
+}
+
+void seat_set_draining(struct seat *seat, bool draining)
+{
+    seat->draining = draining;
 }
 
 bool seat_has_room(const struct seat *seat)
@@ -42,6 +54,16 @@ void seat_remove_duty(struct seat *seat, int index)
     seat->closed &= index > 0;
     memmove(&seat->duties[index], &seat->duties[index + 1],
             (size_t)(seat->tasks - index) * sizeof *seat->duties);
+}
+
+void seat_begin_duty(struct seat *seat, int index)
+{
+    seat->duties[index].begun = true;
+}
+
+void seat_orphan_duty(struct seat *seat, int index)
+{
+    seat->duties[index].ticket = NULL;
 }
 
 int seat_next_stuck(const struct seat *seat, int after)

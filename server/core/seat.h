@@ -5,6 +5,7 @@
 
 #include "proto/id.h"
 #include "server/core/queue.h"
+#include "server/core/site.h"
 
 /* A line may always have this many tasks: one saving, one computing and one reading. It may have
  * more while they weigh less than this together, which is enough to cover a trip to the daemon. */
@@ -33,7 +34,11 @@ struct seat {
     int rank;
     enum backend backend;
     bool user_code; /* It can compile it, and may. */
-    bool ready;     /* It has an executor. */
+    struct site site;
+
+    /* Once it is in a cluster, what follows changes only through the calls below. */
+    bool ready;    /* It has an executor. */
+    bool draining; /* It is about to leave, and no job may count on it. */
 
     struct duty duties[SEAT_MAX_TASKS]; /* In the order that they were sent. */
     int tasks;
@@ -44,11 +49,14 @@ struct seat {
     struct name_list holdings[2]; /* Of its executor, and of its guest. */
 };
 
-enum seat_state { SEAT_IDLE, SEAT_BUSY, SEAT_STARTING, SEAT_STATE_COUNT };
+enum seat_state { SEAT_IDLE, SEAT_BUSY, SEAT_STARTING, SEAT_DRAINING, SEAT_STATE_COUNT };
 
 extern const char *const seat_state_names[SEAT_STATE_COUNT];
 
 enum seat_state seat_state(const struct seat *seat);
+
+void seat_set_ready(struct seat *seat, bool ready);
+void seat_set_draining(struct seat *seat, bool draining);
 
 /* Whether another task may join those that it has. */
 bool seat_has_room(const struct seat *seat);
@@ -56,6 +64,10 @@ bool seat_has_room(const struct seat *seat);
 /* Appends a duty for the ticket, which the caller completes. */
 struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t serial);
 void seat_remove_duty(struct seat *seat, int index);
+
+/* Either way, the duty can no longer be recalled. */
+void seat_begin_duty(struct seat *seat, int index);
+void seat_orphan_duty(struct seat *seat, int index);
 
 /* The next duty after index `after` that has not begun and has more than brief work before it; or
  * the count of tasks. Such a job still competes with those in the queue. */

@@ -125,6 +125,12 @@ static void note(struct series *series, enum family family, double value)
         series->buckets[family][i] += i == BOUNDS || value <= bucket_bounds_s[i];
 }
 
+struct metric_source metrics_source(struct metrics *metrics, const char *host, const char *gpu)
+{
+    (void)metrics;
+    return (struct metric_source){host, gpu};
+}
+
 void metrics_count_job(struct metrics *metrics, const struct job_record *ended, enum status code)
 {
     const char *op = ended->op ? ended->op : "steps";

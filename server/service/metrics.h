@@ -23,6 +23,9 @@ struct metric_gauges {
     const struct cluster *cluster;
 };
 
+/* The texts must outlive the source. */
+struct metric_source metrics_source(struct metrics *metrics, const char *host, const char *gpu);
+
 void metrics_count_job(struct metrics *metrics, const struct job_record *ended, enum status code);
 void metrics_count_figures(struct metrics *metrics, struct metric_source source,
                            struct figures figures);

@@ -46,7 +46,7 @@ void status_scrape(struct asker *asker)
 enum status status_check_ready(const struct service *service, struct error *err)
 {
     for (size_t i = 0; i < service->cluster.count; i++)
-        if (service->cluster.seats[i]->ready)
+        if (service->cluster.seats[i]->ready && !service->cluster.seats[i]->draining)
             return WQ_OK;
     return FAIL(err, WQ_UNAVAILABLE, "no worker can take jobs; those submitted now will wait");
 }

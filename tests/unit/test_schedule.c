@@ -149,6 +149,20 @@ TEST(auto_uses_the_cpu_only_while_no_cuda_worker_is_connected)
     assert_ptr_equal(world.placement.seats[0], cpu);
 }
 
+TEST(a_draining_worker_gets_nothing_and_counts_for_nothing)
+{
+    struct seat *cpus = add_pool('a', BACKEND_CPU, 2);
+    seat_set_draining(add_pool('b', BACKEND_CUDA, 1), true);
+    seat_set_draining(&cpus[0], true);
+    assert_int_equal(seat_state(&cpus[0]), SEAT_DRAINING);
+    assert_int_equal(cluster_largest_gang(&world.cluster, (struct need){BACKEND_CPU, false}), 1);
+    submit((struct ticket){.gpus = 2});
+    struct ticket *small = line_up(0, 1e-5);
+    assert_ptr_equal(dispatch(), small);
+    assert_ptr_equal(world.placement.seats[0], &cpus[1]);
+    assert_null(dispatch());
+}
+
 TEST(a_line_takes_many_brief_jobs_or_three_long_ones)
 {
     struct seat *seat = add_pool('a', BACKEND_CUDA, 1);
@@ -297,6 +311,8 @@ int main(void)
                                   clear_world),
         cmocka_unit_test_teardown(a_job_takes_the_tightest_pool_that_fits, clear_world),
         cmocka_unit_test_teardown(auto_uses_the_cpu_only_while_no_cuda_worker_is_connected,
+                                  clear_world),
+        cmocka_unit_test_teardown(a_draining_worker_gets_nothing_and_counts_for_nothing,
                                   clear_world),
         cmocka_unit_test_teardown(a_line_takes_many_brief_jobs_or_three_long_ones, clear_world),
         cmocka_unit_test_teardown(
