@@ -32,19 +32,19 @@ struct site site_of(const json_t *identity)
     return site;
 }
 
-static enum reach claim(const struct site *from, const struct site *to)
+static enum distance claim(const struct site *from, const struct site *to)
 {
     int i = find_peer(from, to->gpu);
     if (i == from->peer_count)
-        return REACH_HOST;
-    return from->peers[i].nvlink ? REACH_NVLINK : REACH_PEER;
+        return DISTANCE_HOST;
+    return from->peers[i].nvlink ? DISTANCE_NVLINK : DISTANCE_PEER;
 }
 
-enum reach site_reach(const struct site *a, const struct site *b)
+enum distance site_distance(const struct site *a, const struct site *b)
 {
     if (a->host != b->host)
-        return REACH_NETWORK;
-    enum reach there = claim(a, b);
-    enum reach back = claim(b, a);
+        return DISTANCE_NETWORK;
+    enum distance there = claim(a, b);
+    enum distance back = claim(b, a);
     return there > back ? there : back;
 }

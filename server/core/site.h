@@ -8,8 +8,8 @@
 
 #define SITE_MAX_PEERS 32
 
-/* How well two workers of a pool are joined, from best to worst. */
-enum reach { REACH_NVLINK, REACH_PEER, REACH_HOST, REACH_NETWORK, REACH_COUNT };
+/* What lies between two workers, from best to worst. */
+enum distance { DISTANCE_NVLINK, DISTANCE_PEER, DISTANCE_HOST, DISTANCE_NETWORK, DISTANCE_COUNT };
 
 struct site {
     uint64_t host, gpu; /* A worker without a GPU has 0. */
@@ -24,6 +24,6 @@ struct site {
 struct site site_of(const json_t *identity);
 
 /* A link counts only as far as both its ends claim it. */
-enum reach site_reach(const struct site *a, const struct site *b);
+enum distance site_distance(const struct site *a, const struct site *b);
 
 #endif
