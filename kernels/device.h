@@ -25,6 +25,7 @@ struct gpu_info {
     double peak_bytes_per_s, clock_hz;
     uint64_t flush_bytes; /* Reading this much leaves nothing else in the cache. */
     char peers[GPU_MAX_PEERS][GPU_UUID_SIZE]; /* The cards whose memory it reaches directly. */
+    bool peer_is_nvlink[GPU_MAX_PEERS];
     int peer_count;
 };
 

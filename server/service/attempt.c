@@ -39,11 +39,11 @@ static void tell_members(struct attempt *attempt, const char *type, const void *
                          blob_bytes);
 }
 
-static void begin(struct duty *duty, bool is_stored_now)
+static void begin(struct seat *seat, int index, bool is_stored_now)
 {
-    const struct attempt *attempt = duty->attempt;
+    const struct attempt *attempt = seat->duties[index].attempt;
     struct job *job = attempt->job;
-    duty->begun = true;
+    seat_begin_duty(seat, index);
     if (!job || job->record.state != JOB_QUEUED)
         return;
     for (int m = 0; m < attempt->members; m++)
@@ -58,7 +58,7 @@ static void begin(struct duty *duty, bool is_stored_now)
 static void begin_first(struct seat *seat)
 {
     if (seat->tasks > 0)
-        begin(&seat->duties[0], seat->duties[0].weight_s >= SEAT_BRIEF_S);
+        begin(seat, 0, seat->duties[0].weight_s >= SEAT_BRIEF_S);
 }
 
 /* What all members are told. Only a gang needs to agree on its memory. */
@@ -225,7 +225,7 @@ static void hear_done(struct worker *worker, int index, const struct message *me
     struct duty *duty = &worker->seat.duties[index];
     struct message *done = &duty->attempt->dones[duty->member];
     *done = message_copy(message);
-    begin(duty, false);
+    begin(&worker->seat, index, false);
     correct_start(duty->attempt, done);
     metrics_count_figures(&worker->service->metrics, worker->source, figures_of(done));
     finish_duty(worker, index, error ? &failure : NULL);
@@ -261,7 +261,7 @@ void attempt_hear(struct worker *worker, const struct message *message)
     if (message_is(message, "done"))
         hear_done(worker, index, message);
     else if (message_is(message, "began"))
-        begin(&seat->duties[index], true);
+        begin(seat, index, true);
     else if (wanted && message_is(message, "ready"))
         hear_ready(attempt, json_text_at(message->head, "communicator"));
     else if (wanted && message_is(message, "token"))
@@ -295,5 +295,5 @@ void attempt_abandon(struct job *job)
     for (int m = 0; m < attempt->members; m++)
         for (int d = 0; attempt->workers[m] && d < attempt->workers[m]->seat.tasks; d++)
             if (attempt->workers[m]->seat.duties[d].attempt == attempt)
-                attempt->workers[m]->seat.duties[d].ticket = NULL;
+                seat_orphan_duty(&attempt->workers[m]->seat, d);
 }

@@ -32,19 +32,21 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
         return FAIL(err, WQ_INVALID, "the worker names no back end");
     struct seat seat = {.rank = (int)json_integer_at(identity, "rank"),
                         .backend = (enum backend)backend,
-                        .user_code = !json_member(identity, "user_code_off")};
+                        .user_code = !json_member(identity, "user_code_off"),
+                        .site = site_of(identity)};
     text_copy(seat.pool, sizeof seat.pool, json_text_at(identity, "pool"));
     TRY(check_seat_is_free(&service->cluster, &seat, err));
 
     const json_t *gpu = json_member(identity, "gpu");
     struct worker *worker = NEW(struct worker);
-    *worker = (struct worker){
-        .seat = seat,
-        .service = service,
-        .channel = channel,
-        .identity = json_incref(identity),
-        .id_text = json_take_text(json_string(json_text_at(identity, "id"))),
-        .source = {json_text_at(identity, "host"), gpu ? json_text_at(gpu, "uuid") : "cpu"}};
+    *worker =
+        (struct worker){.seat = seat,
+                        .service = service,
+                        .channel = channel,
+                        .identity = json_incref(identity),
+                        .id_text = json_take_text(json_string(json_text_at(identity, "id"))),
+                        .source = metrics_source(&service->metrics, json_text_at(identity, "host"),
+                                                 gpu ? json_text_at(gpu, "uuid") : "cpu")};
     cluster_add(&service->cluster, &worker->seat);
     log_info("worker %s joined from %s, with the %s back end", json_text_at(identity, "id"),
              worker->source.host, backend_names[backend]);
@@ -108,7 +110,7 @@ static void note_status(struct worker *worker, const json_t *status)
         note_child_gone(worker, false);
     if (!guest_pid)
         note_child_gone(worker, true);
-    worker->seat.ready = ready;
+    seat_set_ready(&worker->seat, ready);
     worker->executor_pid = json_integer_at(status, "executor_pid");
     worker->guest_pid = guest_pid;
 }
@@ -118,7 +120,7 @@ static void on_message(void *joined, const struct message *message)
     struct worker *worker = joined;
     if (message_is(message, "leaving")) {
         worker->leaving = true;
-        worker->seat.ready = false;
+        seat_set_draining(&worker->seat, true);
         channel_close(worker->channel, "it was told to stop");
         return;
     }

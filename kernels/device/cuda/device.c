@@ -195,6 +195,15 @@ static void format_uuid(const cudaUUID_t *uuid, char text[GPU_UUID_SIZE])
     }
 }
 
+/* CUDA does not name a link's kind, but only NVLink carries all of its atomic operations. */
+static bool is_nvlink(int from, int to)
+{
+    int atomics = 0;
+    return cudaDeviceGetP2PAttribute(&atomics, cudaDevP2PAttrNativeAtomicSupported, from, to) ==
+               cudaSuccess &&
+           atomics;
+}
+
 static void find_peers(struct gpu_info *gpu, int count)
 {
     for (int other = 0; other < count && gpu->peer_count < GPU_MAX_PEERS; other++) {
@@ -202,8 +211,10 @@ static void find_peers(struct gpu_info *gpu, int count)
         struct cudaDeviceProp properties;
         if (other != gpu->ordinal &&
             cudaDeviceCanAccessPeer(&reaches, gpu->ordinal, other) == cudaSuccess && reaches &&
-            cudaGetDeviceProperties(&properties, other) == cudaSuccess)
+            cudaGetDeviceProperties(&properties, other) == cudaSuccess) {
+            gpu->peer_is_nvlink[gpu->peer_count] = is_nvlink(gpu->ordinal, other);
             format_uuid(&properties.uuid, gpu->peers[gpu->peer_count++]);
+        }
     }
 }
 
