@@ -61,6 +61,7 @@ target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::sqlite 
 
 warpq_sources(sources
   kernels/kernel.c kernels/device/cpu/*.c kernels/ops/*/cpu.c kernels/ops/*/solve.c
+  kernels/ops/*/cuts.c
   worker/rank/*.c worker/executor/*.c worker/comm/gang.c worker/comm/rank_link.c worker/comm/mpi_*.c
   worker/measure/advice.c worker/measure/meter.c worker/measure/report.c worker/measure/spans.c
   worker/measure/table.c worker/measure/timeline.c worker/compile/program_cache.c)

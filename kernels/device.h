@@ -35,7 +35,7 @@ struct device {
     struct gpu_info gpu; /* Zeros on the CPU. */
 };
 
-enum copy_direction { COPY_IN, COPY_OUT };
+enum copy_direction { COPY_IN, COPY_OUT, COPY_WITHIN };
 
 /* The lane calls may come from any thread, one thread a lane, and so may `queue_reached` and
  * `queue_check`. The others come from the opener's. */

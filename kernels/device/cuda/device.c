@@ -97,9 +97,11 @@ static enum status select_gpu(const struct device *device, struct error *err)
 static enum status copy_on(cudaStream_t stream, enum copy_direction direction, void *to,
                            const void *from, uint64_t bytes, struct error *err)
 {
-    enum cudaMemcpyKind kind =
-        direction == COPY_IN ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
-    return from_cuda(cudaMemcpyAsync(to, from, bytes, kind, stream), "start a copy", err);
+    static const enum cudaMemcpyKind kinds[] = {[COPY_IN] = cudaMemcpyHostToDevice,
+                                                [COPY_OUT] = cudaMemcpyDeviceToHost,
+                                                [COPY_WITHIN] = cudaMemcpyDeviceToDevice};
+    return from_cuda(cudaMemcpyAsync(to, from, bytes, kinds[direction], stream), "start a copy",
+                     err);
 }
 
 static enum status cuda_copy(struct device *device, int lane, enum copy_direction direction,
