@@ -21,6 +21,9 @@ struct ticket {
     bool user_code;
     bool alone; /* Its workers have no other task meanwhile. True of every gang. */
 
+    /* The names of the seats that it lost most recently, or 0. It takes others where it can. */
+    uint64_t shunned[2];
+
     /* See `plan_weigh`. The largest inputs that a worker might hold, largest first. */
     double host_s, kernels_s;
     struct ticket_input {

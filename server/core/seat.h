@@ -32,6 +32,7 @@ struct name_list {
 struct seat {
     char pool[ID_SIZE];
     int rank;
+    uint64_t name; /* A hash of its id. */
     enum backend backend;
     bool user_code; /* It can compile it, and may. */
     struct site site;
