@@ -33,7 +33,7 @@ void image_lay_out_filter(const struct shape *image, int reach, struct op_layout
 {
     layout->outputs[0] = *image;
     layout->split = SPLIT_ROWS;
-    layout->inputs[0].whole = true;
+    layout->inputs[0].at_once = true;
     layout->inputs[0].bytes_per_unit =
         (double)(shape_row_elements(image) * dtype_size(image->dtype));
     layout->filter = true;

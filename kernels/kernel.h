@@ -43,6 +43,7 @@ struct op_call {
 
     uint64_t first;        /* The run's place in the whole array. */
     uint64_t count;        /* Never zero. */
+    bool opens_share;      /* It is the member's first run. */
     uint64_t band_first;   /* A filter's: the row that `inputs[0]` points at. */
     struct op_tile tile;   /* It has no columns unless the call is for one. */
     struct solver *solver; /* For an op that solves, which has no run of units. */

@@ -21,6 +21,7 @@ enum op_split {
 struct op_input_layout {
     const char *name;
     bool whole;       /* Every unit needs all of this input. */
+    bool at_once;     /* A member needs all its own rows before it can begin. */
     bool exposed;     /* The kernel may write to it. */
     bool reread;      /* The step reads it again after the kernel. */
     enum dtype dtype; /* If the op changes this, the input passes through `cast` first. */
@@ -31,9 +32,9 @@ struct op_input_layout {
     int graph_part; /* An `enum graph_part`, if the op takes a graph. */
 };
 
-/* `lay_out` finds `spread` and the inputs' names and types filled in, and one output, "out". */
+/* `lay_out` finds `members` and the inputs' names and types filled in, and one output, "out". */
 struct op_layout {
-    bool spread; /* The job has several GPUs. */
+    int members; /* The job's GPUs. */
     struct op_input_layout inputs[OP_MAX_INPUTS];
     struct shape outputs[OP_MAX_OUTPUTS];
     const char *output_names[OP_MAX_OUTPUTS + 1];
@@ -47,12 +48,16 @@ struct op_layout {
     size_t scratch_bytes; /* Device memory for the kernels' own use. */
     bool carries;         /* The scratch memory keeps its contents from one call to the next. */
 
+    /* A member needs the sum of the first input's elements in the shares before its own, and gets
+     * that as one more input. The planner adds the reduction, which `stops_at_member`. */
+    bool wants_prefix, stops_at_member;
+
     /* The kernels' output passes through `cast` to this type. */
     bool casts_output;
     enum dtype final_dtype;
 
     /* Row i of the output needs only the first input's rows from i - reach to i + reach, so it can
-     * be made in bands. */
+     * be made in bands, and a member needs only a halo from the others. */
     bool filter;
     uint64_t reach;
 
@@ -63,6 +68,7 @@ struct op_layout {
      * the card. See kernels/solver.h. A graph op's members each have an even share of every input
      * that is not `whole`, and each ends with all of the output. */
     bool solves;
+    bool one_round;         /* It does not iterate, and so has no place at which to stop. */
     bool wants_spare;       /* Memory of the size of a member's share of the output. */
     double most_iterations; /* For a guess at its time. */
 

@@ -28,6 +28,12 @@ bool plan_input_is_whole(const struct plan_step *step, size_t input)
     return step->layout.split == SPLIT_NONE || step->layout.inputs[input].whole;
 }
 
+bool plan_input_is_awaited(const struct plan_step *step, size_t input)
+{
+    return plan_input_is_whole(step, input) || step->layout.inputs[input].at_once ||
+           step->layout.solves;
+}
+
 bool plan_output_is_whole(const struct plan_step *step)
 {
     return step->layout.split == SPLIT_NONE || step->layout.partial_bytes || step->op->takes_graph;

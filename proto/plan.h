@@ -57,7 +57,7 @@ static inline bool plan_array_is_stored(const struct plan_array *array)
 struct plan_step {
     const struct op *op;
     char name[NAME_SIZE]; /* Empty in a job without `steps`. */
-    bool implied;         /* A fill or a cast on behalf of the step `name`. */
+    bool implied;         /* A fill, a cast or a sum on behalf of the step `name`. */
     void *params;
     struct op_layout layout;
     struct plan_graph *graph;     /* If the op takes one. */
@@ -78,7 +78,7 @@ struct plan {
     size_t array_count, step_count, output_count;
     struct plan_graph *graphs; /* A list, so that none moves. */
     json_t *request;           /* Names and parameters point into it. */
-    bool spread;               /* Over several GPUs. */
+    int members;               /* The job's GPUs. */
 
     /* Whether that is so of any step. */
     bool user_code, compile_only, benchmark;
@@ -113,9 +113,12 @@ struct range plan_step_units(const struct plan *plan, const struct plan_step *st
 /* The size of one unit of an array that the step splits. */
 uint64_t plan_unit_bytes(const struct plan_step *step, const struct shape *shape);
 
-/* Whether each member needs all of an input, or ends with all of the output. */
+/* Whether each member needs all of an input, or ends with all of an output. */
 bool plan_input_is_whole(const struct plan_step *step, size_t input);
 bool plan_output_is_whole(const struct plan_step *step);
+
+/* Whether the input must be there before the step begins, and does not run through it. */
+bool plan_input_is_awaited(const struct plan_step *step, size_t input);
 
 struct cost plan_step_cost(const struct plan *plan, const struct plan_step *step, uint64_t units);
 

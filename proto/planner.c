@@ -78,6 +78,16 @@ static enum status convert_array(struct planner *planner, enum dtype dtype, size
     return status;
 }
 
+static enum status add_prefix(struct planner *planner, struct plan_step *step, struct error *err)
+{
+    size_t input = step->layout.input_count++;
+    step->inputs[input] = step->inputs[0];
+    step->layout.inputs[input] = (struct op_input_layout){.name = "prefix", .whole = true};
+    TRY(add_implied_step(planner, "reduce", NULL, &step->inputs[input], err));
+    planner->plan->steps[planner->plan->step_count - 1].layout.stops_at_member = true;
+    return WQ_OK;
+}
+
 static enum status lay_out_step(struct planner *planner, struct plan_step *step, json_t *params,
                                 struct error *err)
 {
@@ -91,7 +101,7 @@ static enum status lay_out_step(struct planner *planner, struct plan_step *step,
     }
     step->layout.output_names[0] = "out";
     step->layout.output_count = 1;
-    step->layout.spread = planner->plan->spread;
+    step->layout.members = planner->plan->members;
     TRY(step->op->lay_out(step->params, shapes, &step->layout, err));
     for (size_t o = 0; o < step->layout.output_count; o++)
         TRY(shape_check(&step->layout.outputs[o], err));
@@ -99,7 +109,7 @@ static enum status lay_out_step(struct planner *planner, struct plan_step *step,
         TRY(plan_graph_complete(planner->plan, planner->catalogue, step, err));
     for (size_t i = 0; i < step->layout.input_count; i++)
         TRY(convert_array(planner, step->layout.inputs[i].dtype, &step->inputs[i], err));
-    return WQ_OK;
+    return step->layout.wants_prefix ? add_prefix(planner, step, err) : WQ_OK;
 }
 
 /* `step` has its op and its inputs. */

@@ -9,7 +9,7 @@
 
 /* What a request may refer to. */
 struct catalogue {
-    const struct op *const *ops; /* Ends with NULL; holds `fill` and `cast`. */
+    const struct op *const *ops; /* Ends with NULL; holds `fill`, `cast` and `reduce`. */
 
     /* `array` has its `reference`, and is taken to be stored. This fills in the rest. */
     enum status (*find)(void *context, struct reference, struct plan_array *array, struct error *);
@@ -31,7 +31,7 @@ enum status step_find_op(const json_t *step, const struct op *const *ops, const 
 enum status step_find_name(const json_t *step, size_t index, char name[NAME_SIZE],
                            struct error *err);
 
-/* `plan` starts zeroed, but for `spread`. The caller releases it, after an error too. */
+/* `plan` starts zeroed, but for `members`. The caller releases it, after an error too. */
 enum status plan_build(json_t *request, const struct catalogue *catalogue, struct plan *plan,
                        struct error *err);
 

@@ -5,6 +5,12 @@
 
 #include "proto/base.h"
 
+struct range range_overlap(struct range a, struct range b)
+{
+    uint64_t first = max_u64(a.first, b.first);
+    return (struct range){first, max_u64(first, min_u64(range_end(a), range_end(b))) - first};
+}
+
 enum status shape_check(const struct shape *shape, struct error *err)
 {
     uint64_t elements = 1;

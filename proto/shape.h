@@ -26,6 +26,14 @@ struct range {
     uint64_t count;
 };
 
+static inline uint64_t range_end(struct range range)
+{
+    return range.first + range.count;
+}
+
+/* It may be empty. */
+struct range range_overlap(struct range a, struct range b);
+
 enum status shape_check(const struct shape *shape, struct error *err);
 
 uint64_t shape_elements(const struct shape *shape);

@@ -114,7 +114,7 @@ enum status spec_from_json(json_t *request, const struct catalogue *catalogue,
     for (const struct op *const *op = catalogue->ops; *op; op++)
         if (strcmp((*op)->name, json_text_at(request, "op")) == 0)
             spec->op = (*op)->name;
-    spec->plan.spread = spec->gpus > 1;
+    spec->plan.members = (int)spec->gpus;
     TRY(plan_build(request, catalogue, &spec->plan, err));
     return spec->plan.user_code ? place_user_code(spec, err) : WQ_OK;
 }

@@ -67,6 +67,22 @@ enum status call_gather_parts(struct runner *runner, struct task *task,
     return call_gather(runner, task, step, memory, parts, err);
 }
 
+enum status call_exchange(struct runner *runner, struct task *task, const struct plan_step *step,
+                          const struct letter *out, const struct letter *in, uint64_t most_bytes,
+                          struct error *err)
+{
+    struct cost received = {0, NAN};
+    for (int m = 0; m < task->gang.members; m++)
+        received.bytes += (double)in[m].bytes;
+    meter_begin_call(&task->meter,
+                     (struct metered_call){
+                         .step = step, .role = "exchange", .stage = STAGE_PEER, .cost = received});
+    enum status status =
+        runner->comm->exchange(runner->device, &task->gang, out, in, most_bytes, err);
+    meter_end_call(&task->meter);
+    return status;
+}
+
 enum status call_await_spills(struct runner *runner, struct task *task,
                               const struct plan_step *step, size_t inputs, struct error *err)
 {
@@ -116,7 +132,7 @@ enum status call_complete_inputs(struct runner *runner, struct task *task,
                                  const struct plan_step *step, size_t first, struct error *err)
 {
     for (size_t i = first; i < step->layout.input_count; i++)
-        if (plan_input_is_whole(step, i) || step->layout.solves)
+        if (plan_input_is_awaited(step, i))
             TRY(start_own_rows(runner, task, step->inputs[i], err));
     TRY(traffic_await(runner, task, &task->completing, err));
     for (size_t i = first; i < step->layout.input_count; i++)

@@ -24,6 +24,11 @@ enum status call_gather_parts(struct runner *runner, struct task *task,
                               const struct plan_step *step, char *memory, uint64_t part_bytes,
                               struct error *err);
 
+/* See `exchange` in comm.h. The task has its turn. */
+enum status call_exchange(struct runner *runner, struct task *task, const struct plan_step *step,
+                          const struct letter *out, const struct letter *in, uint64_t most_bytes,
+                          struct error *err);
+
 /* For a step that reads other members' rows of its first `inputs` from their source: waits until
  * all have written their own. */
 enum status call_await_spills(struct runner *runner, struct task *task,

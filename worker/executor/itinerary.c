@@ -45,8 +45,9 @@ static struct stop stop_for(const struct plan *plan, size_t s, uint64_t tile_abo
     stop.kind = needs_tiles(plan, step, tile_above) ? PASS_TILES : PASS_STREAM;
     if (step->layout.solves)
         stop.kind = PASS_SOLVE;
-    stop.banded =
-        step->layout.filter && shape_bytes(&plan->arrays[step->inputs[0]].shape) > tile_above;
+    stop.banded = step->layout.filter &&
+                  shape_share_bytes(&plan->arrays[step->inputs[0]].shape, 0, plan->members).count >
+                      tile_above;
     stop.alone = stop.kind != PASS_STREAM || stop.banded || step->layout.split == SPLIT_NONE;
     stop.idle = shape_elements(&step->layout.outputs[0]) == 0;
     return stop;
@@ -70,7 +71,7 @@ static void set_levels(const struct plan *plan, struct stop *stops, size_t *late
             floor = (stop->level = highest + 1) + 1;
         highest = max_u64(highest, stop->level);
         for (size_t i = 0; i < step->layout.input_count; i++) {
-            bool waits = stop->alone || plan_input_is_whole(step, i);
+            bool waits = stop->alone || plan_input_is_awaited(step, i);
             latest[step->inputs[i]] = max_u64(latest[step->inputs[i]], stop->level + waits + 1);
         }
     }
@@ -87,7 +88,7 @@ static size_t leader_of(const struct stop *stops, size_t s)
 static size_t streamed_array(const struct plan_step *step, size_t i)
 {
     if (i < step->layout.input_count)
-        return plan_input_is_whole(step, i) ? NONE : step->inputs[i];
+        return plan_input_is_awaited(step, i) ? NONE : step->inputs[i];
     return plan_output_is_whole(step) ? NONE : step->output;
 }
 

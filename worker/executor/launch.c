@@ -49,10 +49,11 @@ static enum status join_gang(const struct comm *comm, const struct gang *gang, b
 }
 
 /* The rank answers for a task that times out, and can say only what it was told. */
-static enum status lodge_log(const struct task *task, struct error *err)
+static enum status lodge_log(struct task *task, struct error *err)
 {
     json_t *log = console_text(&task->console);
-    if (json_string_length(log) == 0) {
+    task->compiler_log_bytes = json_string_length(log);
+    if (task->compiler_log_bytes == 0) {
         json_decref(log);
         return WQ_OK;
     }

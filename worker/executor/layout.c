@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "proto/base.h"
+#include "worker/executor/halo.h"
 #include "worker/executor/solve.h"
 
 /* The least that stays empty on each side of an array, in a task with a user's kernel. */
@@ -51,12 +52,14 @@ static void note_uses(struct layout *layout, size_t p, size_t place)
     bool banded = itinerary->passes[p].banded;
     if (banded)
         uses[step->inputs[0]].tiled = true;
-    for (size_t i = banded; i < step->layout.input_count; i++)
+    for (size_t i = banded; i < step->layout.input_count; i++) {
         note_use(&uses[step->inputs[i]], p, place, plan_input_is_whole(step, i));
-    for (size_t o = 0; o < step->layout.output_count; o++)
+        uses[step->inputs[i]].awaited |= plan_input_is_awaited(step, i);
+    }
+    for (size_t o = 0; o < step->layout.output_count; o++) {
         note_use(&uses[step->output + o], p, place, plan_output_is_whole(step));
-    for (size_t i = 0; i <= step->layout.input_count && step->layout.solves; i++)
-        uses[i < step->layout.input_count ? step->inputs[i] : step->output].solved = true;
+        uses[step->output + o].awaited |= step->layout.solves;
+    }
 }
 
 /* For the member with the largest share. */
@@ -76,7 +79,8 @@ static void route_array(struct layout *layout, size_t a, uint64_t spill_above)
     bool used = use->first_pass != SIZE_MAX;
     bool crosses = used && use->first_pass != use->last_pass;
     shard->held = use->whole ? (struct range){0, shape_bytes(&array->shape)} : shard->own;
-    shard->at_once = use->whole || use->solved || (crosses && bytes_held(layout, a) <= spill_above);
+    shard->at_once =
+        use->whole || use->awaited || (crosses && bytes_held(layout, a) <= spill_above);
     shard->spilled = array->origin == ARRAY_COMPUTED && shape_bytes(&array->shape) > 0 &&
                      (use->tiled || (use->made_in_tiles && used) || (crosses && !shard->at_once));
     shard->block_bytes = 0;
@@ -243,6 +247,8 @@ static void add_step_memory(struct layout *layout, const struct pass *pass, size
     if (step->layout.solves)
         add_buffer(layout, &state->partials,
                    sizeof(struct solve_note) * (size_t)layout->task->gang.members, place, place);
+    if (halo_is_needed(layout->task, pass, step))
+        add_buffer(layout, &state->seams, halo_seam_bytes(step), pass->first, last_place_of(pass));
     if (step->layout.wants_spare)
         add_buffer(layout, &state->spare,
                    shape_share_bytes(&step->layout.outputs[0], 0, layout->task->gang.members).count,

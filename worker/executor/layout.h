@@ -9,7 +9,7 @@ struct use {
     size_t first_pass, last_pass;   /* That want it on the device; the first is SIZE_MAX if none. */
     size_t first_place, last_place; /* The same, of steps. */
     bool whole;                     /* Some step needs all its rows at once. */
-    bool solved;                    /* Some step needs a member's rows at once. */
+    bool awaited;                   /* Some step needs a member's rows at once. */
     bool tiled;                     /* Some step reads it from its source, in tiles or bands. */
     bool made_in_tiles;
 };

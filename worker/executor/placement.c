@@ -54,7 +54,9 @@ static const char *why_no_less(const struct plan *plan)
     if (plan->user_code)
         return "a user's kernel takes its arrays whole, so it cannot stream";
     for (size_t s = 0; s < plan->step_count; s++)
-        if (plan->steps[s].layout.solves)
+        if (plan->steps[s].layout.one_round)
+            return "sort cannot stream; more gpus share out its elements";
+        else if (plan->steps[s].layout.solves)
             return "an op that iterates cannot stream; more gpus share out a grid or the edges, "
                    "but each holds every vertex";
     return "that is with all that can stream in the smallest chunks";

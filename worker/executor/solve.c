@@ -69,13 +69,11 @@ static enum status share_notes(struct solving *solving, struct solve_note *notes
 {
     struct solver *solver = &solving->solver;
     struct device *device = solving->runner->device;
-    struct range parts[GANG_MAX_MEMBERS];
-    for (int m = 0; m < solver->members; m++)
-        parts[m] = (struct range){(uint64_t)m * sizeof *notes, sizeof *notes};
     char *memory = solving->state->partials;
-    TRY(device->ops->queue_copy(device, COPY_IN, memory + parts[solver->member].first,
+    TRY(device->ops->queue_copy(device, COPY_IN, memory + (size_t)solver->member * sizeof *notes,
                                 &notes[solver->member], sizeof *notes, err));
-    TRY(gather(solver, memory, parts, err));
+    TRY(call_gather_parts(solving->runner, solving->task, solving->step, memory, sizeof *notes,
+                          err));
     return solver_read(solver, notes, memory, (size_t)solver->members * sizeof *notes, err);
 }
 
@@ -114,18 +112,7 @@ static enum status post_letters(struct solver *solver, const struct letter *out,
                                 const struct letter *in, uint64_t most_bytes, struct error *err)
 {
     struct solving *solving = self(solver);
-    struct task *task = solving->task;
-    struct cost received = {0, NAN};
-    for (int m = 0; m < solver->members; m++)
-        received.bytes += (double)in[m].bytes;
-    meter_begin_call(&task->meter, (struct metered_call){.step = solving->step,
-                                                         .role = "exchange",
-                                                         .stage = STAGE_PEER,
-                                                         .cost = received});
-    enum status status = solving->runner->comm->exchange(solving->runner->device, &task->gang, out,
-                                                         in, most_bytes, err);
-    meter_end_call(&task->meter);
-    return status;
+    return call_exchange(solving->runner, solving->task, solving->step, out, in, most_bytes, err);
 }
 
 static enum status await_letters(struct solver *solver, struct error *err)
@@ -168,8 +155,9 @@ static enum status solve(struct solving *solving, struct error *err)
     solving->first_call = task->meter.call_count;
     uint64_t start_ns = clock_steady_ns();
     TRY(op_kernels_for(step->op, call.device->backend)->run(&call, err));
-    note_outcome(solving->state->info, solving->solver.outcome,
-                 1e-9 * (double)(clock_steady_ns() - start_ns));
+    if (!step->layout.one_round)
+        note_outcome(solving->state->info, solving->solver.outcome,
+                     1e-9 * (double)(clock_steady_ns() - start_ns));
     if (task->meter.muted)
         json_object_set_new(solving->state->info, "measured_in_part", json_true());
     task->meter.muted = false;
@@ -194,7 +182,7 @@ enum status solve_pass(struct runner *runner, struct task *task, struct pass *pa
     /* Now, so that a job that is stopped leaves them for the next. */
     TRY(residents_keep(runner, task, err));
     TRY(turn_take(runner, task, err));
-    TRY(set_stoppable(task, true, err));
+    TRY(set_stoppable(task, !step->layout.one_round, err));
     TRY(solve(
         &(struct solving){.runner = runner, .task = task, .step = step, .state = &task->steps[s]},
         err));

@@ -4,6 +4,7 @@
 
 #include "proto/base.h"
 #include "worker/executor/calls.h"
+#include "worker/executor/halo.h"
 #include "worker/executor/residents.h"
 #include "worker/executor/traffic.h"
 #include "worker/executor/turn.h"
@@ -115,8 +116,9 @@ static enum status compute(struct stream *stream, const struct plan_step *step, 
     struct op_call call = call_for_step(stream->runner, task, step);
     call.first = units.first * each;
     call.count = units.count * each;
+    call.opens_share = chunk == 0;
     for (size_t i = 0; i < step->layout.input_count; i++)
-        call.inputs[i] = address_of(stream, step->inputs[i], plan_input_is_whole(step, i), chunk);
+        call.inputs[i] = address_of(stream, step->inputs[i], plan_input_is_awaited(step, i), chunk);
     if (stream->pass->banded) {
         struct parcel band = parcel_of(stream, &stream->pass->strands[0], chunk);
         call.inputs[0] = band.memory;
@@ -126,6 +128,8 @@ static enum status compute(struct stream *stream, const struct plan_step *step, 
                       ? partials_of(stream, step, task->gang.member)
                       : address_of(stream, step->output, plan_output_is_whole(step), chunk);
     task->last_step = (size_t)(step - stream->plan->steps);
+    if (halo_is_needed(task, stream->pass, step))
+        return halo_filter(stream->runner, task, step, &call, err);
     struct metered_call metered = {.step = step,
                                    .cost = plan_step_cost(stream->plan, step, call.count)};
     return call_op(task, op_kernels_for(step->op, call.device->backend)->run, &call, metered,
@@ -169,7 +173,9 @@ static enum status finish_reduction(struct stream *stream, const struct plan_ste
                           err));
     struct op_call call = call_for_step(stream->runner, task, step);
     call.inputs[0] = partials_of(stream, step, 0);
-    call.count = (uint64_t)task->gang.members;
+    /* The first member has no use for its prefix. */
+    call.count = step->layout.stops_at_member ? max_u64((uint64_t)task->gang.member, 1)
+                                              : (uint64_t)task->gang.members;
     call.output = task->shards[step->output].memory;
     struct cost cost = {
         (double)(call.count * partial_bytes + shape_bytes(&step->layout.outputs[0])), NAN};
@@ -208,6 +214,8 @@ static enum status open_stream(struct stream *stream, struct error *err)
             TRY(runner->device->ops->queue_zero(runner->device,
                                                 partials_of(stream, step, task->gang.member),
                                                 step->layout.partial_bytes, err));
+        if (halo_is_needed(task, pass, step))
+            TRY(halo_exchange(runner, task, step, err));
     }
     return WQ_OK;
 }

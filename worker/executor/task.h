@@ -39,6 +39,7 @@ struct step_state {
     size_t place;   /* In the itinerary. */
     char *partials; /* One for each member. */
     char *scratch, *spare;
+    char *seams;                 /* See halo.h. */
     void *first_arguments;       /* Of a solver's main kernel, on the host. */
     char *copies[OP_MAX_INPUTS]; /* For a kernel to spoil, of inputs that are needed again. */
     struct user_step *user;
@@ -116,6 +117,7 @@ struct task {
     struct unattended unattended;
     struct console console;
     json_t *log;
+    size_t compiler_log_bytes; /* At its start, and the same for every member of a gang. */
     bool shares_card;
     bool spoils_executor;
     bool left_gang_in_step; /* It was stopped where all members were. */

@@ -120,7 +120,7 @@ static struct driver driver_for(struct solver *solver)
     struct range rows = shape_share_rows(grid, solver->member, solver->members);
     uint64_t row_bytes = grid->dims[1] * dtype_size(grid->dtype);
     struct jacobi_scratch scratch = jacobi_carve(&(struct carver){.memory = call->scratch},
-                                                 solver->layout->spread ? row_bytes : 0);
+                                                 solver->layout->members > 1 ? row_bytes : 0);
     /* A halo comes from one neighbour, so it is no deeper than the smallest share that has rows. */
     uint64_t depth = solver->members > 1 ? grid->dims[0] / (uint64_t)solver->members : JACOBI_DEPTH;
     struct jacobi_loop loop = {.pass = {.dtype = grid->dtype,

@@ -38,7 +38,7 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
     struct image image;
     TRY(image_from_input(&jacobi_op, inputs, 2, &image, err));
     struct carver carver = {0};
-    jacobi_carve(&carver, layout->spread ? grid->dims[1] * dtype_size(grid->dtype) : 0);
+    jacobi_carve(&carver, layout->members > 1 ? grid->dims[1] * dtype_size(grid->dtype) : 0);
     layout->scratch_bytes = carver.bytes;
     layout->outputs[0] = *grid;
     layout->split = SPLIT_ROWS;

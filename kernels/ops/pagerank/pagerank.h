@@ -51,7 +51,7 @@ static inline struct pagerank_scratch pagerank_carve(struct carver *carver,
                                                      const struct op_layout *layout)
 {
     uint64_t vertices = layout->graph->vertices;
-    uint64_t chunks = layout->graph->entries / PAGERANK_CHUNK / (layout->spread ? 2 : 1) + 3;
+    uint64_t chunks = layout->graph->entries / PAGERANK_CHUNK / (layout->members > 1 ? 2 : 1) + 3;
     struct pagerank_scratch at;
     at.state = (struct pagerank_state *)carve(carver, 1, sizeof *at.state);
     at.ranks = (float *)carve(carver, vertices, sizeof(float));

@@ -72,7 +72,7 @@ static inline struct search_scratch search_carve(struct carver *carver,
                                                  const struct op_layout *layout)
 {
     uint64_t vertices = layout->graph->vertices;
-    uint64_t pieces = layout->graph->edges / SEARCH_PIECE_EDGES * (layout->spread ? 1 : 2) + 2;
+    uint64_t pieces = layout->graph->edges / SEARCH_PIECE_EDGES * (layout->members > 1 ? 1 : 2) + 2;
     struct search_scratch at;
     at.state = (struct search_state *)carve(carver, 1, sizeof *at.state);
     at.keys = (search_key *)carve(carver, vertices, sizeof *at.keys);
@@ -81,9 +81,9 @@ static inline struct search_scratch search_carve(struct carver *carver,
         at.lists[turn] = (uint32_t *)carve(carver, vertices, sizeof(uint32_t));
         at.pieces[turn] = (struct search_piece *)carve(carver, pieces, sizeof **at.pieces);
     }
-    at.told = (search_key *)carve(carver, layout->spread ? vertices : 0, sizeof *at.told);
+    at.told = (search_key *)carve(carver, layout->members > 1 ? vertices : 0, sizeof *at.told);
     at.news = (struct search_news *)carve(
-        carver, layout->spread ? search_news_room(vertices) + GANG_MAX_MEMBERS : 0,
+        carver, layout->members > 1 ? search_news_room(vertices) + GANG_MAX_MEMBERS : 0,
         sizeof *at.news);
     return at;
 }

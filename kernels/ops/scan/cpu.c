@@ -8,8 +8,10 @@ static enum status run(const struct op_call *call, struct error *err)
     bool exclusive = ((const struct scan_params *)call->params)->exclusive;
     bool real = dtype_kind(call->output_dtype) == KIND_FLOAT;
     union scalar *carry = call->scratch;
+    if (scan_takes_prefix(call))
+        *carry = element_load(call->input_dtypes[1], call->inputs[1], 0);
     union scalar sum = call->first > 0 ? *carry : (union scalar){0};
-    for (uint64_t i = 0, count = scan_count(call); i < count; i++) {
+    for (uint64_t i = 0; i < call->count; i++) {
         union scalar before = sum;
         union scalar value = element_load(call->input_dtypes[0], call->inputs[0], i);
         if (real)

@@ -70,7 +70,11 @@ template <class In, class Sum> static cudaError_t launch(const op_call *call)
     Scan<In, Sum> scan = {params->exclusive, static_cast<Sum *>(call->scratch),
                           static_cast<char *>(call->scratch) + SCAN_CARRY_BYTES,
                           params->scratch_bytes - SCAN_CARRY_BYTES, cuda_stream(call->device)};
-    uint64_t count = scan_count(call);
+    using Prefix = std::conditional_t<is_float<Sum>, double, uint64_t>;
+    if (scan_takes_prefix(call))
+        carry_over<Prefix, Sum><<<1, 1, 0, scan.stream>>>(
+            nullptr, static_cast<const Prefix *>(call->inputs[1]), scan.carry, nullptr);
+    uint64_t count = call->count;
     cudaError_t result = cudaSuccess;
     for (uint64_t at = 0; at < count && result == cudaSuccess; at += SCAN_SLICE)
         result = scan.slice(static_cast<const In *>(call->inputs[0]) + at,

@@ -10,14 +10,13 @@
 
 struct scan_params {
     bool exclusive;
-    uint64_t whole_count; /* Not zero if one call has all the elements, as its one unit. */
     uint64_t scratch_bytes;
 };
 
-BOTH_BACK_ENDS uint64_t scan_count(const struct op_call *call)
+/* Whether the call starts from the sum of earlier members' shares, which is its second input. */
+static inline bool scan_takes_prefix(const struct op_call *call)
 {
-    uint64_t whole_count = ((const struct scan_params *)call->params)->whole_count;
-    return whole_count ? whole_count : call->count;
+    return call->opens_share && call->first > 0;
 }
 
 #endif

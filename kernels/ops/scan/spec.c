@@ -36,11 +36,8 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
     uint64_t count = inputs[0].dims[0];
     layout->outputs[0] = inputs[0];
     choose_types(inputs[0].dtype, layout);
-
-    /* A member cannot start before it has the sum of those before it. */
-    layout->split = layout->spread ? SPLIT_NONE : SPLIT_ELEMENTS;
-    scan->whole_count = layout->spread ? count : 0;
-    layout->flops_per_unit = layout->spread ? (double)count : 1;
+    layout->flops_per_unit = 1;
+    layout->wants_prefix = layout->members > 1;
 
     /* CUB keeps up to 20 bytes for each tile, of 640 elements or more, and checks that it can. */
     scan->scratch_bytes = SCAN_CARRY_BYTES + KIB(4) + min_u64(count, SCAN_SLICE) / 32;

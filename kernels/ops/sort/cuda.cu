@@ -3,11 +3,7 @@
 #include <algorithm>
 #include <cub/device/device_radix_sort.cuh>
 
-#include "kernels/device/cuda/types.cuh"
-
-extern "C" {
-#include "kernels/ops/sort/sort.h"
-}
+#include "kernels/ops/sort/merge.cuh"
 
 namespace warpq
 {
@@ -55,15 +51,14 @@ __global__ void copy_back(T *sorted, uint64_t count, const bool *happened, const
 }
 
 template <class T, class Count>
-static cudaError_t radix_sort(const op_call *call, const sort_params &params, Count count)
+static cudaError_t radix_sort(const sort_run &run, Count count, cudaStream_t stream)
 {
-    const auto *x = static_cast<const T *>(call->inputs[0]);
-    auto *out = static_cast<T *>(call->output);
-    cudaStream_t stream = cuda_stream(call->device);
+    const auto *x = reinterpret_cast<const T *>(run.from);
+    auto *out = reinterpret_cast<T *>(run.to);
     size_t bytes = 0;
     auto sort = [&](void *scratch) {
         constexpr int BITS = 8 * sizeof(T);
-        return params.descending
+        return run.params->descending
                    ? cub::DeviceRadixSort::SortKeysDescending(scratch, bytes, x, out, count, 0,
                                                               BITS, stream)
                    : cub::DeviceRadixSort::SortKeys(scratch, bytes, x, out, count, 0, BITS, stream);
@@ -72,39 +67,69 @@ static cudaError_t radix_sort(const op_call *call, const sort_params &params, Co
     cudaError_t result = sort(nullptr);
     if (result != cudaSuccess)
         return result;
-    return bytes <= params.scratch_bytes ? sort(call->scratch) : cudaErrorMemoryAllocation;
+    return bytes <= run.params->scratch_bytes ? sort(run.scratch) : cudaErrorMemoryAllocation;
 }
 
 /* CUB has tunings of its own for counts of 32 bits. Each type costs seconds to compile, so only
  * the commonest size gets that. */
-template <class T> static cudaError_t launch(const op_call *call, const sort_params &params)
+template <class T> static cudaError_t launch(device *device, const sort_run &run)
 {
     using Short = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-    cudaError_t result = params.count <= INT32_MAX
-                             ? radix_sort<T>(call, params, Short(params.count))
-                             : radix_sort<T>(call, params, params.count);
+    cudaStream_t stream = cuda_stream(device);
+    cudaError_t result = run.count <= INT32_MAX ? radix_sort<T>(run, Short(run.count), stream)
+                                                : radix_sort<T>(run, run.count, stream);
     if (result != cudaSuccess)
         return result;
     if constexpr (is_float<T>) {
-        cudaStream_t stream = cuda_stream(call->device);
-        auto *out = static_cast<T *>(call->output);
-        auto *spare = static_cast<T *>(call->scratch);
-        auto *happened = reinterpret_cast<bool *>(spare + params.count);
-        unsigned blocks = std::min(blocks_for(params.count, THREADS),
-                                   BLOCKS_PER_SM * call->device->gpu.multiprocessors);
-        rotate_out<<<blocks, THREADS, 0, stream>>>(out, params.count, happened, spare);
-        copy_back<<<blocks, THREADS, 0, stream>>>(out, params.count, happened, spare);
+        auto *out = reinterpret_cast<T *>(run.to);
+        auto *spare = reinterpret_cast<T *>(run.scratch);
+        auto *happened = reinterpret_cast<bool *>(spare + run.count);
+        unsigned blocks =
+            std::min(blocks_for(run.count, THREADS), BLOCKS_PER_SM * device->gpu.multiprocessors);
+        rotate_out<<<blocks, THREADS, 0, stream>>>(out, run.count, happened, spare);
+        copy_back<<<blocks, THREADS, 0, stream>>>(out, run.count, happened, spare);
     }
     return cudaGetLastError();
 }
 
+static status sort(const op_call *call, error *err)
+{
+    const auto &run = *static_cast<const sort_run *>(call->params);
+    cudaError_t result =
+        with_numeric_type(run.dtype == DTYPE_BOOL ? DTYPE_UINT8 : run.dtype,
+                          [&](auto zero) { return launch<decltype(zero)>(call->device, run); });
+    return from_cuda(result, "launch sort", err);
+}
+
+static __global__ void take_samples(sort_sampling sampling)
+{
+    if (thread_in_grid() < sampling.count)
+        sort_take_sample(&sampling, thread_in_grid());
+}
+
+static status sample(const op_call *call, error *err)
+{
+    const auto &sampling = *static_cast<const sort_sampling *>(call->params);
+    take_samples<<<blocks_for(sampling.count, THREADS), THREADS, 0, cuda_stream(call->device)>>>(
+        sampling);
+    return from_cuda(cudaGetLastError(), "launch sort's sampling", err);
+}
+
+static status merge(const op_call *call, error *err)
+{
+    const auto &pair = *static_cast<const sort_merge *>(call->params);
+    size_t size = pair.order.size;
+    auto *launcher = size == 1   ? launch_merge<uint8_t>
+                     : size == 2 ? launch_merge<uint16_t>
+                     : size == 4 ? launch_merge<uint32_t>
+                                 : launch_merge<uint64_t>;
+    return from_cuda(launcher(pair, cuda_stream(call->device)), "launch sort's merge", err);
+}
+
 static status run(const op_call *call, error *err)
 {
-    enum dtype dtype = call->output_dtype == DTYPE_BOOL ? DTYPE_UINT8 : call->output_dtype;
-    cudaError_t result = with_numeric_type(dtype, [&](auto zero) {
-        return launch<decltype(zero)>(call, *static_cast<const sort_params *>(call->params));
-    });
-    return from_cuda(result, "launch sort", err);
+    static const sort_kernels kernels = {sort, sample, merge};
+    return sort_solve(call, &kernels, err);
 }
 
 } // namespace warpq
