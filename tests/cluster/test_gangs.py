@@ -148,7 +148,8 @@ def test_a_sort_sends_an_element_only_to_where_it_ends(four, name):
 def exchanged(service, job):
     """Its peer bytes, but for those of gathers."""
     events = service.get(f"/v1/jobs/{job['id']}/trace")["traceEvents"]
-    return sum(e["args"].get("bytes", 0) for e in events if "exchange" in e["name"])
+    name = {"cpu": "exchange", "cuda": "SendRecv"}[service.backend]
+    return sum(e["args"].get("bytes", 0) for e in events if name in e["name"])
 
 
 @pytest.mark.parametrize(("params", "reach"), [({"radius": 3}, 3), ({"sigma": 2}, 8)])
@@ -168,7 +169,7 @@ def test_a_scan_passes_on_only_sums(four):
 
 def bytes_at(service, job, stage):
     events = service.get(f"/v1/jobs/{job['id']}/trace")["traceEvents"]
-    return sum(e["args"]["bytes"] for e in events if e.get("cat") == stage)
+    return sum(e["args"].get("bytes", 0) for e in events if e.get("cat") == stage)
 
 
 def test_a_product_reads_b_once_and_broadcasts_it(four):

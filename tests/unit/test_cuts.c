@@ -19,7 +19,8 @@ static void make_runs(struct runs *runs)
     for (int m = 0; m < runs->members; m++) {
         uint64_t rarity = 1 + random_below(3) * random_below(500);
         uint64_t key = random_below(4) ? random_below(2) * random_below(5000) : UINT64_MAX - 40;
-        runs->total += runs->counts[m] = random_below(3) ? random_below(MOST_EACH) : random_below(3);
+        runs->total += runs->counts[m] =
+            random_below(3) ? random_below(MOST_EACH) : random_below(3);
         for (uint64_t i = 0; i < runs->counts[m]; i++)
             runs->keys[m][i] = key += key < UINT64_MAX && random_below(rarity) == 0;
     }
@@ -56,8 +57,12 @@ TEST(a_few_rounds_of_samples_find_the_cuts_of_a_stable_merge)
     static struct runs runs;
     for (int trial = 0; trial < 600; trial++) {
         make_runs(&runs);
-        uint64_t ranks[] = {0, runs.total > 0, runs.total - (runs.total > 0), runs.total,
-                            random_below(runs.total + 1), random_below(runs.total + 1)};
+        uint64_t ranks[] = {0,
+                            runs.total > 0,
+                            runs.total - (runs.total > 0),
+                            runs.total,
+                            random_below(runs.total + 1),
+                            random_below(runs.total + 1)};
         struct range windows[MOST_MEMBERS];
         struct cut cut = {ranks[(size_t)trial % COUNT_OF(ranks)], runs.members, windows};
         for (int m = 0; m < runs.members; m++)

@@ -117,12 +117,14 @@ static void take_records(struct meter *meter)
         qsort(meter->launches, meter->launch_count, sizeof *meter->launches, compare_launches);
 }
 
-static void add_call_span(struct meter *meter, size_t call, uint64_t start_ns, uint64_t end_ns,
-                          const char *library_name)
+/* A collective's bytes go with the first of its spans. */
+static void add_call_span(struct meter *meter, size_t index, bool is_first, struct span span)
 {
-    timeline_add(&meter->timeline,
-                 (struct span){meter->calls[call].stage, start_ns, end_ns,
-                               .call = &meter->calls[call], .library_name = library_name});
+    span.call = &meter->calls[index];
+    span.stage = span.call->stage;
+    if (is_first && span.stage == STAGE_PEER)
+        span.bytes = (uint64_t)span.call->cost.bytes;
+    timeline_add(&meter->timeline, span);
 }
 
 void meter_collect(struct meter *meter)
@@ -134,10 +136,16 @@ void meter_collect(struct meter *meter)
         take_records(meter);
     for (size_t i = 0; i < meter->launch_count; i++) {
         const struct trace_record *launch = &meter->launches[i];
-        add_call_span(meter, launch->tag, launch->start_ns, launch->end_ns, launch->library_name);
+        add_call_span(meter, launch->tag, i == 0 || launch[-1].tag != launch->tag,
+                      (struct span){.start_ns = launch->start_ns,
+                                    .end_ns = launch->end_ns,
+                                    .library_name = launch->library_name});
     }
     for (size_t i = 0; i < meter->call_count && host_times_device(meter); i++)
-        add_call_span(meter, i, meter->calls[i].start_ns, meter->calls[i].end_ns, "");
+        add_call_span(meter, i, true,
+                      (struct span){.start_ns = meter->calls[i].start_ns,
+                                    .end_ns = meter->calls[i].end_ns,
+                                    .library_name = ""});
 }
 
 struct trace_record *meter_launches_of(const struct meter *meter, size_t call, size_t *count)
