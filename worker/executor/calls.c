@@ -63,7 +63,6 @@ enum status call_gather_parts(struct runner *runner, struct task *task,
     struct range parts[GANG_MAX_MEMBERS] = {0};
     for (int m = 0; m < task->gang.members; m++)
         parts[m] = (struct range){(uint64_t)m * part_bytes, part_bytes};
-    TRY(turn_take(runner, task, err));
     return call_gather(runner, task, step, memory, parts, err);
 }
 
@@ -93,7 +92,10 @@ enum status call_await_spills(struct runner *runner, struct task *task,
             TRY(shard->source.ops->commit(&shard->source, err));
         spilled |= shard->spilled;
     }
-    return spilled ? call_gather_parts(runner, task, step, task->roll_call, 1, err) : WQ_OK;
+    if (!spilled)
+        return WQ_OK;
+    TRY(turn_take(runner, task, err));
+    return call_gather_parts(runner, task, step, task->roll_call, 1, err);
 }
 
 static enum status start_own_rows(struct runner *runner, struct task *task, size_t array,
