@@ -1,21 +1,9 @@
-/* The connected workers in the groups that can form gangs. */
+/* The connected workers, indexed so that a decision need not visit each of them. */
 #ifndef WARPQ_SERVER_CORE_CLUSTER_H
 #define WARPQ_SERVER_CORE_CLUSTER_H
 
+#include "server/core/bits.h"
 #include "server/core/seat.h"
-
-/* Seats that can form a gang, those of one pool and back end, lie side by side in rank order. */
-struct cluster {
-    struct seat **seats;
-    size_t count;
-    uint64_t placements;
-};
-
-void cluster_add(struct cluster *cluster, struct seat *seat);
-void cluster_remove(struct cluster *cluster, struct seat *seat);
-
-/* The index after the last seat that can form a gang with seat `first`. */
-size_t cluster_group_end(const struct cluster *cluster, size_t first);
 
 /* What a job asks of each of its workers. */
 struct need {
@@ -23,12 +11,63 @@ struct need {
     bool user_code;
 };
 
-bool seat_meets(const struct seat *seat, struct need need);
+/* What a search reads of a seat. These lie side by side, where seats are pages apart. */
+struct place {
+    struct seat *seat;
+    uint64_t name;
+    uint32_t zone_end[DISTANCE_COUNT]; /* The place after the last of each of its zones. */
+    double load_s;
+    struct backlog backlog;
+};
+
+/* Sets of places. */
+enum seat_set {
+    SET_IDLE,
+    SET_ROOMY, /* See `seat_has_room`. */
+    SET_STUCK, /* It has a backlog. */
+    SET_COUNTS_ON_FIRST,
+    SET_RESERVED, /* For jobs that wait, as of the last decision. */
+    SET_OPEN,     /* These three are the scheduler's scratch. */
+    SET_CANDIDATES,
+    SET_UNTAKEN,
+    SET_COUNT
+};
+
+struct cluster {
+    struct seat **seats;  /* By back end, pool and rank. */
+    struct place *places; /* The same, but that each zone's lie together; see zones.h. */
+    size_t count;
+    size_t backend_end[BACKEND_COUNT]; /* The place after each back end's last. */
+    uint64_t placements;
+
+    uint64_t *sets[SET_COUNT];
+    struct supply {
+        uint64_t *able;
+        size_t largest_gang;
+    } supplies[BACKEND_COUNT][2]; /* For each need. */
+    void *holders;                /* See holders.h. */
+};
+
+void cluster_add(struct cluster *cluster, struct seat *seat);
+void cluster_remove(struct cluster *cluster, struct seat *seat);
+
+/* For seat.c: its line or readiness has changed; it has begun or ceased to drain. */
+void cluster_note_line(struct cluster *cluster, const struct seat *seat);
+void cluster_note_draining(struct cluster *cluster);
+
+/* The places of the seats that meet the need, and do not drain. */
+const uint64_t *cluster_able(const struct cluster *cluster, struct need need);
+
+/* The first place in both sets, or the cluster's count. */
+size_t cluster_first_of(const struct cluster *cluster, const uint64_t *a, const uint64_t *b);
 
 /* `auto` means the CPU only while no CUDA worker that meets the need is connected. */
 struct need cluster_resolve(const struct cluster *cluster, struct need need);
 
 /* The largest gang that the cluster could ever seat. */
 size_t cluster_largest_gang(const struct cluster *cluster, struct need need);
+
+/* The most of these places that lie in one pool. */
+size_t cluster_most_in_a_pool(const struct cluster *cluster, const uint64_t *set);
 
 #endif

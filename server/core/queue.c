@@ -6,13 +6,14 @@
 
 bool ticket_goes_before(const struct ticket *a, const struct ticket *b)
 {
-    return a->priority != b->priority ? a->priority > b->priority : a->seq < b->seq;
+    return urgency_exceeds((struct urgency){a->priority, a->seq},
+                           (struct urgency){b->priority, b->seq});
 }
 
-static struct line *line_of(struct queue *queue, const struct ticket *ticket)
+static size_t line_for(const struct ticket *ticket)
 {
     size_t workers = (size_t)(ticket->gpus - 1) * BACKEND_COUNT + ticket->backend;
-    return &queue->lines[2 * workers + ticket->user_code];
+    return 2 * (2 * workers + ticket->user_code) + (ticket->shunned[0] != 0);
 }
 
 static void put(struct line *line, size_t slot, struct ticket *ticket)
@@ -40,30 +41,32 @@ static void settle(struct line *line, size_t slot, struct ticket *ticket)
 
 void queue_push(struct queue *queue, struct ticket *ticket)
 {
-    struct line *line = line_of(queue, ticket);
-    queue->end = max_u64(queue->end, (size_t)(line - queue->lines) + 1);
+    ticket->line = line_for(ticket);
+    ticket->waits = false;
+    struct line *line = &queue->lines[ticket->line];
+    bits_put(queue->occupied, ticket->line, true);
     line->heap = alloc_grow(line->heap, line->count++, sizeof(struct ticket *));
     settle(line, line->count - 1, ticket);
 }
 
 void queue_remove(struct queue *queue, struct ticket *ticket)
 {
-    struct line *line = line_of(queue, ticket);
+    struct line *line = &queue->lines[ticket->line];
     struct ticket *last = line->heap[--line->count];
     if (last != ticket)
         settle(line, ticket->slot, last);
     if (line->count == 0) {
         free(line->heap);
         line->heap = NULL;
+        bits_put(queue->occupied, ticket->line, false);
     }
 }
 
 size_t queue_heads(const struct queue *queue, struct ticket *heads[QUEUE_MAX_LINES])
 {
     size_t count = 0;
-    for (size_t i = 0; i < queue->end; i++) {
-        if (queue->lines[i].count == 0)
-            continue;
+    BITS_FOR_EACH(i, queue->occupied, 0, QUEUE_MAX_LINES)
+    {
         struct ticket *head = queue->lines[i].heap[0];
         size_t at = count++;
         for (; at > 0 && ticket_goes_before(head, heads[at - 1]); at--)

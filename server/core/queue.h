@@ -1,5 +1,6 @@
 /* Jobs that wait: the highest priority first, then the oldest. Jobs that need the same workers
- * share a line, so those that nobody can run never stand in the way of the rest. */
+ * share a line, so those that nobody can run never stand in the way of the rest. Those that shun
+ * some have lines of their own. */
 #ifndef WARPQ_SERVER_CORE_QUEUE_H
 #define WARPQ_SERVER_CORE_QUEUE_H
 
@@ -8,8 +9,9 @@
 #include <stdint.h>
 
 #include "proto/backend.h"
+#include "server/core/bits.h"
 
-#define QUEUE_MAX_LINES ((size_t)2 * BACKEND_COUNT * GANG_MAX_MEMBERS)
+#define QUEUE_MAX_LINES ((size_t)4 * BACKEND_COUNT * GANG_MAX_MEMBERS)
 
 #define TICKET_MAX_INPUTS 4
 
@@ -21,7 +23,7 @@ struct ticket {
     bool user_code;
     bool alone; /* Its workers have no other task meanwhile. True of every gang. */
 
-    /* The names of the seats that it lost most recently, or 0. It takes others where it can. */
+    /* The names of the seats that it lost, the latest first, or 0. It takes others where it can. */
     uint64_t shunned[2];
 
     /* See `plan_weigh`. The largest inputs that a worker might hold, largest first. */
@@ -31,7 +33,12 @@ struct ticket {
         double reading_s;
     } inputs[TICKET_MAX_INPUTS];
 
-    size_t slot; /* The queue's. */
+    size_t line, slot; /* The queue's. */
+
+    /* The scheduler's: whether it has reserved seats since it was queued, and from which placement.
+     */
+    bool waits;
+    uint64_t waits_since;
 };
 
 struct line {
@@ -41,8 +48,18 @@ struct line {
 
 struct queue {
     struct line lines[QUEUE_MAX_LINES];
-    size_t end; /* No line from here on has been used. */
+    uint64_t occupied[BITS_WORDS(QUEUE_MAX_LINES)];
 };
+
+/* What orders tickets. */
+struct urgency {
+    int64_t priority, seq;
+};
+
+static inline bool urgency_exceeds(struct urgency a, struct urgency b)
+{
+    return a.priority != b.priority ? a.priority > b.priority : a.seq < b.seq;
+}
 
 bool ticket_goes_before(const struct ticket *a, const struct ticket *b);
 

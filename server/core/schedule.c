@@ -1,229 +1,251 @@
 #include "server/core/schedule.h"
 
-/* The seats of one group that meet a need, and that nobody has reserved. */
-struct offer {
-    struct need need;
-    size_t first, end;
-    int open, idle;
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/core/holders.h"
+#include "server/core/pick.h"
+#include "server/core/stragglers.h"
+
+/* One pass over the heads of the queue's lines, most urgent first. */
+struct pass {
+    struct cluster *cluster;
+    struct stragglers stragglers[BACKEND_COUNT];
+
+    /* While a job waits for idle workers, lesser jobs may not keep busy ones from draining. */
+    bool someone_waits[BACKEND_COUNT];
+
+    /* Seats that a job could start on, though it holds out for better. They are its own unless
+     * another job of its priority has a use for them. */
+    struct placement *makeshift;
 };
 
-static bool is_open(const struct seat *seat, struct need need)
+/* Time, for a job that waits: in one spell, every seat could have started two others. */
+static uint64_t spells_waited(const struct cluster *cluster, const struct ticket *ticket)
 {
-    return !seat->reserved && seat_meets(seat, need);
+    return ticket->waits ? (cluster->placements - ticket->waits_since) / (2 * cluster->count) : 0;
 }
 
-static bool is_idle(const struct seat *seat, struct need need)
+static bool is_shunned(const struct ticket *ticket, uint64_t name)
 {
-    return seat->ready && seat->tasks == 0 && is_open(seat, need);
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(ticket->shunned); i++)
+        found |= ticket->shunned[i] && ticket->shunned[i] == name;
+    return found;
 }
 
-static struct offer offer_at(const struct cluster *cluster, size_t first, struct need need)
+/* The seats that the job may count on. It shuns none if it could not run without them. */
+static void find_open(struct cluster *cluster, const struct ticket *ticket, const uint64_t *able)
 {
-    struct offer offer = {.need = need, .first = first, .end = cluster_group_end(cluster, first)};
-    for (size_t i = first; i < offer.end; i++) {
-        offer.open += is_open(cluster->seats[i], need);
-        offer.idle += is_idle(cluster->seats[i], need);
+    uint64_t *open = cluster->sets[SET_OPEN];
+    if (ticket->shunned[0]) {
+        for (size_t at = 0; at < cluster->count; at++)
+            bits_put(open, at, bits_has(able, at) && !is_shunned(ticket, cluster->places[at].name));
+        if (cluster_most_in_a_pool(cluster, open) >= (size_t)ticket->gpus)
+            able = open;
     }
-    return offer;
+    bits_subtract(open, able, cluster->sets[SET_RESERVED], cluster->count);
 }
 
-/* Of those that fit now the tightest, which leaves room for larger gangs; else the nearest to it.
- */
-static bool is_better(struct offer offer, struct offer best, int gpus)
+static enum distance pick_idle(struct cluster *cluster, const uint64_t *among,
+                               struct placement *placement)
 {
-    if (offer.open < gpus || best.open < gpus)
-        return offer.open >= gpus;
-    return offer.idle >= gpus && best.idle >= gpus ? offer.idle < best.idle
-                                                   : offer.idle > best.idle;
+    uint64_t *idle = cluster->sets[SET_CANDIDATES];
+    bits_intersect(idle, among, cluster->sets[SET_IDLE], cluster->count);
+    bits_subtract(idle, idle, cluster->sets[SET_RESERVED], cluster->count);
+    return pick_closest(cluster, idle, placement->ticket->gpus, placement->seats);
 }
 
-static struct offer best_offer(const struct cluster *cluster, struct need need, int gpus)
+static struct seat *least_loaded(const struct cluster *cluster, const uint64_t *among)
 {
-    struct offer best = {0};
-    for (size_t first = 0; first < cluster->count;) {
-        struct offer offer = offer_at(cluster, first, need);
-        if (is_better(offer, best, gpus))
-            best = offer;
-        first = offer.end;
-    }
-    return best;
+    const struct place *best = NULL;
+    BITS_FOR_EACH(at, among, 0, cluster->count)
+    if (!best || cluster->places[at].load_s < best->load_s)
+        best = &cluster->places[at];
+    return best ? best->seat : NULL;
 }
 
-static int take_idle(const struct cluster *cluster, struct offer offer, int gpus,
-                     struct seat **seats)
+/* Of `best` and the seats that hold some of the job's inputs, where it should be done soonest. */
+static struct seat *nearest_to_data(const struct cluster *cluster, const struct ticket *ticket,
+                                    const uint64_t *among, struct seat *best)
 {
-    int taken = 0;
-    for (size_t i = offer.first; i < offer.end && taken < gpus; i++)
-        if (is_idle(cluster->seats[i], offer.need))
-            seats[taken++] = cluster->seats[i];
-    return taken;
-}
-
-/* Idle seats first, so a seat that falls idle stays idle until the gang is complete. */
-static void reserve(struct cluster *cluster, struct offer offer, int gpus, struct seat **seats)
-{
-    int taken = take_idle(cluster, offer, gpus, seats);
-    for (int i = 0; i < taken; i++)
-        seats[i]->reserved = true;
-    for (size_t i = offer.first; i < offer.end && taken < gpus; i++) {
-        bool open = is_open(cluster->seats[i], offer.need);
-        taken += open;
-        cluster->seats[i]->reserved |= open;
-    }
-}
-
-/* A job that is stuck in a line. */
-struct straggler {
-    struct seat *seat;
-    const struct duty *duty;
-};
-
-/* Among one back end's seats: the most urgent, and the most urgent at any other seat. */
-struct stragglers {
-    struct straggler first, second;
-};
-
-static bool is_before(struct straggler a, struct straggler b)
-{
-    return !b.seat || ticket_goes_before(a.duty->ticket, b.duty->ticket);
-}
-
-static void note_straggler(struct stragglers *stragglers, struct straggler found)
-{
-    bool same_seat = found.seat == stragglers->first.seat;
-    if (is_before(found, stragglers->first)) {
-        stragglers->second = same_seat ? stragglers->second : stragglers->first;
-        stragglers->first = found;
-    } else if (!same_seat && is_before(found, stragglers->second)) {
-        stragglers->second = found;
-    }
-}
-
-static void find_stragglers(const struct cluster *cluster, struct stragglers *by_backend)
-{
-    for (size_t i = 0; i < cluster->count; i++) {
-        struct seat *seat = cluster->seats[i];
-        for (int d = seat_next_stuck(seat, 0); d < seat->tasks; d = seat_next_stuck(seat, d))
-            note_straggler(&by_backend[seat->backend], (struct straggler){seat, &seat->duties[d]});
-    }
-}
-
-static bool could_move_to(struct straggler straggler, const struct seat *seat)
-{
-    return straggler.seat && straggler.seat != seat &&
-           seat_meets(seat,
-                      (struct need){straggler.seat->backend, straggler.duty->ticket->user_code});
-}
-
-/* Its line stays closed, or the next job would be stuck in its place. */
-static bool rescue(const struct cluster *cluster, struct straggler straggler,
-                   struct placement *placement)
-{
-    for (size_t i = 0; i < cluster->count && straggler.seat; i++) {
-        const struct seat *seat = cluster->seats[i];
-        if (could_move_to(straggler, seat) && is_idle(seat, (struct need){0})) {
-            straggler.seat->closed = true;
-            placement->ticket = straggler.duty->ticket;
-            placement->seats[0] = straggler.seat;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* A job that would start before the ticket's, though its priority is lower. */
-static bool find_usurper(const struct cluster *cluster, const struct ticket *ticket,
-                         struct need need, struct placement *placement)
-{
-    for (size_t i = 0; i < cluster->count; i++) {
-        struct seat *seat = cluster->seats[i];
-        for (int d = seat_next_stuck(seat, 0); d < seat->tasks; d = seat_next_stuck(seat, d)) {
-            if (seat->duties[d].ticket->priority < ticket->priority && seat_meets(seat, need)) {
-                placement->ticket = seat->duties[d].ticket;
-                placement->seats[0] = seat;
-                return true;
+    double longest_line_s = best->tasks == 0 ? SEAT_BRIEF_S : INFINITY;
+    double best_s = best->load_s - seat_saving_s(best, ticket);
+    double reading_s = 0;
+    for (size_t i = 0; i < TICKET_MAX_INPUTS; i++)
+        reading_s += ticket->inputs[i].reading_s;
+    double least_s = best->load_s - reading_s;
+    for (size_t i = 0; i < TICKET_MAX_INPUTS && ticket->inputs[i].reading_s > 0; i++) {
+        struct holders holders = holders_of(&cluster->holders, ticket->inputs[i].name);
+        for (size_t h = 0; h < holders.count && best_s > least_s; h++) {
+            struct seat *seat = holders.seats[h];
+            if (!bits_has(among, seat->place) || seat->load_s >= longest_line_s)
+                continue;
+            double wait_s = seat->load_s - seat_saving_s(seat, ticket);
+            if (wait_s < best_s) {
+                best = seat;
+                best_s = wait_s;
             }
         }
     }
-    return false;
-}
-
-/* Other lines drain for a straggler that outranks the job, or that many have overtaken. */
-static bool must_drain(const struct cluster *cluster, const struct seat *seat,
-                       const struct ticket *ticket, const struct stragglers *stragglers)
-{
-    struct straggler straggler =
-        stragglers->first.seat == seat ? stragglers->second : stragglers->first;
-    if (!could_move_to(straggler, seat) || !ticket_goes_before(straggler.duty->ticket, ticket))
-        return false;
-    return straggler.duty->ticket->priority > ticket->priority ||
-           cluster->placements - straggler.duty->serial > 2 * cluster->count * SEAT_MIN_TASKS;
-}
-
-/* For a job of one GPU: where it should be done soonest. An idle seat comes first unless a brief
- * wait spares more reading, and `idle` is the one to take on a tie. */
-static struct seat *choose_seat(const struct cluster *cluster, const struct ticket *ticket,
-                                struct need need, struct seat *idle, bool may_line_up,
-                                const struct stragglers *stragglers)
-{
-    struct seat *best = idle;
-    double best_s = idle ? -seat_saving_s(idle, ticket) : 0;
-    for (size_t i = 0; i < cluster->count; i++) {
-        struct seat *seat = cluster->seats[i];
-        bool lines_up = may_line_up && is_open(seat, need) && seat_has_room(seat) &&
-                        (!idle || seat->load_s < SEAT_BRIEF_S) &&
-                        !must_drain(cluster, seat, ticket, stragglers);
-        if (!lines_up && !is_idle(seat, need))
-            continue;
-        double wait_s = seat->load_s - seat_saving_s(seat, ticket);
-        if (!best || wait_s < best_s) {
-            best = seat;
-            best_s = wait_s;
-        }
-    }
     return best;
+}
+
+/* For a job of one GPU. The `idle` seat, if any, comes first unless a brief wait spares more
+ * reading. */
+static struct seat *choose_seat(const struct pass *pass, const struct ticket *ticket,
+                                enum backend backend, struct seat *idle)
+{
+    struct cluster *cluster = pass->cluster;
+    const uint64_t *open = cluster->sets[SET_OPEN];
+    uint64_t *among = cluster->sets[SET_CANDIDATES];
+    bool may_line_up = !ticket->alone && !pass->someone_waits[backend];
+    bits_intersect(among, open, cluster->sets[may_line_up ? SET_ROOMY : SET_IDLE], cluster->count);
+    stragglers_keep_clear(cluster, &pass->stragglers[backend], ticket, among);
+    struct seat *best = idle ? idle : least_loaded(cluster, among);
+    return best ? nearest_to_data(cluster, ticket, among, best) : NULL;
+}
+
+static void mark_reserved(struct cluster *cluster, struct seat *const *seats, int count)
+{
+    for (int m = 0; m < count; m++)
+        bits_put(cluster->sets[SET_RESERVED], seats[m]->place, true);
+}
+
+/* At first the closest seats. But one long job may hold those up for hours, so after a spell it
+ * takes any of the pool that is nearest to ready, and in each spell tries another pool as well. */
+static bool reserve(struct cluster *cluster, struct ticket *ticket, struct seat **seats)
+{
+    uint64_t *open = cluster->sets[SET_OPEN];
+    uint64_t spells = spells_waited(cluster, ticket);
+    if (ticket->gpus == 1) {
+        size_t at = bits_next(open, 0, cluster->count);
+        if (at == cluster->count)
+            return false;
+        seats[0] = cluster->places[at].seat;
+    } else if (spells == 0 ? pick_closest(cluster, open, ticket->gpus, seats) == DISTANCE_COUNT
+                           : !pick_soonest(cluster, open, ticket->gpus, seats)) {
+        return false;
+    }
+    mark_reserved(cluster, seats, ticket->gpus);
+    if (ticket->gpus > 1 && spells > 0 && pick_in_turn(cluster, open, ticket->gpus, spells, seats))
+        mark_reserved(cluster, seats, ticket->gpus);
+    if (!ticket->waits)
+        ticket->waits_since = cluster->placements;
+    ticket->waits = true;
+    return true;
+}
+
+/* Its line stays closed, or the next job would be stuck in its place. */
+static bool rescue(struct cluster *cluster, const struct stragglers *stragglers,
+                   struct placement *placement)
+{
+    if (!stragglers_can_move(cluster, stragglers))
+        return false;
+    placement->ticket = stragglers->first->backlog.ticket;
+    placement->seats[0] = stragglers->first->seat;
+    seat_close_line(placement->seats[0]);
+    return true;
+}
+
+enum offer { OFFER_NONE, OFFER_MAKESHIFT, OFFER_GOOD };
+
+/* Idle seats are a makeshift if busy ones lie closer together, or if the job has lost one of them.
+ * It stakes no last attempt on those. */
+static enum offer offer_idle(struct cluster *cluster, const uint64_t *able,
+                             struct placement *placement)
+{
+    const struct ticket *ticket = placement->ticket;
+    const uint64_t *open = cluster->sets[SET_OPEN];
+    enum offer lesser = spells_waited(cluster, ticket) == 0 ? OFFER_MAKESHIFT : OFFER_GOOD;
+    enum distance distance = pick_idle(cluster, open, placement);
+    if (distance == DISTANCE_NVLINK)
+        return OFFER_GOOD;
+    if (distance < DISTANCE_COUNT)
+        return pick_closest(cluster, open, ticket->gpus, NULL) < distance ? lesser : OFFER_GOOD;
+    bool may_return = ticket->shunned[0] && !ticket->shunned[COUNT_OF(ticket->shunned) - 1];
+    return may_return && pick_idle(cluster, able, placement) < DISTANCE_COUNT ? lesser : OFFER_NONE;
+}
+
+static enum decision consider(struct pass *pass, struct ticket *ticket, struct placement *placement)
+{
+    struct cluster *cluster = pass->cluster;
+    struct need need = cluster_resolve(cluster, (struct need){ticket->backend, ticket->user_code});
+    if (cluster_largest_gang(cluster, need) < (size_t)ticket->gpus)
+        return DECISION_NONE;
+    const struct stragglers *stragglers = &pass->stragglers[need.backend];
+    if (stragglers->first && ticket_goes_before(stragglers->first->backlog.ticket, ticket) &&
+        rescue(cluster, stragglers, placement))
+        return DECISION_RECALL;
+
+    const uint64_t *able = cluster_able(cluster, need);
+    find_open(cluster, ticket, able);
+    placement->ticket = ticket;
+    enum offer offer = offer_idle(cluster, able, placement);
+    struct ticket *usurper =
+        offer == OFFER_NONE ? stragglers_find_usurper(cluster, stragglers, ticket,
+                                                      cluster->sets[SET_OPEN], placement->seats)
+                            : NULL;
+    if (usurper) {
+        placement->ticket = usurper;
+        return DECISION_RECALL;
+    }
+    struct seat *seat = ticket->gpus == 1
+                            ? choose_seat(pass, ticket, need.backend,
+                                          offer == OFFER_GOOD ? *placement->seats : NULL)
+                            : NULL;
+    if (seat)
+        placement->seats[0] = seat;
+    if (seat || offer == OFFER_GOOD)
+        return DECISION_PLACE;
+    if (offer == OFFER_MAKESHIFT && !pass->makeshift->ticket)
+        *pass->makeshift = *placement;
+    pass->someone_waits[need.backend] |= reserve(cluster, ticket, placement->seats);
+    return DECISION_NONE;
+}
+
+static enum decision decide(const struct queue *queue, struct cluster *cluster,
+                            struct placement *placement)
+{
+    struct placement makeshift;
+    makeshift.ticket = NULL;
+    struct pass pass = {.cluster = cluster, .makeshift = &makeshift};
+    stragglers_find(cluster, pass.stragglers);
+    memset(cluster->sets[SET_RESERVED], 0, BITS_WORDS(cluster->count) * sizeof(uint64_t));
+
+    struct ticket *heads[QUEUE_MAX_LINES];
+    size_t head_count = queue_heads(queue, heads);
+    for (size_t i = 0; i < head_count; i++) {
+        if (makeshift.ticket && heads[i]->priority < makeshift.ticket->priority)
+            break;
+        enum decision decision = consider(&pass, heads[i], placement);
+        if (decision != DECISION_NONE)
+            return decision;
+    }
+    if (makeshift.ticket) {
+        *placement = makeshift;
+        return DECISION_PLACE;
+    }
+    for (int backend = 0; backend < BACKEND_COUNT; backend++)
+        if (rescue(cluster, &pass.stragglers[backend], placement))
+            return DECISION_RECALL;
+    return DECISION_NONE;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    int left = (*(struct seat *const *)a)->rank;
+    int right = (*(struct seat *const *)b)->rank;
+    return (left > right) - (left < right);
 }
 
 enum decision schedule_next(const struct queue *queue, struct cluster *cluster,
                             struct placement *placement)
 {
-    struct ticket *heads[QUEUE_MAX_LINES];
-    size_t head_count = queue_heads(queue, heads);
-    struct stragglers stragglers[BACKEND_COUNT] = {0};
-    find_stragglers(cluster, stragglers);
-    for (size_t i = 0; i < cluster->count; i++)
-        cluster->seats[i]->reserved = false;
-
-    /* While a job waits for idle workers, lesser jobs may not keep busy ones from draining. */
-    bool someone_waits[BACKEND_COUNT] = {false};
-    for (size_t i = 0; i < head_count; i++) {
-        struct ticket *ticket = heads[i];
-        struct need need =
-            cluster_resolve(cluster, (struct need){ticket->backend, ticket->user_code});
-        struct straggler straggler = stragglers[need.backend].first;
-        struct offer offer = best_offer(cluster, need, ticket->gpus);
-        if (offer.open < ticket->gpus)
-            continue;
-        if (straggler.seat && ticket_goes_before(straggler.duty->ticket, ticket) &&
-            rescue(cluster, straggler, placement))
-            return DECISION_RECALL;
-        bool fits = take_idle(cluster, offer, ticket->gpus, placement->seats) == ticket->gpus;
-        if (!fits && straggler.seat && find_usurper(cluster, ticket, need, placement))
-            return DECISION_RECALL;
-        if (ticket->gpus == 1) {
-            placement->seats[0] = choose_seat(
-                cluster, ticket, need, fits ? placement->seats[0] : NULL,
-                !ticket->alone && !someone_waits[need.backend], &stragglers[need.backend]);
-            fits = placement->seats[0] != NULL;
-        }
-        placement->ticket = ticket;
-        if (fits)
-            return DECISION_PLACE;
-        reserve(cluster, offer, ticket->gpus, placement->seats);
-        someone_waits[need.backend] = true;
-    }
-    for (int backend = 0; backend < BACKEND_COUNT; backend++)
-        if (rescue(cluster, stragglers[backend].first, placement))
-            return DECISION_RECALL;
-    return DECISION_NONE;
+    enum decision decision = cluster->count > 0 ? decide(queue, cluster, placement) : DECISION_NONE;
+    if (decision == DECISION_PLACE)
+        qsort(placement->seats, (size_t)placement->ticket->gpus, sizeof(struct seat *),
+              compare_ranks);
+    return decision;
 }

@@ -3,12 +3,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/base.h"
+#include "server/core/cluster.h"
+#include "server/core/holders.h"
 
 /* Weights are for a GPU. */
 #define CPU_SLOWDOWN 100
 
 const char *const seat_state_names[SEAT_STATE_COUNT] = {"idle", "busy", "starting", "draining"};
+
+int seat_compare_pools(const struct seat *a, const struct seat *b)
+{
+    return a->backend != b->backend ? (int)a->backend - (int)b->backend : strcmp(a->pool, b->pool);
+}
+
+static void tell_cluster(const struct seat *seat)
+{
+    if (seat->cluster)
+        cluster_note_line(seat->cluster, seat);
+}
 
 enum seat_state seat_state(const struct seat *seat)
 {
@@ -22,17 +34,27 @@ enum seat_state seat_state(const struct seat *seat)
 void seat_set_ready(struct seat *seat, bool ready)
 {
     seat->ready = ready;
+    tell_cluster(seat);
 }
 
 void seat_set_draining(struct seat *seat, bool draining)
 {
     seat->draining = draining;
+    tell_cluster(seat);
+    if (seat->cluster)
+        cluster_note_draining(seat->cluster);
 }
 
 bool seat_has_room(const struct seat *seat)
 {
     return seat->ready && !seat->closed && seat->tasks < SEAT_MAX_TASKS &&
            (seat->tasks < SEAT_MIN_TASKS || seat->load_s < SEAT_BRIEF_S);
+}
+
+void seat_close_line(struct seat *seat)
+{
+    seat->closed = true;
+    tell_cluster(seat);
 }
 
 struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t serial)
@@ -44,6 +66,7 @@ struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t se
                           .serial = serial};
     seat->load_s += duty->weight_s;
     seat->closed = ticket->alone;
+    tell_cluster(seat);
     return duty;
 }
 
@@ -54,28 +77,46 @@ void seat_remove_duty(struct seat *seat, int index)
     seat->closed &= index > 0;
     memmove(&seat->duties[index], &seat->duties[index + 1],
             (size_t)(seat->tasks - index) * sizeof *seat->duties);
+    tell_cluster(seat);
 }
 
 void seat_begin_duty(struct seat *seat, int index)
 {
     seat->duties[index].begun = true;
+    tell_cluster(seat);
 }
 
 void seat_orphan_duty(struct seat *seat, int index)
 {
     seat->duties[index].ticket = NULL;
+    tell_cluster(seat);
 }
 
-int seat_next_stuck(const struct seat *seat, int after)
+static void add_to_backlog(struct backlog *backlog, const struct duty *duty)
 {
+    struct ticket *ticket = duty->ticket;
+    if (!backlog->ticket || ticket_goes_before(ticket, backlog->ticket)) {
+        backlog->ticket = ticket;
+        backlog->urgency = (struct urgency){ticket->priority, ticket->seq};
+        backlog->serial = duty->serial;
+    }
+    if (!backlog->lowest || ticket->priority < backlog->lowest_priority) {
+        backlog->lowest = ticket;
+        backlog->lowest_priority = ticket->priority;
+    }
+}
+
+struct backlog seat_backlog(const struct seat *seat)
+{
+    struct backlog backlog = {0};
     double ahead_s = 0;
     for (int i = 0; i < seat->tasks && seat->load_s >= SEAT_BRIEF_S; i++) {
         const struct duty *duty = &seat->duties[i];
-        if (i > after && ahead_s >= SEAT_BRIEF_S && duty->ticket && !duty->begun)
-            return i;
+        if (ahead_s >= SEAT_BRIEF_S && duty->ticket && !duty->begun)
+            add_to_backlog(&backlog, duty);
         ahead_s += duty->weight_s;
     }
-    return seat->tasks;
+    return backlog;
 }
 
 bool seat_counts_on_first(const struct seat *seat)
@@ -90,6 +131,7 @@ void seat_note_age(struct seat *seat, double age_s)
         return;
     seat->load_s += age_s - first->weight_s;
     first->weight_s = age_s;
+    tell_cluster(seat);
 }
 
 static size_t find_name(const struct name_list *list, uint64_t name)
@@ -105,17 +147,23 @@ void seat_note_holding(struct seat *seat, bool guest, uint64_t name, bool gained
     struct name_list *list = &seat->holdings[guest];
     if (gained) {
         *APPEND(list->names, list->count) = name;
+        holders_add(&seat->cluster->holders, name, seat);
         return;
     }
     size_t i = find_name(list, name);
-    if (i < list->count)
-        list->names[i] = list->names[--list->count];
+    if (i == list->count)
+        return;
+    list->names[i] = list->names[--list->count];
+    holders_remove(&seat->cluster->holders, name, seat);
 }
 
 void seat_clear_holdings(struct seat *seat, bool guest)
 {
-    free(seat->holdings[guest].names);
-    seat->holdings[guest] = (struct name_list){0};
+    struct name_list *list = &seat->holdings[guest];
+    for (size_t i = 0; i < list->count; i++)
+        holders_remove(&seat->cluster->holders, list->names[i], seat);
+    free(list->names);
+    *list = (struct name_list){0};
 }
 
 bool seat_holds(const struct seat *seat, bool guest, uint64_t name)

@@ -41,14 +41,20 @@ struct seat {
     bool ready;    /* It has an executor. */
     bool draining; /* It is about to leave, and no job may count on it. */
 
-    struct duty duties[SEAT_MAX_TASKS]; /* In the order that they were sent. */
+    struct cluster *cluster; /* NULL unless it is in one. */
+    size_t place;
+    int zones[DISTANCE_NETWORK]; /* Each is named by the least rank in it; see zones.h. */
+
+    struct name_list holdings[2]; /* Of its executor, and of its guest. Only in a cluster. */
+
+    bool closed; /* Nothing joins the line until its first task has ended. */
     int tasks;
     double load_s;
-    bool closed;   /* Nothing joins the line until its first task has ended. */
-    bool reserved; /* The scheduler's own. */
-
-    struct name_list holdings[2]; /* Of its executor, and of its guest. */
+    struct duty duties[SEAT_MAX_TASKS]; /* In the order that they were sent. */
 };
+
+/* Orders them by back end and pool. Only those that are equal can form a gang. */
+int seat_compare_pools(const struct seat *a, const struct seat *b);
 
 enum seat_state { SEAT_IDLE, SEAT_BUSY, SEAT_STARTING, SEAT_DRAINING, SEAT_STATE_COUNT };
 
@@ -61,6 +67,7 @@ void seat_set_draining(struct seat *seat, bool draining);
 
 /* Whether another task may join those that it has. */
 bool seat_has_room(const struct seat *seat);
+void seat_close_line(struct seat *seat);
 
 /* Appends a duty for the ticket, which the caller completes. */
 struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t serial);
@@ -70,9 +77,16 @@ void seat_remove_duty(struct seat *seat, int index);
 void seat_begin_duty(struct seat *seat, int index);
 void seat_orphan_duty(struct seat *seat, int index);
 
-/* The next duty after index `after` that has not begun and has more than brief work before it; or
- * the count of tasks. Such a job still competes with those in the queue. */
-int seat_next_stuck(const struct seat *seat, int after);
+/* The jobs in a line that have not begun, and have more than brief work before them. */
+struct backlog {
+    struct ticket *ticket; /* The most urgent, or NULL if there is none. */
+    struct urgency urgency;
+    uint64_t serial;
+    struct ticket *lowest; /* One of the lowest priority. */
+    int64_t lowest_priority;
+};
+
+struct backlog seat_backlog(const struct seat *seat);
 
 /* Whether jobs wait behind a first task that is only thought to be brief. */
 bool seat_counts_on_first(const struct seat *seat);

@@ -24,9 +24,10 @@ static void weigh_overdue(uv_timer_t *timer)
 static void watch_lines(struct service *service)
 {
     uv_timer_t *timer = &service->line_watch;
-    for (size_t i = 0; i < service->cluster.count && !uv_is_active((uv_handle_t *)timer); i++)
-        if (seat_counts_on_first(service->cluster.seats[i]))
-            uv_timer_start(timer, weigh_overdue, OVERDUE_MS, 0);
+    const struct cluster *cluster = &service->cluster;
+    if (!uv_is_active((uv_handle_t *)timer) &&
+        bits_next(cluster->sets[SET_COUNTS_ON_FIRST], 0, cluster->count) < cluster->count)
+        uv_timer_start(timer, weigh_overdue, OVERDUE_MS, 0);
 }
 
 void dispatch_init(struct service *service)

@@ -15,7 +15,8 @@ static int clear_world(void **state __attribute__((unused)))
 {
     for (size_t i = 0; i < QUEUE_MAX_LINES; i++)
         free(world.queue.lines[i].heap);
-    free(world.cluster.seats);
+    while (world.cluster.count > 0)
+        cluster_remove(&world.cluster, world.cluster.seats[0]);
     world = (struct world){0};
     return 0;
 }
@@ -81,6 +82,12 @@ static void dispatch_all(void)
     }
 }
 
+static void occupy(struct seat *seat)
+{
+    static struct ticket other = {.gpus = 1, .alone = true};
+    seat_add_duty(seat, &other, world.cluster.placements);
+}
+
 static void finish(struct seat *seat)
 {
     seat_remove_duty(seat, 0);
@@ -108,7 +115,8 @@ TEST(jobs_leave_by_priority_then_age_whatever_was_cancelled)
 TEST(a_gang_gathers_its_workers_while_small_jobs_use_the_rest)
 {
     struct seat *pool = add_pool('a', BACKEND_CUDA, 2);
-    pool[0].tasks = pool[1].tasks = 1;
+    occupy(&pool[0]);
+    occupy(&pool[1]);
     struct seat *lone = add_pool('b', BACKEND_CUDA, 1);
     struct ticket *gang = submit((struct ticket){.gpus = 2});
     struct ticket *small = line_up(0, 1e-5);
@@ -141,7 +149,7 @@ TEST(auto_uses_the_cpu_only_while_no_cuda_worker_is_connected)
 {
     struct seat *cpu = add_pool('a', BACKEND_CPU, 1);
     struct seat *gpu = add_pool('b', BACKEND_CUDA, 1);
-    gpu->ready = false;
+    seat_set_ready(gpu, false);
     submit((struct ticket){.gpus = 1});
     assert_null(dispatch());
     cluster_remove(&world.cluster, gpu);
@@ -199,7 +207,7 @@ TEST(an_urgent_job_displaces_those_that_have_not_begun)
     struct ticket *begun = line_up(0, 1);
     line_up(0, 1);
     dispatch_all();
-    seat->duties[1].begun = true;
+    seat_begin_duty(seat, 1);
     struct ticket *urgent = line_up(1, 1);
     dispatch_all();
     assert_ptr_equal(seat->duties[1].ticket, begun);
@@ -297,7 +305,9 @@ TEST(user_code_goes_only_where_it_may_and_holds_nothing_up)
     assert_null(dispatch());
 
     struct seat *able = &add_pool('b', BACKEND_CPU, 2)[1];
+    cluster_remove(&world.cluster, able);
     able->user_code = true;
+    cluster_add(&world.cluster, able);
     assert_ptr_equal(dispatch(), user);
     assert_ptr_equal(world.placement.seats[0], able);
 }
