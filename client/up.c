@@ -14,6 +14,9 @@
 /* Two, so that a job written for several GPUs can be tried without any. */
 enum { CPU_RANKS = 2 };
 
+/* A pool that has lost a rank serves on. In such a lull it ends, and we start a whole one. */
+#define DEGRADED_LULL_S "15"
+
 struct up {
     const char *state, *listen, *device_memory, *cache_memory;
     struct flag_list allowed_paths;
@@ -22,6 +25,7 @@ struct up {
 
     char *daemon_path, *worker_path;
     char rank_count[16];
+    bool outlives_a_rank;
     struct program programs[2];
 };
 
@@ -40,11 +44,15 @@ static enum status find_programs(struct up *up, struct error *err)
 
 static enum status choose_ranks(struct up *up, struct error *err)
 {
-    if (up->ranks == 0 && up->backend != BACKEND_CPU) {
+    int gpus = 0;
+    if (up->backend != BACKEND_CPU) {
         struct program probe = {.what = "warpq-worker",
                                 .argv = (const char *[]){up->worker_path, "--count-gpus", NULL}};
-        TRY(program_ask_number(&probe, &up->ranks, err));
+        TRY(program_ask_number(&probe, &gpus, err));
     }
+    if (up->ranks == 0)
+        up->ranks = gpus;
+    up->outlives_a_rank = gpus > 0 && up->ranks > 1;
     snprintf(up->rank_count, sizeof up->rank_count, "%d", up->ranks > 0 ? up->ranks : CPU_RANKS);
     return WQ_OK;
 }
@@ -76,6 +84,8 @@ static void describe_pool(const struct up *up, struct program *pool)
     if (geteuid() == 0)
         program_add(pool, "--allow-run-as-root");
     program_add(pool, "--oversubscribe");
+    if (up->outlives_a_rank)
+        program_add(pool, "--enable-recovery");
     add_flag(pool, "--bind-to", "none");
     add_flag(pool, "-np", up->rank_count);
     program_add(pool, up->worker_path);
@@ -83,6 +93,7 @@ static void describe_pool(const struct up *up, struct program *pool)
     add_flag(pool, "--backend", backend_names[up->backend]);
     add_flag(pool, "--device-memory", up->device_memory);
     add_flag(pool, "--cache-memory", up->cache_memory);
+    add_flag(pool, "--degraded-exit", up->outlives_a_rank ? DEGRADED_LULL_S : NULL);
     if (up->share_gpu)
         program_add(pool, "--share-gpu");
     if (up->allow_unconfined)

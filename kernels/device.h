@@ -13,6 +13,7 @@
 
 #define DEVICE_MAX_LANES 80
 #define GPU_MAX_PEERS 32
+#define GPU_MAX_VISIBLE 64
 #define GPU_UUID_SIZE 48
 
 struct gpu_info {
@@ -72,9 +73,16 @@ struct device_ops {
 /* A device lasts as long as its process: the cure for a broken one is a new process. */
 struct device *cpu_device_open(int threads, int ranks_on_host);
 
-/* Both are WQ_UNAVAILABLE, with the reason, where there is no GPU to use.
- * Opening takes the visible card numbered `local_rank`, modulo their count. */
+/* The visible cards, by ordinal. */
+struct gpu_list {
+    int count;
+    char uuids[GPU_MAX_VISIBLE][GPU_UUID_SIZE];
+};
+
+/* Each is WQ_UNAVAILABLE, with the reason, where there is no GPU to use. Only opening makes a
+ * context. */
 enum status cuda_device_count(int *count, struct error *err);
-enum status cuda_device_open(int local_rank, int lanes, struct device **device, struct error *err);
+enum status cuda_device_list(struct gpu_list *list, struct error *err);
+enum status cuda_device_open(int ordinal, int lanes, struct device **device, struct error *err);
 
 #endif

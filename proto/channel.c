@@ -209,9 +209,14 @@ void channel_forward(struct channel *channel, const struct message *message)
     send_frame(channel, alloc_copy(message->frame, message->frame_bytes), message->frame_bytes);
 }
 
+int channel_count_silence(struct channel *channel)
+{
+    return ++channel->beats_missed;
+}
+
 void channel_beat(struct channel *channel)
 {
-    if (++channel->beats_missed > HEARTBEATS_MISSED_LIMIT)
+    if (channel_count_silence(channel) > HEARTBEATS_MISSED_LIMIT)
         channel_close(channel, "its heartbeat stopped");
     else
         channel_send(channel, message_head("beat", NULL), NULL, 0);

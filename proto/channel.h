@@ -36,6 +36,10 @@ void channel_forward(struct channel *channel, const struct message *message);
  * The beats that arrive are not passed on. */
 void channel_beat(struct channel *channel);
 
+/* For a peer that beats but expects none back: call every HEARTBEAT_MS. Returns how many calls have
+ * come since its last byte, this one included. */
+int channel_count_silence(struct channel *channel);
+
 /* No further message is delivered. Harmless when repeated. */
 void channel_close(struct channel *channel, const char *reason);
 

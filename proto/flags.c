@@ -8,7 +8,7 @@
 #include "proto/base.h"
 #include "proto/names.h"
 
-enum { MAX_FLAGS = 32, MAX_COUNT = 4096, FIRST_FLAG = 256 };
+enum { MAX_FLAGS = 32, MAX_COUNT = 4096, MAX_SECONDS = 365 * 86400, FIRST_FLAG = 256 };
 
 static enum status parse_size(const char *text, double least, uint64_t *size, struct error *err)
 {
@@ -36,12 +36,25 @@ static enum status parse_count(const char *text, int *count, struct error *err)
     return WQ_OK;
 }
 
+static enum status parse_seconds(const char *text, double least, double *seconds, struct error *err)
+{
+    char *end = NULL;
+    double value = strtod(text, &end);
+    if (*end || end == text || !(value >= least && value <= MAX_SECONDS))
+        return FAIL(err, WQ_INVALID, "'%s' is not a number of seconds from %g to %d", text, least,
+                    MAX_SECONDS);
+    *seconds = value;
+    return WQ_OK;
+}
+
 static enum status flag_set(const struct flag *flag, const char *value, struct error *err)
 {
     if (flag->size)
         return parse_size(value, !flag->takes_zero, flag->size, err);
     if (flag->count)
         return parse_count(value, flag->count, err);
+    if (flag->seconds)
+        return parse_seconds(value, flag->takes_zero ? 0 : 0.1, flag->seconds, err);
     if (flag->choice)
         return names_pick(flag->choices, "value", value, flag->choice, err);
     if (flag->on)

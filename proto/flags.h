@@ -20,9 +20,10 @@ struct flag {
     bool *on;
     const char **text;
     struct flag_list *list;
-    int *count;      /* 1 to 4096 */
-    uint64_t *size;  /* Bytes, or with a suffix: 512M, 8G */
-    bool takes_zero; /* As a size. */
+    int *count;     /* 1 to 4096 */
+    uint64_t *size; /* Bytes, or with a suffix: 512M, 8G */
+    double *seconds;
+    bool takes_zero; /* As a size, or as seconds. */
     int *choice;
     const char *const *choices;
 };

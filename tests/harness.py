@@ -148,17 +148,21 @@ class Service:
 
     def start_pool(self, ranks, *flags, backend=None, wrapper=(), env=None, share_gpu=True):
         """Returns the new pool's workers, once all can take jobs."""
-        known = {worker["pool"] for worker in self.workers()}
         command = [*MPIRUN, "-np", str(ranks), *wrapper, BIN / "warpq-worker"]
+        command += ["--frozen-after", "3600"]  # See `freeze`.
         command += ["--backend", backend or self.backend, *flags] + ["--share-gpu"] * share_gpu
         if "--access" not in flags:
             command += ["--state", self.state]
-        # Open MPI leaks by design, so only the daemon is checked for leaks.
-        env = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0", **(env or {})}
         if (backend or self.backend) == "cpu":
             # Else mpirun sleeps for two seconds after its ranks have gone.
-            env["OMPI_MCA_odls_base_sigkill_timeout"] = "0"
-        pool = self.spawn(command, env)
+            env = {"OMPI_MCA_odls_base_sigkill_timeout": "0", **(env or {})}
+        return self.launch_pool(command, ranks, env)
+
+    def launch_pool(self, command, ranks, env=None):
+        """The same, from a whole command line."""
+        known = {worker["pool"] for worker in self.workers()}
+        # Open MPI leaks by design, so only the daemon is checked for leaks.
+        pool = self.spawn(command, {**os.environ, "ASAN_OPTIONS": "detect_leaks=0", **(env or {})})
         self.pools.append(pool)
 
         def arrived():

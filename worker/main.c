@@ -1,15 +1,17 @@
 /* warpq-worker is one program with several roles: the rank that MPI starts, and the children that
  * the rank starts. */
 #include <fcntl.h>
-#include <signal.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "kernels/device.h"
 #include "proto/base.h"
 #include "proto/flags.h"
+#include "proto/log.h"
 #include "proto/process.h"
 #include "proto/state.h"
+#include "worker/comm/rank_link.h"
 #include "worker/compile/compiler.h"
 #include "worker/executor/executor.h"
 #include "worker/rank/rank.h"
@@ -29,22 +31,29 @@ enum role { ROLE_RANK, ROLE_EXECUTOR, ROLE_GUEST, ROLE_COMPILER };
 static int child_main(enum role role, const struct worker_options *options)
 {
     fcntl(EXECUTOR_FD, F_SETFD, FD_CLOEXEC);
-    /* Slurm signals every process of a step. When to stop is for the rank to say. */
-    signal(SIGTERM, SIG_IGN);
-    signal(SIGINT, SIG_IGN);
+    struct error err;
+    if (rank_link_start_pulse(&err) != WQ_OK) {
+        log_error("%s", err.message);
+        return EXIT_FAILURE;
+    }
     return role == ROLE_COMPILER ? compiler_main(options)
                                  : executor_main(options, role == ROLE_GUEST);
 }
 
 int main(int argc, char **argv)
 {
-    struct worker_options options = {.device_memory_bytes = UINT64_MAX,
-                                     .cache_memory_bytes = UINT64_MAX,
-                                     .toolkit = WARPQ_TOOLKIT,
-                                     .compile_memory_bytes = MIB(4096),
-                                     .compile_seconds = 60,
-                                     .argc = argc,
-                                     .argv = argv};
+    struct worker_options options = {
+        .device_memory_bytes = UINT64_MAX,
+        .cache_memory_bytes = UINT64_MAX,
+        .toolkit = WARPQ_TOOLKIT,
+        .compile_memory_bytes = MIB(4096),
+        .compile_seconds = 60,
+        .drain_s = 1, /* mpirun kills two seconds after it is told to stop. */
+        .idle_exit_s = INFINITY,
+        .degraded_exit_s = INFINITY,
+        .frozen_after_s = 1e-3 * HEARTBEATS_MISSED_LIMIT * HEARTBEAT_MS,
+        .argc = argc,
+        .argv = argv};
     bool count_gpus = false;
     static const char *const roles[] = {"rank", "executor", "guest", "compiler", NULL};
     int role = ROLE_RANK;
@@ -60,6 +69,14 @@ int main(int argc, char **argv)
         {"cache-memory", "SIZE", "of that, for cached arrays [all that is given, else half]",
          .size = &options.cache_memory_bytes, .takes_zero = true},
         {"share-gpu", NULL, "let several ranks use one card", .on = &options.share_gpu},
+        {"idle-exit", "SECONDS", "end the pool once none of its ranks has had a job for so long",
+         .seconds = &options.idle_exit_s},
+        {"degraded-exit", "SECONDS", "the same, but only if the pool has lost a rank",
+         .seconds = &options.degraded_exit_s},
+        {"drain-for", "SECONDS", "after SIGTERM, what a running job is given to finish [1]",
+         .seconds = &options.drain_s, .takes_zero = true},
+        {"frozen-after", "SECONDS", "replace an executor whose heartbeat stops for so long [8]",
+         .seconds = &options.frozen_after_s},
         {"chunk-size", "SIZE", "streamed input for each kernel launch [64M or 256M]",
          .size = &options.chunk_bytes},
         {"readers", "N", "threads that read and copy in [one a core, 2 to 16]",

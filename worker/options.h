@@ -21,6 +21,9 @@ struct worker_options {
     uint64_t compile_memory_bytes;
     int compile_seconds;
     bool allow_unconfined;
+    double drain_s;
+    double idle_exit_s, degraded_exit_s; /* INFINITY if not given. */
+    double frozen_after_s;
     int argc;
     char **argv;
 };

@@ -27,7 +27,11 @@ struct attempt {
 
     char communicator[ID_SIZE]; /* The one that all members so far hold, or empty. */
     struct error failure;
-    bool blameless; /* A loss is not the job's doing. */
+    struct error mismatch; /* It stops no member, and fails the job if nothing else does. */
+
+    /* Whether a loss counts against the job. The first member to die or to drain settles it: what
+     * then happens to the others follows from that. */
+    enum blame { BLAME_OPEN, BLAME_CHARGED, BLAME_EXCUSED } blame;
 };
 
 static void tell_members(struct attempt *attempt, const char *type, const void *blob,
@@ -130,21 +134,30 @@ void attempt_store_starts(struct service *service)
     }
 }
 
+/* The signal that drains a worker also reaches the compilers and libraries under it. */
+static bool is_loss(const struct attempt *attempt)
+{
+    enum status status = attempt->failure.status;
+    return status == WQ_WORKER_LOST || (attempt->blame == BLAME_EXCUSED &&
+                                        (status == WQ_INTERNAL || status == WQ_COMPILE_ERROR));
+}
+
 static void retry_or_fail(struct job *job, const struct attempt *attempt)
 {
     struct job_record *record = &job->record;
-    if (attempt->failure.status != WQ_WORKER_LOST) {
+    bool excused = attempt->blame == BLAME_EXCUSED;
+    if (!is_loss(attempt)) {
         ending_fail(job, &attempt->failure, results_account(attempt->dones, attempt->members));
     } else if (record->state == JOB_QUEUED) {
         queue_push(&job->service->queue, &job->ticket);
-    } else if (!attempt->blameless && record->losses + 1 >= JOB_MAX_LOSSES) {
+    } else if (!excused && record->losses + 1 >= JOB_MAX_LOSSES) {
         struct error failure;
         error_set(&failure, WQ_WORKER_LOST, "the job lost a worker %d times; the last time, %s",
                   JOB_MAX_LOSSES, attempt->failure.message);
         ending_fail(job, &failure, (struct account){0});
     } else {
         log_warning("job %s goes back to the queue: %s", record->id, attempt->failure.message);
-        job_apply(job, attempt->blameless ? JOB_RETURNED : JOB_LOST);
+        job_apply(job, excused ? JOB_RETURNED : JOB_LOST);
         queue_push(&job->service->queue, &job->ticket);
         job_save(job);
         listing_hear(job);
@@ -157,6 +170,8 @@ static void conclude(struct attempt *attempt)
     struct job *job = attempt->job;
     if (job)
         job->attempt = NULL;
+    if (attempt->failure.status == WQ_OK)
+        attempt->failure = attempt->mismatch;
     if (job && attempt->failure.status == WQ_OK &&
         results_take_rows(attempt->dones, attempt->members, &attempt->outputs, &attempt->failure) ==
             WQ_OK) {
@@ -178,6 +193,39 @@ static void conclude(struct attempt *attempt)
     free(attempt);
 }
 
+static void call_off(struct attempt *attempt)
+{
+    json_t *head = message_head("cancel", attempt->id);
+    if (attempt->failure.status == WQ_WORKER_LOST)
+        json_object_set_new(head, "lost", json_true());
+    for (int m = 0; m < attempt->members; m++)
+        if (attempt->workers[m])
+            channel_send(attempt->workers[m]->channel, json_incref(head), NULL, 0);
+    json_decref(head);
+}
+
+static void settle_blame(struct attempt *attempt, enum blame blame)
+{
+    if (attempt->blame == BLAME_OPEN)
+        attempt->blame = blame;
+}
+
+/* The worker, or its executor, is itself gone. That explains whatever vague thing its peers made of
+ * it. */
+static void note_death(struct attempt *attempt, const struct worker *worker,
+                       const struct error *death, enum blame blame)
+{
+    enum status so_far = attempt->failure.status;
+    if (attempt->blame == BLAME_OPEN && (so_far == WQ_WORKER_LOST || so_far == WQ_INTERNAL))
+        attempt->failure = *death;
+    if (attempt->blame == BLAME_OPEN && attempt->job) {
+        uint64_t *shunned = attempt->job->ticket.shunned;
+        shunned[1] = shunned[0];
+        shunned[0] = worker->seat.name;
+    }
+    settle_blame(attempt, blame);
+}
+
 /* The first failure is the cause and the rest are its echoes. But a member that fails takes its
  * executor down with it, and a peer's report of that loss can overtake its own. */
 static void note_failure(struct attempt *attempt, const struct error *failure)
@@ -188,7 +236,7 @@ static void note_failure(struct attempt *attempt, const struct error *failure)
     if (first || (attempt->failure.status == WQ_WORKER_LOST && !vague))
         attempt->failure = *failure;
     if (first)
-        tell_members(attempt, "cancel", NULL, 0);
+        call_off(attempt);
 }
 
 /* The worker's duty at `index` is over. Its `done`, if it sent one, is already kept. */
@@ -216,19 +264,39 @@ static void correct_start(const struct attempt *attempt, const struct message *d
         attempt->job->record.started_us = began_us > attempt->sent_us ? began_us : attempt->sent_us;
 }
 
+/* Whether the member's `done` is a reason to stop the others, which `failure` then gives. */
+static bool read_failure(const struct worker *worker, const struct duty *duty, const json_t *done,
+                         struct error *failure)
+{
+    struct attempt *attempt = duty->attempt;
+    if (!json_member(done, "error"))
+        return false;
+    error_from_json(json_member(done, "error"), failure);
+    if (json_member(done, "died")) {
+        struct error cause = *failure;
+        error_set(failure, cause.status, "%s, in worker %s on %s", cause.message,
+                  json_text_at(worker->identity, "id"), worker->source.host);
+        note_death(attempt, worker, failure, BLAME_CHARGED);
+    }
+    if (failure->status != WQ_CHECK_FAILED)
+        return true;
+    /* The first member has the verdicts of all. */
+    if (duty->member == 0 || attempt->mismatch.status == WQ_OK)
+        attempt->mismatch = *failure;
+    return false;
+}
+
 static void hear_done(struct worker *worker, int index, const struct message *message)
 {
-    const json_t *error = json_member(message->head, "error");
-    struct error failure;
-    if (error)
-        error_from_json(error, &failure);
     struct duty *duty = &worker->seat.duties[index];
     struct message *done = &duty->attempt->dones[duty->member];
     *done = message_copy(message);
     begin(&worker->seat, index, false);
     correct_start(duty->attempt, done);
     metrics_count_figures(&worker->service->metrics, worker->source, figures_of(done));
-    finish_duty(worker, index, error ? &failure : NULL);
+    struct error failure;
+    bool failed = read_failure(worker, duty, message->head, &failure);
+    finish_duty(worker, index, failed ? &failure : NULL);
     begin_first(&worker->seat);
 }
 
@@ -268,6 +336,19 @@ void attempt_hear(struct worker *worker, const struct message *message)
         tell_members(attempt, "go", message->blob, message->blob_bytes);
 }
 
+void attempt_excuse_all(struct worker *worker)
+{
+    for (int index = 0; index < worker->seat.tasks; index++) {
+        struct attempt *attempt = worker->seat.duties[index].attempt;
+        struct job *job = attempt->job;
+        settle_blame(attempt, BLAME_EXCUSED);
+        if (job && job->record.state == JOB_QUEUED) {
+            attempt_abandon(job);
+            queue_push(&job->service->queue, &job->ticket);
+        }
+    }
+}
+
 /* Only the first is charged. As any of them may have been the cause, each runs alone next time. */
 void attempt_lose_all(struct worker *worker, const char *reason)
 {
@@ -276,9 +357,8 @@ void attempt_lose_all(struct worker *worker, const char *reason)
               json_text_at(worker->identity, "id"), worker->source.host, reason);
     for (int index = worker->seat.tasks - 1; index >= 0; index--) {
         struct attempt *attempt = worker->seat.duties[index].attempt;
-        if (attempt->failure.status == WQ_OK)
-            attempt->blameless = worker->leaving || index > 0;
-        if (attempt->job && !worker->leaving)
+        note_death(attempt, worker, &failure, index > 0 ? BLAME_EXCUSED : BLAME_CHARGED);
+        if (attempt->job && !worker->seat.draining)
             attempt->job->ticket.alone = true;
         finish_duty(worker, index, &failure);
     }

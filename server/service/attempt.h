@@ -15,6 +15,10 @@ void attempt_abandon(struct job *job);
 /* A worker's word about one of its attempts. */
 void attempt_hear(struct worker *worker, const struct message *message);
 
+/* The worker drains. Jobs that have not begun there go back to the queue now, and the others will
+ * not be charged if they have to. */
+void attempt_excuse_all(struct worker *worker);
+
 /* The worker has left the cluster. */
 void attempt_lose_all(struct worker *worker, const char *reason);
 

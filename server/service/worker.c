@@ -3,11 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/clock.h"
 #include "proto/json.h"
 #include "proto/log.h"
 #include "proto/names.h"
 #include "server/service/attempt.h"
 #include "server/service/dispatch.h"
+#include "server/service/drain.h"
 
 /* A worker that dials again has given up its old link, though we may not have noticed. */
 static enum status check_seat_is_free(const struct cluster *cluster, const struct seat *wanted,
@@ -33,6 +35,7 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
     struct seat seat = {.rank = (int)json_integer_at(identity, "rank"),
                         .backend = (enum backend)backend,
                         .user_code = !json_member(identity, "user_code_off"),
+                        .name = hash_text(json_text_at(identity, "id")),
                         .site = site_of(identity)};
     text_copy(seat.pool, sizeof seat.pool, json_text_at(identity, "pool"));
     TRY(check_seat_is_free(&service->cluster, &seat, err));
@@ -43,6 +46,7 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
         (struct worker){.seat = seat,
                         .service = service,
                         .channel = channel,
+                        .busy_since_ns = clock_steady_ns(),
                         .identity = json_incref(identity),
                         .id_text = json_take_text(json_string(json_text_at(identity, "id"))),
                         .source = metrics_source(&service->metrics, json_text_at(identity, "host"),
@@ -118,18 +122,17 @@ static void note_status(struct worker *worker, const json_t *status)
 static void on_message(void *joined, const struct message *message)
 {
     struct worker *worker = joined;
-    if (message_is(message, "leaving")) {
-        worker->leaving = true;
-        seat_set_draining(&worker->seat, true);
-        channel_close(worker->channel, "it was told to stop");
-        return;
-    }
-    if (message_is(message, "status"))
+    if (message_is(message, "leaving"))
+        drain_hear_leaving(worker, message->head);
+    else if (message_is(message, "idle"))
+        drain_hear_idle(worker, message->head);
+    else if (message_is(message, "status"))
         note_status(worker, message->head);
     else if (message_is(message, "holds"))
         note_holdings(worker, message->head);
     else
         attempt_hear(worker, message);
+    drain_release_if_done(worker);
     dispatch_jobs(worker->service);
 }
 

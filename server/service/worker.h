@@ -14,9 +14,9 @@ struct worker {
     char *id_text;    /* As JSON. */
     struct metric_source source;
     int64_t executor_pid, guest_pid;
-    int64_t held_bytes[2]; /* By its executor, and by its guest. */
-    uint64_t busy_since_ns;
-    bool leaving;
+    int64_t held_bytes[2];  /* By its executor, and by its guest. */
+    uint64_t busy_since_ns; /* With its first task; or, while it has none, idle since. */
+    bool leaving;           /* It has said so. Its seat may have begun to drain before. */
 };
 
 static inline struct worker *worker_of(struct seat *seat)

@@ -1,14 +1,30 @@
 #include "worker/comm/mpi_pool.h"
 
 #include <mpi.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "proto/base.h"
+
+/* Under a launcher that lets ranks die, a call that waits for a dead one never returns. */
+enum { START_PATIENCE_S = 300 };
+
+static void give_up_start(int number)
+{
+    static const char why[] =
+        "warpq-worker: giving up, since some rank of the pool has not started in five minutes\n";
+    (void)number;
+    (void)!write(STDERR_FILENO, why, sizeof why - 1);
+    _exit(EXIT_FAILURE);
+}
 
 /* Until `pool_agree` returns, MPI's default stands: an error ends the whole launch. */
 void pool_join(struct pool *pool)
 {
+    signal(SIGALRM, give_up_start);
+    alarm(START_PATIENCE_S);
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &pool->rank);
@@ -22,6 +38,13 @@ void pool_join(struct pool *pool)
 
     id_generate(pool->id);
     MPI_Bcast(pool->id, ID_SIZE, MPI_CHAR, 0, MPI_COMM_WORLD);
+}
+
+void *pool_gather(const struct pool *pool, const void *mine, size_t size)
+{
+    void *all = alloc_zeroed((size_t)pool->size, size);
+    MPI_Allgather(mine, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, MPI_COMM_WORLD);
+    return all;
 }
 
 static enum status check_seats(const struct pool_seat *seats, int count, bool share_gpu,
@@ -40,19 +63,36 @@ static enum status check_seats(const struct pool_seat *seats, int count, bool sh
     return WQ_OK;
 }
 
-enum status pool_agree(const struct pool *pool, const struct pool_seat *mine, bool share_gpu,
+enum status pool_agree(struct pool *pool, const struct pool_seat *mine, bool share_gpu,
                        struct error *err)
 {
-    struct pool_seat *seats = alloc_zeroed((size_t)pool->size, sizeof *seats);
-    MPI_Allgather(mine, sizeof *mine, MPI_BYTE, seats, sizeof *mine, MPI_BYTE, MPI_COMM_WORLD);
+    struct pool_seat *seats = pool_gather(pool, mine, sizeof *mine);
     enum status status = check_seats(seats, pool->size, share_gpu, err);
     bool any_cpu = false;
     for (int rank = 0; rank < pool->size; rank++)
         any_cpu = any_cpu || seats[rank].backend == BACKEND_CPU;
     free(seats);
-    if (status == WQ_OK && any_cpu)
+    pool->in_mpi = status == WQ_OK && any_cpu;
+    if (pool->in_mpi)
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     else
         MPI_Finalize();
+    alarm(0);
     return status;
+}
+
+static void give_up_waiting(int number)
+{
+    (void)number;
+    _exit(EXIT_SUCCESS);
+}
+
+void pool_exit(const struct pool *pool, unsigned patience_s)
+{
+    if (pool->in_mpi) {
+        signal(SIGALRM, give_up_waiting);
+        alarm(patience_s);
+        MPI_Finalize();
+    }
+    _exit(EXIT_SUCCESS);
 }

@@ -6,6 +6,7 @@
 
 #include "proto/base.h"
 #include "proto/linger.h"
+#include "proto/process.h"
 #include "worker/options.h"
 
 static pthread_mutex_t send_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,6 +33,27 @@ enum status rank_link_send(json_t *head, const void *blob, size_t blob_bytes, st
     enum status status = message_send(EXECUTOR_FD, head, blob, blob_bytes, err);
     pthread_mutex_unlock(&send_lock);
     return status;
+}
+
+static struct {
+    char *frame;
+    size_t size;
+} beat;
+
+/* It waits for no device, file or allocator, so nothing that a job does can make it late. */
+static void *pulse(void *unused)
+{
+    struct error err;
+    do
+        poll(NULL, 0, HEARTBEAT_MS);
+    while (rank_link_send_frames(beat.frame, beat.size, &err) == WQ_OK);
+    return unused;
+}
+
+enum status rank_link_start_pulse(struct error *err)
+{
+    beat.frame = message_encode(message_head("beat", NULL), NULL, 0, &beat.size);
+    return process_start_thread(pulse, NULL, err);
 }
 
 enum status rank_link_receive(struct message *message, struct error *err)

@@ -8,6 +8,9 @@
 enum status rank_link_send(json_t *head, const void *blob, size_t blob_bytes, struct error *err);
 enum status rank_link_send_frames(char *frames, size_t size, struct error *err);
 
+/* From now on the rank gets a beat every HEARTBEAT_MS, for as long as this process runs at all. */
+enum status rank_link_start_pulse(struct error *err);
+
 enum status rank_link_receive(struct message *message, struct error *err);
 
 /* Polls for a moment, or until there is something to receive. */

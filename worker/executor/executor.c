@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -23,14 +24,43 @@ struct executor {
     uint64_t share_bytes; /* What it can count on, beside other ranks on its card. */
 };
 
+/* A rank's first executor says which cards it sees, and the pool settles who takes which. */
+static enum status ask_for_gpu(const struct gpu_list *list, char uuid[GPU_UUID_SIZE],
+                               struct error *err)
+{
+    json_t *uuids = json_array();
+    for (int i = 0; i < list->count; i++)
+        json_array_append_new(uuids, json_string(list->uuids[i]));
+    TRY(rank_link_send(json_pack("{s:s, s:o}", "type", "sees", "gpus", uuids), NULL, 0, err));
+    struct message answer;
+    TRY(rank_link_receive(&answer, err));
+    text_copy(uuid, GPU_UUID_SIZE, json_text_at(answer.head, "gpu"));
+    message_release(&answer);
+    return *uuid ? WQ_OK : FAIL(err, WQ_CANCELLED, "the rank stopped before it had a GPU");
+}
+
+static enum status open_gpu(const json_t *start, int lanes, struct device **device,
+                            struct error *err)
+{
+    struct gpu_list list;
+    char uuid[GPU_UUID_SIZE];
+    TRY(cuda_device_list(&list, err));
+    text_copy(uuid, sizeof uuid, json_text_at(start, "gpu"));
+    if (!*uuid)
+        TRY(ask_for_gpu(&list, uuid, err));
+    for (int ordinal = 0; ordinal < list.count; ordinal++)
+        if (strcmp(list.uuids[ordinal], uuid) == 0)
+            return cuda_device_open(ordinal, lanes, device, err);
+    return FAIL(err, WQ_UNAVAILABLE, "CUDA no longer finds %s", uuid);
+}
+
 static enum status open_device(struct executor *executor, const json_t *start, int readers,
                                struct error *err)
 {
     enum backend backend = (enum backend)json_integer_at(start, "backend");
     if (backend != BACKEND_CPU) {
         executor->runner.comm = &nccl_comm;
-        enum status status = cuda_device_open((int)json_integer_at(start, "local_rank"),
-                                              mover_lanes(readers), &executor->runner.device, err);
+        enum status status = open_gpu(start, mover_lanes(readers), &executor->runner.device, err);
         if (status != WQ_UNAVAILABLE || backend == BACKEND_CUDA)
             return status;
         executor->why_not_cuda = *err;

@@ -1,6 +1,7 @@
 #include "worker/rank/child.h"
 
 #include <errno.h>
+#include <math.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -24,10 +25,22 @@ static void lose_patience(uv_timer_t *timer)
         child->on_stuck(child);
 }
 
+/* Beats are counted, not seconds, so a stall of our own condemns nobody. */
+static void take_pulse(uv_timer_t *timer)
+{
+    struct child *child = timer->data;
+    double allowed = ceil(1e3 * child->options->frozen_after_s / HEARTBEAT_MS);
+    if (channel_count_silence(child->channel) <= allowed)
+        return;
+    child->frozen = true;
+    child_kill(child);
+}
+
 void child_init(struct child *child)
 {
     uv_timer_init(child->loop, &child->patience);
-    child->patience.data = child->reaping.data = child;
+    uv_timer_init(child->loop, &child->pulse);
+    child->patience.data = child->pulse.data = child->reaping.data = child;
 }
 
 /* Off the loop, as a GPU context takes a while to die. The pid stays ours until it is reaped. */
@@ -47,7 +60,10 @@ static void reap(uv_work_t *work, int result)
     int wait_status = 0;
     waitpid(child->pid, &wait_status, 0);
     child->pid = 0;
-    char *how = process_describe_end(wait_status);
+    char *how = child->frozen ? text_format("a kill, since its heartbeat had stopped for %g s",
+                                            child->options->frozen_after_s)
+                              : process_describe_end(wait_status);
+    child->frozen = false;
     child->on_end(child, how);
     free(how);
 }
@@ -57,6 +73,7 @@ static void on_close(void *owner, const char *reason)
     (void)reason;
     struct child *child = owner;
     child->channel = NULL;
+    uv_timer_stop(&child->pulse);
     child_kill(child);
     uv_timer_start(&child->patience, lose_patience, PATIENCE_MS, 0);
     uv_queue_work(child->loop, &child->reaping, await_end, reap);
@@ -65,8 +82,16 @@ static void on_close(void *owner, const char *reason)
 static void on_message(void *owner, const struct message *message)
 {
     struct child *child = owner;
-    uv_timer_stop(&child->patience);
+    if (message_is(message, "started")) {
+        uv_timer_stop(&child->patience);
+        uv_timer_start(&child->pulse, take_pulse, HEARTBEAT_MS, HEARTBEAT_MS);
+    }
     child->on_message(child, message);
+    /* Its owner may have kept it waiting, for the rest of the pool. */
+    if (uv_is_active((uv_handle_t *)&child->patience)) {
+        uv_update_time(child->loop);
+        uv_timer_start(&child->patience, lose_patience, PATIENCE_MS, 0);
+    }
 }
 
 /* Ours, without the token that a shell has after `warpq env`. The caller frees the list. */
@@ -81,7 +106,19 @@ static char **environment_for_child(void)
     return kept;
 }
 
-/* Returns an errno. MPI's sockets stay behind, and so do the signals sent to the rank's group. */
+/* Slurm signals every process of a step, but when to stop is for the rank to say. A mask holds from
+ * the child's first instruction, and for the programs that it runs, whatever handlers they set. */
+static void shield_from_signals(posix_spawnattr_t *attributes)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGTERM);
+    sigaddset(&blocked, SIGINT);
+    posix_spawnattr_setsigmask(attributes, &blocked);
+    posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+}
+
+/* Returns an errno. MPI's sockets stay behind. */
 static int spawn(struct child *child, int socket)
 {
     const struct worker_options *options = child->options;
@@ -99,7 +136,7 @@ static int spawn(struct child *child, int socket)
     posix_spawn_file_actions_addclosefrom_np(&actions, EXECUTOR_FD + 1);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    shield_from_signals(&attributes);
     /* Not argv[0]: after an upgrade that would name another version of us. */
     int result =
         posix_spawn(&child->pid, "/proc/self/exe", &actions, &attributes, argv, environment);

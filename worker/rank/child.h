@@ -17,12 +17,14 @@ struct child {
     pid_t pid;               /* 0 when there is no process. */
     struct channel *channel; /* NULL once it no longer listens. */
     uv_work_t reaping;
-    uv_timer_t patience; /* For its first word, and for its end. */
+    uv_timer_t patience; /* For its start, and for its end. */
+    uv_timer_t pulse;    /* In between. */
+    bool frozen;
 };
 
 void child_init(struct child *child);
 
-/* One that stays silent for too long is killed. */
+/* One that is too long in starting, or whose heartbeat stops, is killed. */
 enum status child_start(struct child *child, struct error *err);
 
 /* Takes over `head`. Both are harmless when there is no process. */

@@ -2,7 +2,9 @@
 #ifndef WARPQ_WORKER_RANK_CORES_H
 #define WARPQ_WORKER_RANK_CORES_H
 
-/* Returns this rank's fair share of them, at least one. Call before starting the executor. */
-int cores_claim(int ranks_on_host);
+#include "worker/comm/mpi_pool.h"
+
+/* Returns this rank's fair share, at least one. Every rank calls it, before `pool_agree`. */
+int cores_claim(const struct pool *pool);
 
 #endif

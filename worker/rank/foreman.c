@@ -49,6 +49,8 @@ static void fail(struct foreman *foreman, struct waiting_task **link, const stru
     if (failure->status != WQ_CANCELLED)
         log_warning("job %s: %s", json_text_at(task->head, "job"), failure->message);
     json_t *done = message_failure(message_attempt(task), failure);
+    if (failure->status == WQ_WORKER_LOST)
+        json_object_set_new(done, "died", json_true());
     if ((*link)->log)
         json_object_set(done, "log", (*link)->log);
     uplink_send(foreman->uplink, done, NULL, 0);
@@ -186,13 +188,19 @@ static void fail_cancelled(struct foreman *foreman, struct waiting_task **link)
     fail(foreman, link, &verdict);
 }
 
+/* A GPU context takes a while to die, and the gang may notice before we can report it. */
+static bool is_about_to_report_death(const struct foreman *foreman)
+{
+    return !foreman->running->channel && !foreman->dismissing && foreman->in_hand == 1;
+}
+
 static void cancel(struct foreman *foreman, struct waiting_task **link)
 {
     struct waiting_task *task = *link;
     if (!task->handed) {
         fail_cancelled(foreman, link);
         hand_over_next(foreman);
-    } else if (!task->cancelled) {
+    } else if (!task->cancelled && !is_about_to_report_death(foreman)) {
         task->cancelled = true;
         child_send(foreman->running, message_head("cancel", task->attempt), NULL, 0);
         if (task == foreman->first)
@@ -213,6 +221,8 @@ void foreman_from_daemon(struct foreman *foreman, const struct message *message,
         child_send(foreman->executor, json_incref(message->head), NULL, 0);
         child_send(&foreman->guest.child, json_incref(message->head), NULL, 0);
     } else if (*link && message_is(message, "cancel")) {
+        /* A gang that has lost a member cannot agree to stop. */
+        (*link)->stoppable &= !json_member(message->head, "lost");
         cancel(foreman, link);
     } else if (*link && (*link)->handed) {
         child_send(foreman->running, json_incref(message->head), message->blob,

@@ -11,13 +11,14 @@
 #include "worker/comm/mpi_pool.h"
 #include "worker/compile/compiler.h"
 #include "worker/rank/cores.h"
+#include "worker/rank/departure.h"
 #include "worker/rank/foreman.h"
+#include "worker/rank/gpu_choice.h"
+#include "worker/rank/idle_watch.h"
 
 enum {
     MAX_FAILED_STARTS = 5,
     RESTART_PAUSE_MS = 500, /* For each start that has failed in a row. */
-    QUIT_POLL_MS = 10,
-    QUIT_GRACE_MS = 10000, /* An idle executor exits by itself, so that tools can report. */
 };
 
 struct rank {
@@ -27,41 +28,48 @@ struct rank {
     struct child child;
     struct uplink uplink;
     struct foreman foreman;
+    struct idle_watch idle_watch;
+    struct departure departure;
     char *state;
     int cores;
     enum backend backend; /* As asked for, until the first executor has chosen. */
-    bool seated;          /* The pool has agreed. */
-    bool leaving;
+    char gpu_uuid[GPU_UUID_SIZE];
+    bool gpu_settled, seated; /* The pool has shared its cards out, and has agreed. */
+    bool failed;
     int failed_starts;
-    int exit_code;
-    uint64_t leave_by_ms;
     uv_timer_t timer;
     uv_signal_t signals[2];
 };
 
-static void stop(struct rank *rank, int exit_code)
+static bool is_closing(const struct rank *rank)
 {
-    rank->leaving = true;
-    rank->exit_code = exit_code;
+    return rank->failed || rank->departure.stage == DEPARTURE_CLOSING;
+}
+
+static void give_up(struct rank *rank)
+{
+    rank->failed = true;
     child_kill(&rank->child);
     uv_stop(rank->loop);
 }
 
 static json_t *start_order(const struct rank *rank)
 {
-    return json_pack("{s:s, s:i, s:i, s:i, s:i}", "type", "start", "backend", (int)rank->backend,
-                     "local_rank", rank->pool.local_rank, "local_size", rank->pool.local_size,
-                     "cores", rank->cores);
+    return json_pack("{s:s, s:i, s:s, s:i, s:i}", "type", "start", "backend", (int)rank->backend,
+                     "gpu", rank->gpu_uuid, "local_size", rank->pool.local_size, "cores",
+                     rank->cores);
 }
 
 static void start_executor(uv_timer_t *timer)
 {
     struct rank *rank = timer->data;
     struct error err;
+    if (is_closing(rank))
+        return;
     rank->failed_starts++;
     if (child_start(&rank->child, &err) != WQ_OK) {
         log_error("%s", err.message);
-        stop(rank, EXIT_FAILURE);
+        give_up(rank);
         return;
     }
     child_send(&rank->child, start_order(rank), NULL, 0);
@@ -96,6 +104,24 @@ static json_t *identity_of(const struct rank *rank, const json_t *started)
                      getenv("SLURM_JOB_ID"), "user_code_off", user_code ? NULL : obstacle.message);
 }
 
+/* Once, with the UUIDs that the first executor sees, or NULL if it got no further. */
+static void settle_gpu(struct rank *rank, const json_t *uuids)
+{
+    if (rank->gpu_settled)
+        return;
+    rank->gpu_settled = true;
+    struct gpu_view mine = {.local_rank = rank->pool.local_rank,
+                            .count = (int)min_u64(json_array_size(uuids), GPU_MAX_VISIBLE)};
+    for (int i = 0; i < mine.count; i++)
+        mine.gpus[i] = hash_text(json_string_value(json_array_get(uuids, (size_t)i)));
+    struct gpu_view *views = pool_gather(&rank->pool, &mine, sizeof mine);
+    int index = gpu_choose(views, rank->pool.size, rank->pool.rank);
+    free(views);
+    if (index >= 0)
+        text_copy(rank->gpu_uuid, sizeof rank->gpu_uuid,
+                  json_string_value(json_array_get(uuids, (size_t)index)));
+}
+
 /* `started` is what the first executor said, or NULL if it failed. */
 static void take_seat(struct rank *rank, const json_t *started)
 {
@@ -103,10 +129,11 @@ static void take_seat(struct rank *rank, const json_t *started)
     struct pool_seat seat = {.backend = (enum backend)json_integer_at(started, "backend")};
     text_copy(seat.gpu_uuid, sizeof seat.gpu_uuid, json_text_at(gpu, "uuid"));
     struct error err;
+    settle_gpu(rank, NULL);
     rank->seated = true;
     if (pool_agree(&rank->pool, &seat, rank->options->share_gpu, &err) != WQ_OK) {
         log_error("%s", err.message);
-        stop(rank, EXIT_FAILURE);
+        give_up(rank);
         return;
     }
     rank->backend = seat.backend;
@@ -115,17 +142,21 @@ static void take_seat(struct rank *rank, const json_t *started)
     rank->uplink.identity = identity_of(rank, started);
     uv_update_time(rank->loop);
     uplink_start(&rank->uplink);
+    idle_watch_restart(&rank->idle_watch);
 }
 
 static void on_executor_message(struct child *child, const struct message *message)
 {
     struct rank *rank = CONTAINER_OF(child, struct rank, child);
     const json_t *error = json_member(message->head, "error");
-    if (!message_is(message, "started")) {
+    if (message_is(message, "sees")) {
+        settle_gpu(rank, json_member(message->head, "gpus"));
+        child_send(child, start_order(rank), NULL, 0);
+    } else if (!message_is(message, "started")) {
         foreman_from_child(&rank->foreman, child, message);
     } else if (error) {
         log_error("cannot use the CUDA back end: %s", json_text_at(error, "message"));
-    } else if (!rank->leaving) {
+    } else if (!is_closing(rank)) {
         rank->failed_starts = 0;
         if (!rank->seated)
             take_seat(rank, message->head);
@@ -137,14 +168,14 @@ static void on_executor_end(struct child *child, const char *how)
 {
     struct rank *rank = CONTAINER_OF(child, struct rank, child);
     foreman_executor_ended(&rank->foreman, how);
-    if (rank->leaving)
+    if (is_closing(rank))
         return;
     if (!rank->seated) {
         take_seat(rank, NULL);
     } else if (rank->failed_starts >= MAX_FAILED_STARTS) {
         log_error("the executor failed to start %d times in a row, last with %s",
                   rank->failed_starts, how);
-        stop(rank, EXIT_FAILURE);
+        give_up(rank);
     } else {
         log_info("the executor ended with %s; starting another", how);
         uv_timer_start(&rank->timer, start_executor,
@@ -155,50 +186,42 @@ static void on_executor_end(struct child *child, const char *how)
 static void on_executor_stuck(struct child *child)
 {
     log_error("the %s cannot be killed; its GPU or file system may be hung", child->role);
-    stop(child->loop->data, EXIT_FAILURE);
+    give_up(child->loop->data);
 }
 
 static void on_link_up(struct uplink *uplink)
 {
-    foreman_link_up(&CONTAINER_OF(uplink, struct rank, uplink)->foreman);
+    struct rank *rank = CONTAINER_OF(uplink, struct rank, uplink);
+    idle_watch_restart(&rank->idle_watch);
+    foreman_link_up(&rank->foreman);
 }
 
 static void on_link_down(struct uplink *uplink)
 {
-    foreman_drop_all(&CONTAINER_OF(uplink, struct rank, uplink)->foreman);
+    struct rank *rank = CONTAINER_OF(uplink, struct rank, uplink);
+    foreman_drop_all(&rank->foreman);
+    idle_watch_restart(&rank->idle_watch);
+    departure_link_down(&rank->departure);
 }
 
 static void on_daemon_message(struct uplink *uplink, const struct message *message)
 {
     struct rank *rank = CONTAINER_OF(uplink, struct rank, uplink);
     bool folder_is_known = rank->options->state || !rank->options->access;
-    if (!rank->leaving)
+    if (!is_closing(rank) && !idle_watch_hear(&rank->idle_watch, message))
         foreman_from_daemon(&rank->foreman, message,
                             folder_is_known ? rank->state : json_text_at(uplink->access, "folder"));
 }
 
-static void await_executors(uv_timer_t *timer)
-{
-    struct rank *rank = timer->data;
-    if ((!rank->child.pid && !rank->foreman.guest.child.pid) ||
-        uv_now(rank->loop) >= rank->leave_by_ms)
-        stop(rank, EXIT_SUCCESS);
-}
-
-/* The daemon hands our tasks to others, and does not hold this against them. */
 static void on_signal(uv_signal_t *handle, int number)
 {
-    (void)number;
     struct rank *rank = handle->data;
-    if (rank->leaving)
-        return;
-    rank->leaving = true;
-    uplink_part(&rank->uplink);
-    foreman_drop_all(&rank->foreman);
-    child_send(&rank->child, message_head("quit", NULL), NULL, 0);
-    guest_dismiss(&rank->foreman.guest);
-    rank->leave_by_ms = uv_now(rank->loop) + QUIT_GRACE_MS;
-    uv_timer_start(&rank->timer, await_executors, 0, QUIT_POLL_MS);
+    departure_begin(&rank->departure, number == SIGINT ? "got SIGINT" : "got SIGTERM", false);
+}
+
+static void on_pool_over(struct idle_watch *watch, const char *why)
+{
+    departure_begin(&CONTAINER_OF(watch, struct rank, idle_watch)->departure, why, true);
 }
 
 /* NCCL refuses two ranks on one card, unless it believes that they are on different hosts. */
@@ -224,7 +247,7 @@ int rank_main(const struct worker_options *options)
     rank.loop->data = &rank;
     pool_join(&rank.pool);
     log_set_speaker("warpq-worker %d", rank.pool.rank);
-    rank.cores = cores_claim(rank.pool.local_size);
+    rank.cores = cores_claim(&rank.pool);
     if (options->share_gpu)
         let_nccl_share_gpu(&rank.pool);
 
@@ -243,6 +266,12 @@ int rank_main(const struct worker_options *options)
         .access_path =
             options->access ? options->access : text_format("%s/" STATE_WORKER_FILE, rank.state)};
     foreman_init(&rank.foreman, &rank.child, &rank.uplink, rank.pool.size);
+    departure_init(&rank.departure, &rank.foreman, &rank.pool);
+    rank.idle_watch =
+        (struct idle_watch){.options = options, .uplink = &rank.uplink, .on_over = on_pool_over};
+    struct error err;
+    if (idle_watch_open(&rank.idle_watch, &rank.pool, &err) != WQ_OK)
+        log_warning("%s; without the daemon, they may end apart", err.message);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         uv_signal_init(rank.loop, &rank.signals[i]);
         rank.signals[i].data = &rank;
@@ -252,5 +281,5 @@ int rank_main(const struct worker_options *options)
     rank.timer.data = &rank;
     uv_timer_start(&rank.timer, start_executor, 0, 0);
     uv_run(rank.loop, UV_RUN_DEFAULT);
-    return rank.exit_code;
+    return EXIT_FAILURE;
 }

@@ -5,6 +5,7 @@
 
 #include "worker/options.h"
 
+/* Returns only if the rank has to give up. */
 int rank_main(const struct worker_options *options);
 
 #endif

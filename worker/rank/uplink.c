@@ -121,12 +121,19 @@ void uplink_start(struct uplink *uplink)
     dial(&uplink->redial);
 }
 
-void uplink_part(struct uplink *uplink)
+void uplink_part(struct uplink *uplink, bool with_pool)
 {
     uplink->parting = true;
     if (uplink->up)
-        channel_send(uplink->channel, message_head("leaving", NULL), NULL, 0);
-    else if (uplink->channel)
+        channel_send(uplink->channel,
+                     json_pack("{s:s, s:b}", "type", "leaving", "with_pool", with_pool), NULL, 0);
+    else
+        uplink_hang_up(uplink);
+}
+
+void uplink_hang_up(struct uplink *uplink)
+{
+    if (uplink->channel)
         channel_close(uplink->channel, "leaving");
 }
 

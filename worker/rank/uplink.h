@@ -26,8 +26,9 @@ struct uplink {
 
 void uplink_start(struct uplink *uplink);
 
-/* Tells the daemon that we are leaving, and dials no more. */
-void uplink_part(struct uplink *uplink);
+/* Tells the daemon that we are leaving, and whether the pool must follow. Dials no more. */
+void uplink_part(struct uplink *uplink, bool with_pool);
+void uplink_hang_up(struct uplink *uplink);
 
 /* Takes over `head`. Does nothing while the link is down. */
 void uplink_send(struct uplink *uplink, json_t *head, const void *blob, size_t blob_bytes);

@@ -7,9 +7,14 @@ enum status cuda_device_count(int *count, struct error *err)
     return FAIL(err, WQ_UNAVAILABLE, "warpq was built without the CUDA toolkit");
 }
 
-enum status cuda_device_open(int local_rank, int lanes, struct device **device, struct error *err)
+enum status cuda_device_list(struct gpu_list *list, struct error *err)
 {
-    (void)local_rank, (void)lanes;
+    return cuda_device_count(&list->count, err);
+}
+
+enum status cuda_device_open(int ordinal, int lanes, struct device **device, struct error *err)
+{
+    (void)ordinal, (void)lanes;
     int count = 0;
     *device = NULL;
     return cuda_device_count(&count, err);

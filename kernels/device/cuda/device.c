@@ -197,6 +197,18 @@ static void format_uuid(const cudaUUID_t *uuid, char text[GPU_UUID_SIZE])
     }
 }
 
+enum status cuda_device_list(struct gpu_list *list, struct error *err)
+{
+    int count = 0;
+    TRY(cuda_device_count(&count, err));
+    for (list->count = 0; list->count < count && list->count < GPU_MAX_VISIBLE; list->count++) {
+        struct cudaDeviceProp properties;
+        TRY(from_cuda(cudaGetDeviceProperties(&properties, list->count), "describe a GPU", err));
+        format_uuid(&properties.uuid, list->uuids[list->count]);
+    }
+    return WQ_OK;
+}
+
 /* CUDA does not name a link's kind, but only NVLink carries all of its atomic operations. */
 static bool is_nvlink(int from, int to)
 {
@@ -261,7 +273,7 @@ static enum status create_side(struct cuda_device *cuda, struct error *err)
                      "create an event", err);
 }
 
-enum status cuda_device_open(int local_rank, int lanes, struct device **device, struct error *err)
+enum status cuda_device_open(int ordinal, int lanes, struct device **device, struct error *err)
 {
     static const struct device_ops ops = {
         .free_bytes = cuda_free_bytes,
@@ -285,7 +297,7 @@ enum status cuda_device_open(int local_rank, int lanes, struct device **device, 
     int count = 0;
     TRY(cuda_device_count(&count, err));
     TRY(cuda_driver_open(err));
-    cuda.base.gpu.ordinal = local_rank % count;
+    cuda.base.gpu.ordinal = ordinal;
     TRY(select_gpu(&cuda.base, err));
     TRY(describe_gpu(&cuda.base.gpu, err));
     find_peers(&cuda.base.gpu, count);
