@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 
+import fleet
 import graph_files
 import history
 import images
@@ -41,6 +42,7 @@ BENCHMARKS = {
     "lists": small_jobs.lists,
     "busy": small_jobs.busy,
     "history": history.history,
+    "fleet": fleet.fleet,
     "ncu": profiler.against_ncu,
     "achieved": profiler.achieved_occupancy,
     "examples": user_code.examples,
