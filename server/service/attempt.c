@@ -250,8 +250,7 @@ static void finish_duty(struct worker *worker, int index, const struct error *fa
     if (--duty.attempt->unfinished == 0)
         conclude(duty.attempt);
     uint64_t now_ns = clock_steady_ns();
-    metrics_count_busy(&worker->service->metrics, worker->source,
-                       1e-9 * (double)(now_ns - worker->busy_since_ns));
+    metrics_count_busy(worker->source, 1e-9 * (double)(now_ns - worker->busy_since_ns));
     worker->busy_since_ns = now_ns;
 }
 

@@ -33,10 +33,12 @@ static void watch_lines(struct service *service)
 void dispatch_init(struct service *service)
 {
     uv_timer_init(service->loop, &service->line_watch);
+    uv_idle_init(service->loop, &service->dispatch_due);
 }
 
 void dispatch_jobs(struct service *service)
 {
+    uv_idle_stop(&service->dispatch_due);
     struct placement placement;
     enum decision decision = DECISION_NONE;
     while ((decision = schedule_next(&service->queue, &service->cluster, &placement))) {
@@ -50,6 +52,16 @@ void dispatch_jobs(struct service *service)
         }
     }
     watch_lines(service);
+}
+
+static void dispatch_when_due(uv_idle_t *idle)
+{
+    dispatch_jobs(CONTAINER_OF(idle, struct service, dispatch_due));
+}
+
+void dispatch_soon(struct service *service)
+{
+    uv_idle_start(&service->dispatch_due, dispatch_when_due);
 }
 
 bool dispatch_withdraw(struct job *job)

@@ -127,8 +127,12 @@ static void note(struct series *series, enum family family, double value)
 
 struct metric_source metrics_source(struct metrics *metrics, const char *host, const char *gpu)
 {
-    (void)metrics;
-    return (struct metric_source){host, gpu};
+    struct metric_source source = {.host = host, .gpu = gpu};
+    source.own = series_with(metrics, LABELS(SOURCE_LABELS(source)));
+    for (int t = 0; t < TRANSFER_COUNT; t++)
+        source.transfers[t] =
+            series_with(metrics, LABELS(SOURCE_LABELS(source), "direction", transfer_names[t]));
+    return source;
 }
 
 void metrics_count_job(struct metrics *metrics, const struct job_record *ended, enum status code)
@@ -176,30 +180,27 @@ void metrics_count_figures(struct metrics *metrics, struct metric_source source,
     for (size_t i = 0; i < tally->kernel_count; i++)
         count_kernel(metrics, source, &figures.kernels[i]);
     for (int t = 0; t < TRANSFER_COUNT; t++) {
-        struct series *series =
-            series_with(metrics, LABELS(SOURCE_LABELS(source), "direction", transfer_names[t]));
-        note(series, TRANSFER_BYTES, tally->transfer_bytes[t]);
-        note(series, TRANSFER_TIME, tally->transfer_seconds[t]);
+        note(source.transfers[t], TRANSFER_BYTES, tally->transfer_bytes[t]);
+        note(source.transfers[t], TRANSFER_TIME, tally->transfer_seconds[t]);
     }
-    struct series *series = series_with(metrics, LABELS(SOURCE_LABELS(source)));
-    note(series, CACHE_HITS, tally->cache_hits);
-    note(series, CACHE_MISSES, tally->cache_misses);
+    note(source.own, CACHE_HITS, tally->cache_hits);
+    note(source.own, CACHE_MISSES, tally->cache_misses);
 }
 
-void metrics_count_busy(struct metrics *metrics, struct metric_source source, double seconds)
+void metrics_count_busy(struct metric_source source, double seconds)
 {
-    note(series_with(metrics, LABELS(SOURCE_LABELS(source))), BUSY_TIME, seconds);
+    note(source.own, BUSY_TIME, seconds);
 }
 
-void metrics_count_restart(struct metrics *metrics, struct metric_source source)
+void metrics_count_restart(struct metric_source source)
 {
-    note(series_with(metrics, LABELS(SOURCE_LABELS(source))), RESTARTS, 1);
+    note(source.own, RESTARTS, 1);
 }
 
-void metrics_change_memory(struct metrics *metrics, struct metric_source source, double by_bytes)
+void metrics_change_memory(struct metric_source source, double by_bytes)
 {
-    struct series *series = series_with(metrics, LABELS(SOURCE_LABELS(source)));
-    note(series, MEMORY, by_bytes + (isnan(series->values[MEMORY]) ? 0 : series->values[MEMORY]));
+    double so_far = source.own->values[MEMORY];
+    note(source.own, MEMORY, by_bytes + (isnan(so_far) ? 0 : so_far));
 }
 
 static void set_gauges(struct metrics *metrics, const struct metric_gauges *gauges)

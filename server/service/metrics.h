@@ -11,9 +11,10 @@ struct metrics {
     struct series *first, *last;
 };
 
-/* The labels that say which device did the work. */
+/* The labels that say which device did the work, and the series that every task adds to. */
 struct metric_source {
     const char *host, *gpu;
+    struct series *own, *transfers[TRANSFER_COUNT];
 };
 
 /* What is counted when scraped. */
@@ -29,11 +30,11 @@ struct metric_source metrics_source(struct metrics *metrics, const char *host, c
 void metrics_count_job(struct metrics *metrics, const struct job_record *ended, enum status code);
 void metrics_count_figures(struct metrics *metrics, struct metric_source source,
                            struct figures figures);
-void metrics_count_busy(struct metrics *metrics, struct metric_source source, double seconds);
-void metrics_count_restart(struct metrics *metrics, struct metric_source source);
+void metrics_count_busy(struct metric_source source, double seconds);
+void metrics_count_restart(struct metric_source source);
 
 /* A change, since several ranks may share a card. */
-void metrics_change_memory(struct metrics *metrics, struct metric_source source, double by_bytes);
+void metrics_change_memory(struct metric_source source, double by_bytes);
 
 /* Prometheus's text format. The caller frees it. */
 char *metrics_render(struct metrics *metrics, const struct metric_gauges *gauges);

@@ -20,7 +20,8 @@ struct service {
     struct link link;
     struct queue queue;
     struct cluster cluster;
-    uv_timer_t line_watch;    /* The dispatcher's. */
+    uv_timer_t line_watch; /* These two are the dispatcher's. */
+    uv_idle_t dispatch_due;
     int64_t last_job_seq;     /* Jobs go to the store in the order of their numbers. */
     void *live_jobs;          /* A `tsearch` tree of the ids inside them. */
     struct listing *listings; /* That may wait. */

@@ -61,8 +61,7 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
 static void note_memory(struct worker *worker, bool guest, int64_t bytes)
 {
     if (worker->seat.backend == BACKEND_CUDA)
-        metrics_change_memory(&worker->service->metrics, worker->source,
-                              (double)(bytes - worker->held_bytes[guest]));
+        metrics_change_memory(worker->source, (double)(bytes - worker->held_bytes[guest]));
     worker->held_bytes[guest] = bytes;
 }
 
@@ -109,7 +108,7 @@ static void note_status(struct worker *worker, const json_t *status)
     bool ready = json_is_true(json_member(status, "ready"));
     int64_t guest_pid = json_integer_at(status, "guest_pid");
     if ((worker->seat.ready && !ready) || (worker->guest_pid && !guest_pid))
-        metrics_count_restart(&worker->service->metrics, worker->source);
+        metrics_count_restart(worker->source);
     if (!ready)
         note_child_gone(worker, false);
     if (!guest_pid)
@@ -133,7 +132,7 @@ static void on_message(void *joined, const struct message *message)
     else
         attempt_hear(worker, message);
     drain_release_if_done(worker);
-    dispatch_jobs(worker->service);
+    dispatch_soon(worker->service);
 }
 
 static void on_leave(void *joined, const char *reason)
@@ -148,7 +147,7 @@ static void on_leave(void *joined, const char *reason)
     free(worker->id_text);
     json_decref(worker->identity);
     free(worker);
-    dispatch_jobs(service);
+    dispatch_soon(service);
 }
 
 void workers_attach(struct service *service)
