@@ -126,6 +126,13 @@ size_t cluster_largest_gang(const struct cluster *cluster, struct need need)
     return cluster->supplies[need.backend][need.user_code].largest_gang;
 }
 
+bool cluster_has(const struct cluster *cluster, enum backend backend)
+{
+    return backend == BACKEND_AUTO
+               ? cluster->count > 0
+               : cluster->backend_end[backend] > cluster->backend_end[backend - 1];
+}
+
 size_t cluster_most_in_a_pool(const struct cluster *cluster, const uint64_t *set)
 {
     size_t most = 0;

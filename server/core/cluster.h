@@ -67,6 +67,9 @@ struct need cluster_resolve(const struct cluster *cluster, struct need need);
 /* The largest gang that the cluster could ever seat. */
 size_t cluster_largest_gang(const struct cluster *cluster, struct need need);
 
+/* Whether a worker of that back end is connected, though it may be draining. */
+bool cluster_has(const struct cluster *cluster, enum backend backend);
+
 /* The most of these places that lie in one pool. */
 size_t cluster_most_in_a_pool(const struct cluster *cluster, const uint64_t *set);
 

@@ -233,10 +233,10 @@ static enum decision decide(const struct queue *queue, struct cluster *cluster,
     return DECISION_NONE;
 }
 
-static int compare_ranks(const void *a, const void *b)
+static int compare_places(const void *a, const void *b)
 {
-    int left = (*(struct seat *const *)a)->rank;
-    int right = (*(struct seat *const *)b)->rank;
+    size_t left = (*(struct seat *const *)a)->place;
+    size_t right = (*(struct seat *const *)b)->place;
     return (left > right) - (left < right);
 }
 
@@ -246,6 +246,6 @@ enum decision schedule_next(const struct queue *queue, struct cluster *cluster,
     enum decision decision = cluster->count > 0 ? decide(queue, cluster, placement) : DECISION_NONE;
     if (decision == DECISION_PLACE)
         qsort(placement->seats, (size_t)placement->ticket->gpus, sizeof(struct seat *),
-              compare_ranks);
+              compare_places);
     return decision;
 }

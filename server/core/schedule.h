@@ -8,7 +8,9 @@
 
 struct placement {
     struct ticket *ticket;
-    struct seat *seats[GANG_MAX_MEMBERS]; /* `ticket->gpus` of them, in rank order. */
+
+    /* `ticket->gpus` of them, zone by zone and then by rank: neighbours exchange the most. */
+    struct seat *seats[GANG_MAX_MEMBERS];
 };
 
 enum decision {

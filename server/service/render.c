@@ -46,6 +46,8 @@ static void put_reason(FILE *out, const struct job_record *record, const struct 
         fputs("\"user_code_off\",\"message\":\"no worker for this job may compile users' code; in "
               "/v1/workers, each one's user_code_off says why",
               out);
+    else if (largest == 0 && cluster_has(cluster, backend))
+        fputs("\"no_workers\",\"message\":\"every worker that could run the job is draining", out);
     else if (backend == BACKEND_AUTO)
         fputs("\"no_workers\",\"message\":\"no worker is connected", out);
     else if (largest == 0)

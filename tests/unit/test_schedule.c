@@ -1,97 +1,4 @@
-#include "tests/unit/unit.h"
-
-#include "server/core/schedule.h"
-
-static struct world {
-    struct queue queue;
-    struct cluster cluster;
-    struct seat seats[16];
-    struct ticket tickets[512];
-    size_t seat_count, ticket_count, recalls;
-    struct placement placement;
-} world;
-
-static int clear_world(void **state __attribute__((unused)))
-{
-    for (size_t i = 0; i < QUEUE_MAX_LINES; i++)
-        free(world.queue.lines[i].heap);
-    while (world.cluster.count > 0)
-        cluster_remove(&world.cluster, world.cluster.seats[0]);
-    world = (struct world){0};
-    return 0;
-}
-
-static struct seat *add_pool(char name, enum backend backend, int size)
-{
-    struct seat *first = &world.seats[world.seat_count];
-    for (int rank = 0; rank < size; rank++) {
-        struct seat *seat = &world.seats[world.seat_count++];
-        *seat = (struct seat){.pool = {name}, .rank = rank, .backend = backend, .ready = true};
-        cluster_add(&world.cluster, seat);
-    }
-    return first;
-}
-
-/* One that does not line up. */
-static struct ticket *submit(struct ticket wanted)
-{
-    struct ticket *ticket = &world.tickets[world.ticket_count];
-    *ticket = wanted;
-    ticket->alone = true;
-    ticket->seq = (int64_t)world.ticket_count++;
-    queue_push(&world.queue, ticket);
-    return ticket;
-}
-
-static struct ticket *line_up(int64_t priority, double seconds)
-{
-    struct ticket *ticket =
-        submit((struct ticket){.gpus = 1, .priority = priority, .host_s = seconds});
-    ticket->alone = false;
-    return ticket;
-}
-
-static void let_go(struct seat *seat, struct ticket *ticket)
-{
-    for (int d = seat->tasks; d-- > 0;)
-        if (seat->duties[d].ticket == ticket)
-            seat_remove_duty(seat, d);
-    queue_push(&world.queue, ticket);
-    assert_true(world.recalls++ < 10000);
-}
-
-/* Does what the daemon does, until the next placement. Workers hand recalled tasks back at once. */
-static struct ticket *dispatch(void)
-{
-    struct placement *placement = &world.placement;
-    enum decision decision = DECISION_NONE;
-    while ((decision = schedule_next(&world.queue, &world.cluster, placement)) == DECISION_RECALL)
-        let_go(placement->seats[0], placement->ticket);
-    if (decision == DECISION_NONE)
-        return NULL;
-    queue_remove(&world.queue, placement->ticket);
-    for (int m = 0; m < placement->ticket->gpus; m++)
-        seat_add_duty(placement->seats[m], placement->ticket, world.cluster.placements);
-    world.cluster.placements++;
-    return placement->ticket;
-}
-
-static void dispatch_all(void)
-{
-    while (dispatch()) {
-    }
-}
-
-static void occupy(struct seat *seat)
-{
-    static struct ticket other = {.gpus = 1, .alone = true};
-    seat_add_duty(seat, &other, world.cluster.placements);
-}
-
-static void finish(struct seat *seat)
-{
-    seat_remove_duty(seat, 0);
-}
+#include "tests/unit/world.h"
 
 TEST(jobs_leave_by_priority_then_age_whatever_was_cancelled)
 {
@@ -315,29 +222,19 @@ TEST(user_code_goes_only_where_it_may_and_holds_nothing_up)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(jobs_leave_by_priority_then_age_whatever_was_cancelled,
-                                  clear_world),
-        cmocka_unit_test_teardown(a_gang_gathers_its_workers_while_small_jobs_use_the_rest,
-                                  clear_world),
-        cmocka_unit_test_teardown(a_job_takes_the_tightest_pool_that_fits, clear_world),
-        cmocka_unit_test_teardown(auto_uses_the_cpu_only_while_no_cuda_worker_is_connected,
-                                  clear_world),
-        cmocka_unit_test_teardown(a_draining_worker_gets_nothing_and_counts_for_nothing,
-                                  clear_world),
-        cmocka_unit_test_teardown(a_line_takes_many_brief_jobs_or_three_long_ones, clear_world),
-        cmocka_unit_test_teardown(
-            a_job_that_must_be_alone_waits_for_an_empty_line_and_nothing_joins_it, clear_world),
-        cmocka_unit_test_teardown(an_urgent_job_displaces_those_that_have_not_begun, clear_world),
-        cmocka_unit_test_teardown(
-            a_job_behind_a_long_one_moves_to_a_worker_that_stays_busy_with_later_jobs, clear_world),
-        cmocka_unit_test_teardown(jobs_behind_one_that_was_thought_brief_move_once_it_is_overdue,
-                                  clear_world),
-        cmocka_unit_test_teardown(
-            whatever_the_order_of_events_no_job_starts_while_a_higher_priority_waits, clear_world),
-        cmocka_unit_test_teardown(a_job_goes_to_its_data_unless_the_wait_is_longer_than_the_reading,
-                                  clear_world),
-        cmocka_unit_test_teardown(user_code_goes_only_where_it_may_and_holds_nothing_up,
-                                  clear_world),
+        IN_A_NEW_WORLD(jobs_leave_by_priority_then_age_whatever_was_cancelled),
+        IN_A_NEW_WORLD(a_gang_gathers_its_workers_while_small_jobs_use_the_rest),
+        IN_A_NEW_WORLD(a_job_takes_the_tightest_pool_that_fits),
+        IN_A_NEW_WORLD(auto_uses_the_cpu_only_while_no_cuda_worker_is_connected),
+        IN_A_NEW_WORLD(a_draining_worker_gets_nothing_and_counts_for_nothing),
+        IN_A_NEW_WORLD(a_line_takes_many_brief_jobs_or_three_long_ones),
+        IN_A_NEW_WORLD(a_job_that_must_be_alone_waits_for_an_empty_line_and_nothing_joins_it),
+        IN_A_NEW_WORLD(an_urgent_job_displaces_those_that_have_not_begun),
+        IN_A_NEW_WORLD(a_job_behind_a_long_one_moves_to_a_worker_that_stays_busy_with_later_jobs),
+        IN_A_NEW_WORLD(jobs_behind_one_that_was_thought_brief_move_once_it_is_overdue),
+        IN_A_NEW_WORLD(whatever_the_order_of_events_no_job_starts_while_a_higher_priority_waits),
+        IN_A_NEW_WORLD(a_job_goes_to_its_data_unless_the_wait_is_longer_than_the_reading),
+        IN_A_NEW_WORLD(user_code_goes_only_where_it_may_and_holds_nothing_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
