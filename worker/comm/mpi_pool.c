@@ -25,6 +25,7 @@ void pool_join(struct pool *pool)
 {
     signal(SIGALRM, give_up_start);
     alarm(START_PATIENCE_S);
+    pool->launcher = getenv("PMIX_RANK") ? getppid() : 0; /* MPI sets it later in any case. */
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &pool->rank);

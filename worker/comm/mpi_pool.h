@@ -4,6 +4,7 @@
 #define WARPQ_WORKER_COMM_MPI_POOL_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "kernels/device.h"
 #include "proto/id.h"
@@ -12,6 +13,7 @@ struct pool {
     char id[ID_SIZE];
     int rank, size;
     int local_rank, local_size; /* Among the ranks on this host. */
+    pid_t launcher;             /* Our parent, or 0 if no launcher started us. */
     bool in_mpi;                /* Then no rank can leave without the others. */
 };
 

@@ -2,8 +2,10 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
+#include "proto/base.h"
 #include "proto/log.h"
 
 enum { CLOSE_POLL_MS = 10, CLOSE_GRACE_MS = 10000, POOL_PATIENCE_S = 5 };
@@ -53,6 +55,30 @@ void departure_begin(struct departure *departure, const char *why, bool together
     uplink_part(uplink, departure->pool->in_mpi);
     double drain_s = uplink->up ? departure->foreman->executor->options->drain_s : 0;
     uv_timer_start(&departure->timer, close_down, (uint64_t)(1e3 * drain_s), 0);
+}
+
+/* mpirun ends at a second SIGTERM without a word to its ranks. The kernel tells us instead, but
+ * does so too when only the thread that forked us ends. */
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct departure *departure = handle->data;
+    pid_t launcher = departure->pool->launcher;
+    if (number != SIGRTMIN)
+        departure_begin(departure, number == SIGINT ? "got SIGINT" : "got SIGTERM", false);
+    else if (launcher && getppid() != launcher)
+        departure_begin(departure, "its launcher has gone", false);
+}
+
+void departure_heed_signals(struct departure *departure)
+{
+    const int numbers[COUNT_OF(departure->signals)] = {SIGINT, SIGTERM, SIGRTMIN};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        uv_signal_init(departure->timer.loop, &departure->signals[i]);
+        departure->signals[i].data = departure;
+        uv_signal_start(&departure->signals[i], on_signal, numbers[i]);
+    }
+    prctl(PR_SET_PDEATHSIG, SIGRTMIN);
+    raise(SIGRTMIN); /* It may have gone already. */
 }
 
 void departure_link_down(struct departure *departure)

@@ -15,9 +15,14 @@ struct departure {
     bool together; /* If the pool is in MPI, its other ranks are leaving too. */
     uint64_t close_by_ms;
     uv_timer_t timer;
+    uv_signal_t signals[3];
 };
 
 void departure_init(struct departure *departure, struct foreman *foreman, const struct pool *pool);
+
+/* From now on SIGTERM, SIGINT and the launcher's death begin it. Until the pool has agreed, a rank
+ * has no job and may be deaf inside MPI, so there a signal is left to end it. */
+void departure_heed_signals(struct departure *departure);
 
 /* It ends the process in due course. Harmless when repeated. */
 void departure_begin(struct departure *departure, const char *why, bool together);

@@ -38,7 +38,6 @@ struct rank {
     bool failed;
     int failed_starts;
     uv_timer_t timer;
-    uv_signal_t signals[2];
 };
 
 static bool is_closing(const struct rank *rank)
@@ -141,6 +140,7 @@ static void take_seat(struct rank *rank, const json_t *started)
     log_choice(rank, started);
     rank->uplink.identity = identity_of(rank, started);
     uv_update_time(rank->loop);
+    departure_heed_signals(&rank->departure);
     uplink_start(&rank->uplink);
     idle_watch_restart(&rank->idle_watch);
 }
@@ -213,12 +213,6 @@ static void on_daemon_message(struct uplink *uplink, const struct message *messa
                             folder_is_known ? rank->state : json_text_at(uplink->access, "folder"));
 }
 
-static void on_signal(uv_signal_t *handle, int number)
-{
-    struct rank *rank = handle->data;
-    departure_begin(&rank->departure, number == SIGINT ? "got SIGINT" : "got SIGTERM", false);
-}
-
 static void on_pool_over(struct idle_watch *watch, const char *why)
 {
     departure_begin(&CONTAINER_OF(watch, struct rank, idle_watch)->departure, why, true);
@@ -238,7 +232,6 @@ static void let_nccl_share_gpu(const struct pool *pool)
 
 int rank_main(const struct worker_options *options)
 {
-    static const int signals[] = {SIGINT, SIGTERM};
     static struct rank rank;
     rank = (struct rank){.options = options,
                          .loop = uv_default_loop(),
@@ -272,11 +265,6 @@ int rank_main(const struct worker_options *options)
     struct error err;
     if (idle_watch_open(&rank.idle_watch, &rank.pool, &err) != WQ_OK)
         log_warning("%s; without the daemon, they may end apart", err.message);
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        uv_signal_init(rank.loop, &rank.signals[i]);
-        rank.signals[i].data = &rank;
-        uv_signal_start(&rank.signals[i], on_signal, signals[i]);
-    }
     uv_timer_init(rank.loop, &rank.timer);
     rank.timer.data = &rank;
     uv_timer_start(&rank.timer, start_executor, 0, 0);
