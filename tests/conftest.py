@@ -70,6 +70,14 @@ def cuda_service(daemon):
     return daemon
 
 
+@pytest.fixture
+def logged(daemon):
+    """If the test fails, its report has the workers and all that they and the daemon logged."""
+    yield
+    print(daemon.log.read_text(errors="replace")[-20000:])
+    print(*daemon.workers(), sep="\n")
+
+
 def shared_user_service(backend, tmp_path_factory):
     folder = tmp_path_factory.mktemp("user")
     with Service(folder, backend) as service:

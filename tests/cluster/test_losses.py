@@ -1,0 +1,110 @@
+"""A gang loses a member, in a pool that the shipped mpirun line started."""
+
+import os
+import resource
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import until
+from pools import (
+    assert_gang_works,
+    await_attempt,
+    cancel,
+    ids_of,
+    start_endless,
+    start_shipped_pool,
+)
+from reference import fill
+
+pytestmark = pytest.mark.usefixtures("logged")
+
+RECOVERY_S = 15
+
+
+def strike(service, job_id, pid, number):
+    """Returns the job's second attempt, which must come in time."""
+    struck = time.monotonic()
+    os.kill(pid, number)
+    job = await_attempt(service, job_id, 2)
+    seconds = time.monotonic() - struck
+    print(f"running again {seconds:.2f} s after {number.name}")
+    assert seconds < RECOVERY_S
+    return job
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_a_gang_that_loses_an_executor_amid_its_collectives_runs_again(service, number):
+    _, workers = start_shipped_pool(service, 2)
+    assert_gang_works(service, 2)
+    job_id, (_, victim) = start_endless(service, 2)
+    strike(service, job_id, victim["executor_pid"], number)
+    cancel(service, job_id)
+    assert_gang_works(service, 2)
+    assert [w["pid"] for w in service.workers()] == [w["pid"] for w in workers]
+    cause = "heartbeat had stopped" if number == signal.SIGSTOP else "signal 9"
+    assert cause in service.log.read_text()
+
+
+def test_the_survivors_of_a_killed_rank_take_its_job_and_keep_serving(service):
+    launcher, workers = start_shipped_pool(service, 3)
+    assert_gang_works(service, 2)
+    job_id, (victim, _) = start_endless(service, 2)
+    survivors = ids_of(w for w in workers if w["id"] != victim["id"])
+    assert sorted(strike(service, job_id, victim["pid"], signal.SIGKILL)["workers"]) == survivors
+    cancel(service, job_id)
+    assert sorted(assert_gang_works(service, 2)["workers"]) == survivors
+    assert launcher.poll() is None
+
+
+def test_a_gang_leaves_a_frozen_rank_behind_which_rejoins_when_it_wakes(service):
+    start_shipped_pool(service, 3)
+    assert_gang_works(service, 2)
+    job_id, (_, victim) = start_endless(service, 2)
+    assert victim["id"] not in strike(service, job_id, victim["pid"], signal.SIGSTOP)["workers"]
+    os.kill(victim["pid"], signal.SIGCONT)
+    until(lambda: len(service.workers()) == 3, "the rank to dial again")
+    assert service.job(job_id)["attempts"] == 2
+    cancel(service, job_id)
+    assert_gang_works(service, 3)
+
+
+def test_a_gang_that_keeps_losing_executors_fails_and_names_the_last(daemon):
+    daemon.start_pool(2)
+    job_id, _ = start_endless(daemon, 2)
+    for attempt in (1, 2, 3):
+        await_attempt(daemon, job_id, attempt)
+        victim = daemon.workers()[attempt % 2]
+        os.kill(victim["executor_pid"], signal.SIGKILL)
+    job = daemon.wait(job_id)
+    assert (job["error"]["code"], job["attempts"]) == ("worker_lost", 3)
+    assert "3 times" in job["error"]["message"] and victim["id"] in job["error"]["message"]
+    assert_gang_works(daemon, 2)
+
+
+def test_a_gang_goes_on_after_a_restart_of_the_daemon_with_the_same_ranks(service):
+    _, workers = start_shipped_pool(service, 2)
+    job_id, _ = start_endless(service, 2)
+    assert service.get("/v1/jobs")["counts"]["running"] == 1
+    service.kill_daemon()
+    service.start_daemon()
+    until(lambda: service.job(job_id)["state"] == "running", "the job to run again")
+    cancel(service, job_id)
+    assert sorted(assert_gang_works(service, 2)["workers"]) == ids_of(workers)
+
+
+def test_a_member_that_cannot_allocate_fails_its_gang_before_any_collective(daemon):
+    env = {"ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1"}
+    workers = daemon.start_pool(2, "--device-memory", "2G", env=env)
+    assert_gang_works(daemon, 2)
+    pid = workers[1]["executor_pid"]
+    mapped = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.prlimit(pid, resource.RLIMIT_AS, (mapped + (128 << 20), resource.RLIM_INFINITY))
+    job = {"op": "jacobi", "gpus": 2, "inputs": {"grid": fill([8192, 16384])}, "keep": []}
+    job = daemon.finish(job)
+    assert (job["error"]["code"], job["attempts"]) == ("out_of_memory", 1), job
+    assert_gang_works(daemon, 2)
+    # One that had to abandon a collective would have been replaced.
+    assert [w["executor_pid"] for w in daemon.workers()] == [w["executor_pid"] for w in workers]
