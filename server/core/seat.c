@@ -166,7 +166,7 @@ void seat_clear_holdings(struct seat *seat, bool guest)
     *list = (struct name_list){0};
 }
 
-bool seat_holds(const struct seat *seat, bool guest, uint64_t name)
+static bool seat_holds(const struct seat *seat, bool guest, uint64_t name)
 {
     return find_name(&seat->holdings[guest], name) < seat->holdings[guest].count;
 }

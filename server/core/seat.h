@@ -97,7 +97,6 @@ void seat_note_age(struct seat *seat, double age_s);
 /* A name that is held twice, for different rows, must be dropped twice. */
 void seat_note_holding(struct seat *seat, bool guest, uint64_t name, bool gained);
 void seat_clear_holdings(struct seat *seat, bool guest);
-bool seat_holds(const struct seat *seat, bool guest, uint64_t name);
 
 /* The reading that the seat's cache would spare the job. */
 double seat_saving_s(const struct seat *seat, const struct ticket *ticket);

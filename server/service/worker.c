@@ -7,6 +7,7 @@
 #include "proto/json.h"
 #include "proto/log.h"
 #include "proto/names.h"
+#include "server/core/holders.h"
 #include "server/service/attempt.h"
 #include "server/service/dispatch.h"
 #include "server/service/drain.h"
@@ -86,13 +87,10 @@ static void note_child_gone(struct worker *worker, bool guest)
 
 static void forget_name(const struct service *service, uint64_t name)
 {
-    for (size_t i = 0; i < service->cluster.count; i++) {
-        struct seat *seat = service->cluster.seats[i];
-        if (seat_holds(seat, false, name) || seat_holds(seat, true, name))
-            channel_send(worker_of(seat)->channel,
-                         json_pack("{s:s, s:I}", "type", "forget", "name", (json_int_t)name), NULL,
-                         0);
-    }
+    struct holders holders = holders_of(&service->cluster.holders, name);
+    for (size_t i = 0; i < holders.count; i++)
+        channel_send(worker_of(holders.seats[i])->channel,
+                     json_pack("{s:s, s:I}", "type", "forget", "name", (json_int_t)name), NULL, 0);
 }
 
 void workers_forget(const struct service *service, const struct data_row *row)
