@@ -23,6 +23,7 @@ find_package(MPI REQUIRED COMPONENTS C)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson>=2.13)
 pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
+pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.62)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.35)
 pkg_check_modules(formats REQUIRED IMPORTED_TARGET zlib>=1.2.11 libpng libjpeg libexif)
 include(cmake/Cuda.cmake)
@@ -66,7 +67,7 @@ warpq_sources(sources
   worker/measure/advice.c worker/measure/meter.c worker/measure/report.c worker/measure/spans.c
   worker/measure/table.c worker/measure/timeline.c worker/compile/program_cache.c)
 add_library(worker STATIC ${sources})
-target_link_libraries(worker PUBLIC ops MPI::MPI_C OpenMP::OpenMP_C)
+target_link_libraries(worker PUBLIC ops PkgConfig::curl MPI::MPI_C OpenMP::OpenMP_C)
 if(WARPQ_HAS_CUDA)
   warpq_sources(sources
     kernels/device/cuda/d*.c kernels/device/cuda/*.cu kernels/ops/*/cuda*.c kernels/ops/*/*.cu

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "proto/base.h"
@@ -36,12 +37,17 @@ enum status file_write_at(int fd, const void *bytes, size_t size, uint64_t offse
     return WQ_OK;
 }
 
+void file_start_sync(int fd, size_t size, uint64_t offset)
+{
+    /* Only a hint: a failed write-back shows in the sync. */
+    (void)sync_file_range(fd, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
+}
+
 enum status file_stream_at(int fd, const void *bytes, size_t size, uint64_t offset,
                            struct error *err)
 {
     TRY(file_write_at(fd, bytes, size, offset, err));
-    /* Only a hint: a failed write-back shows in the sync. */
-    (void)sync_file_range(fd, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
+    file_start_sync(fd, size, offset);
     return WQ_OK;
 }
 
@@ -58,6 +64,17 @@ enum status folder_sync(const char *path, struct error *err)
     enum status status = file_sync(fd, err);
     close(fd);
     return status;
+}
+
+enum status folder_check_room(const char *path, uint64_t bytes, struct error *err)
+{
+    struct statvfs disk;
+    if (statvfs(path, &disk) != 0 || disk.f_blocks == 0 ||
+        bytes <= (uint64_t)disk.f_bavail * disk.f_frsize)
+        return WQ_OK;
+    return FAIL(err, WQ_DISK_FULL,
+                "the job needs %" PRIu64 " bytes in the state folder, and %" PRIu64 " are free",
+                bytes, (uint64_t)disk.f_bavail * disk.f_frsize);
 }
 
 enum status folder_make(const char *path, struct error *err)

@@ -13,6 +13,8 @@
 #include "proto/process.h"
 #include "proto/state.h"
 #include "server/http/http.h"
+#include "server/http/transfers.h"
+#include "server/link/doorway.h"
 #include "server/link/listener.h"
 #include "server/service/dispatch.h"
 #include "server/service/recover.h"
@@ -28,6 +30,8 @@ struct options {
 struct daemon {
     struct service service;
     struct http http;
+    struct transfers transfers;
+    struct doorway doorway;
     struct listener for_clients, for_workers;
     uv_signal_t signals[2];
 };
@@ -100,6 +104,15 @@ static void on_signal(uv_signal_t *handle, int number)
     uv_stop(handle->loop);
 }
 
+static void on_caller(struct doorway *doorway, int fd, bool speaks_http)
+{
+    struct daemon *daemon = CONTAINER_OF(doorway, struct daemon, doorway);
+    if (speaks_http)
+        transfers_admit(&daemon->transfers, fd);
+    else
+        link_admit(&daemon->service.link, fd);
+}
+
 static enum status daemon_start(struct daemon *daemon, const struct options *options,
                                 struct error *err)
 {
@@ -118,7 +131,7 @@ static enum status daemon_start(struct daemon *daemon, const struct options *opt
     for (size_t i = 0; i < options->allowed_paths.count; i++)
         TRY(allowed_paths_add(&service->allowed_paths, options->allowed_paths.items[i], err));
     char *folder = state_folder(options->state);
-    enum status claimed = folder_claim(folder, &service->folder, err);
+    enum status claimed = folder_claim(folder, &service->folder, service->folder_mark, err);
     free(folder);
     TRY(claimed);
     service->allowed_paths.state_folder = service->folder;
@@ -126,7 +139,10 @@ static enum status daemon_start(struct daemon *daemon, const struct options *opt
     dispatch_init(service);
     TRY(open_state(daemon, err));
     workers_attach(service);
-    TRY(link_start(&service->link, service->loop, daemon->for_workers.fd, err));
+    link_start(&service->link, service->loop);
+    TRY(transfers_start(&daemon->transfers, daemon->http.max_connections / 2, err));
+    daemon->doorway.on_caller = on_caller;
+    TRY(doorway_start(&daemon->doorway, service->loop, daemon->for_workers.fd, err));
     TRY(http_start(&daemon->http, daemon->for_clients.fd, err));
     return publish_access(daemon, err);
 }

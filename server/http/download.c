@@ -1,11 +1,11 @@
 #include "server/http/download.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "proto/log.h"
+#include "server/http/byte_range.h"
 #include "server/http/reply.h"
 
 #define BLOCK_BYTES KIB(256)
@@ -88,39 +88,6 @@ static struct MHD_Response *array_response(struct request *request,
                                              BLOCK_BYTES, read_download, download, download_free);
 }
 
-static bool scan_number(const char **at, uint64_t *number)
-{
-    char *end = NULL;
-    if (!isdigit((unsigned char)**at))
-        return false;
-    *number = strtoull(*at, &end, 10);
-    *at = end;
-    return true;
-}
-
-/* True for one well-formed range, which may then hold no bytes. RFC 9110 lets us ignore the rest.
- */
-static bool parse_range(const char *header, uint64_t total, struct range *range)
-{
-    static const char unit[] = "bytes=";
-    if (!header || strncmp(header, unit, strlen(unit)) != 0)
-        return false;
-    const char *at = header + strlen(unit);
-    uint64_t first = 0;
-    uint64_t last = UINT64_MAX;
-    bool has_first = scan_number(&at, &first);
-    if (*at++ != '-')
-        return false;
-    bool has_last = scan_number(&at, &last);
-    if (*at || last < first || (!has_first && !has_last))
-        return false;
-    if (has_first)
-        *range = (struct range){first, first < total ? min_u64(last, total - 1) - first + 1 : 0};
-    else
-        *range = (struct range){total - min_u64(last, total), min_u64(last, total)};
-    return true;
-}
-
 static void add_header(struct MHD_Response *response, const char *name, char *value)
 {
     MHD_add_response_header(response, name, value);
@@ -141,7 +108,7 @@ void download_start(struct asker *asker, struct open_array *array)
     uint64_t total = format->count_units(&run);
     struct range units = {0, total};
     bool partial = format->units_are_bytes &&
-                   parse_range(request_header(request, MHD_HTTP_HEADER_RANGE), total, &units);
+                   byte_range_parse(request_header(request, MHD_HTTP_HEADER_RANGE), total, &units);
     if (partial && units.count == 0) {
         error_set(&err, WQ_BAD_RANGE, "the range lies beyond the file's %" PRIu64 " bytes", total);
         open_array_release(array);
@@ -157,6 +124,5 @@ void download_start(struct asker *asker, struct open_array *array)
         MHD_add_response_header(request->response, MHD_HTTP_HEADER_ACCEPT_RANGES, "bytes");
     if (partial)
         add_header(request->response, MHD_HTTP_HEADER_CONTENT_RANGE,
-                   text_format("bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, units.first,
-                               units.first + units.count - 1, total));
+                   byte_range_format(units, total));
 }

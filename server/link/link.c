@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "proto/base.h"
 #include "proto/json.h"
@@ -64,19 +65,17 @@ static void on_close(void *owner, const char *reason)
     free(peer);
 }
 
-static void on_connection(uv_stream_t *server, int result)
+void link_admit(struct link *link, int fd)
 {
     static const struct channel_events events = {.on_message = on_message, .on_close = on_close};
-    struct link *link = server->data;
-    if (result < 0)
-        return;
     struct peer *peer = NEW(struct peer);
     *peer = (struct peer){.next = link->peers,
                           .link = link,
-                          .channel = channel_new(server->loop, CHANNEL_TCP, &events, peer)};
+                          .channel = channel_new(link->heartbeat.loop, CHANNEL_TCP, &events, peer)};
     link->peers = peer;
     channel_set_limit(peer->channel, HELLO_MAX_BYTES);
-    uv_accept(server, channel_stream(peer->channel)); /* If that fails, so does the start. */
+    if (uv_tcp_open((uv_tcp_t *)channel_stream(peer->channel), fd) != 0)
+        close(fd); /* Then the start fails too. */
     channel_start(peer->channel);
 }
 
@@ -91,15 +90,9 @@ static void beat(uv_timer_t *timer)
     }
 }
 
-enum status link_start(struct link *link, uv_loop_t *loop, int fd, struct error *err)
+void link_start(struct link *link, uv_loop_t *loop)
 {
-    uv_tcp_init(loop, &link->server);
     uv_timer_init(loop, &link->heartbeat);
-    link->server.data = link->heartbeat.data = link;
+    link->heartbeat.data = link;
     uv_timer_start(&link->heartbeat, beat, HEARTBEAT_MS, HEARTBEAT_MS);
-    int result = uv_tcp_open(&link->server, fd);
-    if (result == 0)
-        result = uv_listen((uv_stream_t *)&link->server, SOMAXCONN, on_connection);
-    return result == 0 ? WQ_OK
-                       : FAIL(err, WQ_INTERNAL, "cannot accept workers: %s", uv_strerror(result));
 }

@@ -14,12 +14,13 @@ struct link {
     void (*on_message)(void *worker, const struct message *);
     void (*on_leave)(void *worker, const char *reason);
 
-    uv_tcp_t server;
     uv_timer_t heartbeat;
     struct peer *peers;
 };
 
-/* Takes over `fd`, which is listening. */
-enum status link_start(struct link *link, uv_loop_t *loop, int fd, struct error *err);
+void link_start(struct link *link, uv_loop_t *loop);
+
+/* Takes over `fd`, a connection. */
+void link_admit(struct link *link, int fd);
 
 #endif

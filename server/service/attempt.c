@@ -8,6 +8,7 @@
 #include "proto/log.h"
 #include "proto/state.h"
 #include "server/service/ending.h"
+#include "server/service/grant.h"
 #include "server/service/listing.h"
 #include "server/service/results.h"
 #include "server/store/folder.h"
@@ -18,6 +19,7 @@ struct attempt {
     struct job *job;          /* NULL once it has let go. */
     struct data_rows outputs; /* They have their ids from the start, for the workers' caches. */
     size_t file_count;
+    struct grant *grant; /* While its members may move data by HTTP. */
     int64_t sent_us;
     bool lined_up; /* It was sent to a worker that had others. */
 
@@ -107,6 +109,7 @@ void attempt_start(struct job *job, struct seat *const *seats)
             attempt->file_count = o + 1;
 
     json_t *head = task_head(attempt, seats);
+    attempt->grant = grant_new(job, attempt->id, seats, head);
     uint64_t serial = job->service->cluster.placements++;
     for (int m = 0; m < members; m++) {
         struct worker *worker = attempt->workers[m] = worker_of(seats[m]);
@@ -168,6 +171,7 @@ static void conclude(struct attempt *attempt)
 {
     struct service *service = attempt->service;
     struct job *job = attempt->job;
+    grant_revoke(&attempt->grant, service->loop);
     if (job)
         job->attempt = NULL;
     if (attempt->failure.status == WQ_OK)
@@ -237,6 +241,7 @@ static void note_failure(struct attempt *attempt, const struct error *failure)
         attempt->failure = *failure;
     if (first)
         call_off(attempt);
+    grant_revoke(&attempt->grant, attempt->service->loop);
 }
 
 /* The worker's duty at `index` is over. Its `done`, if it sent one, is already kept. */

@@ -61,19 +61,26 @@ struct packed_work packed_work_make(const char *request, size_t request_bytes,
     return work;
 }
 
+char *packed_work_join(const struct packed_work *work, size_t *size)
+{
+    *size = work->text_bytes;
+    for (size_t a = 0; a < work->array_count; a++)
+        *size += work->arrays[a]->size;
+    char *blob = alloc_zeroed(1, *size);
+    char *next = mempcpy(blob, work->text, work->text_bytes);
+    for (size_t a = 0; a < work->array_count; a++)
+        next = mempcpy(next, work->arrays[a]->bytes, work->arrays[a]->size);
+    return blob;
+}
+
 void packed_work_send(const struct packed_work *work, struct channel *channel, json_t *head)
 {
     if (work->array_count == 0) {
         channel_send(channel, head, work->text, work->text_bytes);
         return;
     }
-    size_t size = work->text_bytes;
-    for (size_t a = 0; a < work->array_count; a++)
-        size += work->arrays[a]->size;
-    char *blob = alloc_zeroed(1, size);
-    char *next = mempcpy(blob, work->text, work->text_bytes);
-    for (size_t a = 0; a < work->array_count; a++)
-        next = mempcpy(next, work->arrays[a]->bytes, work->arrays[a]->size);
+    size_t size = 0;
+    char *blob = packed_work_join(work, &size);
     channel_send(channel, head, blob, size);
     free(blob);
 }

@@ -17,6 +17,9 @@ struct packed_work {
 struct packed_work packed_work_make(const char *request, size_t request_bytes,
                                     const struct plan *plan);
 
+/* All three parts, which the caller frees. */
+char *packed_work_join(const struct packed_work *work, size_t *size);
+
 /* Takes over `head`. */
 void packed_work_send(const struct packed_work *work, struct channel *channel, json_t *head);
 

@@ -14,6 +14,7 @@
 struct service {
     uv_loop_t *loop;
     char *folder;
+    char folder_mark[ID_SIZE];
     struct allowed_paths allowed_paths;
     struct store store;
     struct lane lanes[LANE_COUNT];

@@ -11,6 +11,7 @@
 #include "server/service/attempt.h"
 #include "server/service/dispatch.h"
 #include "server/service/drain.h"
+#include "server/service/grant.h"
 
 /* A worker that dials again has given up its old link, though we may not have noticed. */
 static enum status check_seat_is_free(const struct cluster *cluster, const struct seat *wanted,
@@ -41,6 +42,7 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
     text_copy(seat.pool, sizeof seat.pool, json_text_at(identity, "pool"));
     TRY(check_seat_is_free(&service->cluster, &seat, err));
 
+    bool is_remote = grant_note_sight(service, identity);
     const json_t *gpu = json_member(identity, "gpu");
     struct worker *worker = NEW(struct worker);
     *worker =
@@ -53,8 +55,8 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
                         .source = metrics_source(&service->metrics, json_text_at(identity, "host"),
                                                  gpu ? json_text_at(gpu, "uuid") : "cpu")};
     cluster_add(&service->cluster, &worker->seat);
-    log_info("worker %s joined from %s, with the %s back end", json_text_at(identity, "id"),
-             worker->source.host, backend_names[backend]);
+    log_info("worker %s joined from %s, with the %s back end%s", json_text_at(identity, "id"),
+             worker->source.host, backend_names[backend], is_remote ? " and data by HTTP" : "");
     *joined = worker;
     return WQ_OK;
 }

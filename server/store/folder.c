@@ -26,13 +26,17 @@ static enum status within(const char *folder, const char *name,
     return status;
 }
 
-static enum status lock_forever(const char *path, struct error *err)
+static enum status lock_forever(const char *path, const char *mark, struct error *err)
 {
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return FAIL_ERRNO(err, "open %s", path);
-    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
+        /* On a full disk the daemon still starts, and its workers use HTTP. */
+        if (file_write_at(fd, mark, strlen(mark), 0, err) == WQ_OK)
+            file_sync(fd, err);
         return WQ_OK;
+    }
     enum status status =
         errno == EWOULDBLOCK
             ? FAIL(err, WQ_CONFLICT, "another warpqd is using this state folder: it holds %s", path)
@@ -41,11 +45,15 @@ static enum status lock_forever(const char *path, struct error *err)
     return status;
 }
 
-enum status folder_claim(const char *path, char **absolute, struct error *err)
+enum status folder_claim(const char *path, char **absolute, char mark[ID_SIZE], struct error *err)
 {
     TRY(within(path, STATE_ARRAYS, folder_make, err));
     TRY(within(path, STATE_INCOMING, folder_make, err));
-    TRY(within(path, "lock", lock_forever, err));
+    id_generate(mark);
+    char *lock = text_format("%s/" STATE_LOCK_FILE, path);
+    enum status status = lock_forever(lock, mark, err);
+    free(lock);
+    TRY(status);
     TRY(folder_sync(path, err));
     *absolute = realpath(path, NULL);
     return *absolute ? WQ_OK : FAIL_ERRNO(err, "resolve %s", path);

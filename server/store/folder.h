@@ -7,8 +7,9 @@
 
 #include "server/store/data_table.h"
 
-/* Creates the folder and locks it for this process's lifetime. The caller frees `*absolute`. */
-enum status folder_claim(const char *path, char **absolute, struct error *err);
+/* Creates the folder and locks it for this process's lifetime. The caller frees `*absolute`. A new
+ * `mark` is left in the folder, which tells it from any other at the same path on another host. */
+enum status folder_claim(const char *path, char **absolute, char mark[ID_SIZE], struct error *err);
 
 /* Removes every file that the database does not know. */
 enum status folder_sweep(const char *folder, struct database *database, struct error *err);

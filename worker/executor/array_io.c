@@ -8,10 +8,6 @@
 #include "proto/file.h"
 #include "proto/npy.h"
 
-/* A shorter run, such as a tile's row, waits in the page cache to be written with its neighbours.
- */
-#define MIN_STREAMED_BYTES KIB(256)
-
 static enum status memory_read(const struct array_io *io, struct range range, void *to,
                                struct error *err)
 {
@@ -43,7 +39,7 @@ static enum status disk_read(const struct array_io *io, struct range range, void
 static enum status disk_write(const struct array_io *io, struct range range, const void *from,
                               struct error *err)
 {
-    return (range.count < MIN_STREAMED_BYTES ? file_write_at : file_stream_at)(
+    return (range.count < FILE_MIN_STREAMED_BYTES ? file_write_at : file_stream_at)(
         io->fd, from, range.count, io->origin + range.first, err);
 }
 
@@ -69,7 +65,7 @@ static enum status disk_open(struct array_io *io, const char *path, int flags, u
 {
     int fd = open(path, flags | O_CLOEXEC, 0600);
     if (fd < 0)
-        return FAIL_ERRNO(err, "open %s on the worker, which must see the daemon's folder", path);
+        return FAIL_ERRNO(err, "open %s on the worker", path);
     array_io_adopt(io, fd, origin);
     return WQ_OK;
 }
@@ -85,6 +81,47 @@ enum status array_io_create(struct array_io *io, const char *path, const struct 
     struct npy_header header = npy_header_for(shape);
     TRY(disk_open(io, path, O_RDWR | O_CREAT, header.size, err));
     return write_header ? file_write_at(io->fd, header.bytes, header.size, 0, err) : WQ_OK;
+}
+
+static enum status http_read(const struct array_io *io, struct range range, void *to,
+                             struct error *err)
+{
+    return remote_read(&io->remote, (struct runs){0}, range, to, err);
+}
+
+static enum status http_write(const struct array_io *io, struct range range, const void *from,
+                              struct error *err)
+{
+    return remote_write(&io->remote, (struct runs){0}, range, from, err);
+}
+
+static enum status http_commit(const struct array_io *io, struct error *err)
+{
+    return remote_ask(&io->remote, "sync", NULL, 0, err);
+}
+
+void array_io_reach(struct array_io *io, struct remote remote)
+{
+    static const struct array_io_ops ops = {
+        .read = http_read, .write = http_write, .commit = http_commit};
+    *io = (struct array_io){.ops = &ops, .remote = remote};
+}
+
+enum status array_io_move(const struct array_io *io, struct runs runs, struct range range,
+                          char *host, bool writes, struct error *err)
+{
+    /* One request for all the runs, since each costs a round trip. */
+    if (io->remote.url)
+        return writes ? remote_write(&io->remote, runs, range, host, err)
+                      : remote_read(&io->remote, runs, range, host, err);
+    for (uint64_t done = 0; done < range.count;) {
+        struct range stretch =
+            runs_first_stretch(runs, (struct range){range.first + done, range.count - done});
+        TRY(writes ? io->ops->write(io, stretch, host + done, err)
+                   : io->ops->read(io, stretch, host + done, err));
+        done += stretch.count;
+    }
+    return WQ_OK;
 }
 
 void array_io_close(struct array_io *io)

@@ -3,14 +3,15 @@
 #ifndef WARPQ_WORKER_EXECUTOR_ARRAY_IO_H
 #define WARPQ_WORKER_EXECUTOR_ARRAY_IO_H
 
-#include "proto/shape.h"
+#include "worker/executor/remote.h"
 
 struct array_io {
     const struct array_io_ops *ops; /* NULL until it is open. */
     char *bytes;                    /* NULL for a file. */
     int fd;
-    uint64_t origin;     /* Memory: the offset of `bytes`. A file: where the first element lies. */
-    int64_t modified_ns; /* Of a user's file, when it was opened. */
+    uint64_t origin;      /* Memory: the offset of `bytes`. A file: where the first element lies. */
+    int64_t modified_ns;  /* Of a user's file, when it was opened. */
+    struct remote remote; /* Zeroed, unless the daemon holds the file for us. */
 };
 
 struct array_io_ops {
@@ -26,6 +27,9 @@ void array_io_wrap(struct array_io *io, void *bytes, uint64_t offset);
 /* Takes over `fd`. */
 void array_io_adopt(struct array_io *io, int fd, uint64_t origin);
 
+/* The file is opened or created when it is first used. */
+void array_io_reach(struct array_io *io, struct remote remote);
+
 enum status array_io_open(struct array_io *io, const char *path, uint64_t origin,
                           struct error *err);
 
@@ -33,6 +37,10 @@ enum status array_io_open(struct array_io *io, const char *path, uint64_t origin
  * back. */
 enum status array_io_create(struct array_io *io, const char *path, const struct shape *shape,
                             bool write_header, struct error *err);
+
+/* For a part that may have gaps. */
+enum status array_io_move(const struct array_io *io, struct runs runs, struct range range,
+                          char *host, bool writes, struct error *err);
 
 /* Takes one that never opened. */
 void array_io_close(struct array_io *io);

@@ -1,11 +1,10 @@
 #include "worker/executor/files.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "proto/base.h"
+#include "proto/file.h"
 #include "proto/json.h"
 #include "proto/npy.h"
 #include "proto/state.h"
@@ -16,43 +15,62 @@ static const char *folder_of(const struct task *task)
     return json_text_at(task->order.head, "folder");
 }
 
-static enum status open_part(const struct task *task, const struct plan_array *array,
-                             struct shard *shard, struct error *err)
+static bool is_remote(const struct task *task)
 {
-    snprintf(shard->version, sizeof shard->version, "%s/%d", array->id, (int)array->part);
-    char *path = state_graph_path(folder_of(task), array->id);
-    enum status status = array_io_open(&shard->source, path,
-                                       graph_part_offset(&array->graph->facts, array->part), err);
+    return json_member(task->order.head, "url");
+}
+
+static struct remote remote_of(const struct task *task, size_t file)
+{
+    return (struct remote){json_text_at(task->order.head, "url"),
+                           json_text_at(task->order.head, "capability"), &task->fate, file};
+}
+
+/* An output's file has the output's index, and the arrays' come after those. */
+static size_t file_of(const struct task *task, size_t array)
+{
+    return task->spec.plan.output_count + array;
+}
+
+static enum status open_stored(const struct task *task, const struct plan_array *array,
+                               struct array_io *io, struct error *err)
+{
+    bool is_part = array->origin == ARRAY_PART;
+    char *path = (is_part ? state_graph_path : state_array_path)(folder_of(task), array->id);
+    enum status status =
+        array_io_open(io, path,
+                      is_part ? graph_part_offset(&array->graph->facts, array->part)
+                              : npy_header_for(&array->shape).size,
+                      err);
     free(path);
     return status;
 }
 
-static enum status open_source(struct task *task, const struct plan_array *array,
-                               struct shard *shard, struct error *err)
+static enum status open_source(struct task *task, size_t a, struct error *err)
 {
+    const struct plan_array *array = &task->spec.plan.arrays[a];
+    struct shard *shard = &task->shards[a];
+    bool has_file = array->origin == ARRAY_FILE || (plan_array_is_stored(array) && !array->bytes);
     if (array->reference)
         shard->entry.name = plan_array_name(array);
+    if (has_file && is_remote(task))
+        array_io_reach(&shard->source, remote_of(task, file_of(task, a)));
     if (array->origin == ARRAY_FILE)
         return user_file_open(array, &shard->source, shard->version, sizeof shard->version, err);
     if (array->origin == ARRAY_PART)
-        return open_part(task, array, shard, err);
-    text_copy(shard->version, sizeof shard->version, array->id);
+        snprintf(shard->version, sizeof shard->version, "%s/%d", array->id, (int)array->part);
+    else
+        text_copy(shard->version, sizeof shard->version, array->id);
     if (array->bytes)
         array_io_wrap(&shard->source, array->bytes, 0);
-    if (array->bytes || array->origin != ARRAY_STORED)
-        return WQ_OK;
-    char *path = state_array_path(folder_of(task), array->id);
-    enum status status =
-        array_io_open(&shard->source, path, npy_header_for(&array->shape).size, err);
-    free(path);
-    return status;
+    return has_file && !is_remote(task) ? open_stored(task, array, &shard->source, err) : WQ_OK;
 }
 
 enum status files_open_sources(struct task *task, struct error *err)
 {
     const struct plan *plan = &task->spec.plan;
     for (size_t a = 0; a < plan->array_count; a++)
-        TRY(open_source(task, &plan->arrays[a], &task->shards[a], err));
+        TRY(open_source(task, a, err));
     /* The ids that the large outputs will have, if this attempt is the one that counts. A replay
      * writes over its outputs. */
     const json_t *ids = json_member(task->order.head, "outputs");
@@ -67,17 +85,14 @@ enum status files_open_sources(struct task *task, struct error *err)
     return WQ_OK;
 }
 
-/* An output's file has the output's index, and a spilled array's comes after those. */
-static char *spill_path(const struct task *task, size_t array)
-{
-    return state_incoming_path(folder_of(task), task->gang.attempt,
-                               task->spec.plan.output_count + array);
-}
-
-/* Takes over `path`. */
-static enum status create(const struct task *task, struct array_io *io, char *path, size_t array,
+static enum status create(const struct task *task, struct array_io *io, size_t file, size_t array,
                           struct error *err)
 {
+    if (is_remote(task)) {
+        array_io_reach(io, remote_of(task, file));
+        return WQ_OK;
+    }
+    char *path = state_incoming_path(folder_of(task), task->gang.attempt, file);
     enum status status = array_io_create(io, path, &task->spec.plan.arrays[array].shape,
                                          task->gang.member == 0, err);
     free(path);
@@ -94,13 +109,11 @@ static enum status check_room(const struct task *task, struct error *err)
             bytes += shape_bytes(&plan->arrays[plan->outputs[o].array].shape);
     for (size_t a = 0; a < plan->array_count; a++)
         bytes += task->shards[a].spilled ? shape_bytes(&plan->arrays[a].shape) : 0;
-    struct statvfs disk;
-    if (bytes == 0 || statvfs(folder_of(task), &disk) != 0 || disk.f_blocks == 0 ||
-        bytes <= (uint64_t)disk.f_bavail * disk.f_frsize)
+    if (bytes == 0)
         return WQ_OK;
-    return FAIL(err, WQ_DISK_FULL,
-                "the job needs %" PRIu64 " bytes in the state folder, and %" PRIu64 " are free",
-                bytes, (uint64_t)disk.f_bavail * disk.f_frsize);
+    struct remote remote = remote_of(task, 0);
+    return is_remote(task) ? remote_check_room(&remote, bytes, err)
+                           : folder_check_room(folder_of(task), bytes, err);
 }
 
 enum status files_open_sinks(struct task *task, struct error *err)
@@ -118,21 +131,20 @@ enum status files_open_sinks(struct task *task, struct error *err)
             array_io_wrap(&task->sinks[o], next, task->shards[array].own.first);
             next += task->shards[array].own.count;
         } else {
-            TRY(create(task, &task->sinks[o],
-                       state_incoming_path(folder_of(task), task->gang.attempt, o), array, err));
+            TRY(create(task, &task->sinks[o], o, array, err));
         }
     }
     for (size_t a = 0; a < plan->array_count; a++)
         if (task->shards[a].spilled)
-            TRY(create(task, &task->shards[a].source, spill_path(task, a), a, err));
+            TRY(create(task, &task->shards[a].source, file_of(task, a), a, err));
     return WQ_OK;
 }
 
 void files_unlink_spills(const struct task *task)
 {
     for (size_t a = 0; a < task->spec.plan.array_count; a++) {
-        if (task->shards[a].spilled) {
-            char *path = spill_path(task, a);
+        if (task->shards[a].spilled && !is_remote(task)) {
+            char *path = state_incoming_path(folder_of(task), task->gang.attempt, file_of(task, a));
             unlink(path);
             free(path);
         }

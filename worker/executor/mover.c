@@ -77,28 +77,15 @@ static char *staging_of(const struct mover *mover, const struct piece *piece)
     return mover->staging + (uint64_t)piece->lane * mover->piece_bytes;
 }
 
-static enum status access_runs(const struct piece *piece, char *host, struct error *err)
-{
-    const struct parcel *parcel = &piece->parcel;
-    const struct array_io *io = parcel->io;
-    uint64_t width = parcel->width == parcel->pitch ? parcel->bytes : parcel->width;
-    for (uint64_t done = 0; done < piece->bytes.count;) {
-        uint64_t at = piece->bytes.first + done;
-        struct range run = {parcel->offset + at / width * parcel->pitch + at % width,
-                            min_u64(width - at % width, piece->bytes.count - done)};
-        TRY(parcel->errand == ERRAND_LOAD ? io->ops->read(io, run, host + done, err)
-                                          : io->ops->write(io, run, host + done, err));
-        done += run.count;
-    }
-    return WQ_OK;
-}
-
 static enum status access_array(struct mover *mover, const struct piece *piece, enum stage stage,
                                 struct error *err)
 {
+    const struct parcel *parcel = &piece->parcel;
     TRY(fate_check(piece->sender->fate, err));
     uint64_t start_ns = meter_begin_move(piece->sender->meter, stage);
-    enum status status = access_runs(piece, staging_of(mover, piece), err);
+    enum status status =
+        array_io_move(parcel->io, (struct runs){parcel->offset, parcel->width, parcel->pitch},
+                      piece->bytes, staging_of(mover, piece), stage == STAGE_WRITE, err);
     meter_end_move(piece->sender->meter, stage, start_ns, piece->bytes.count);
     return status;
 }

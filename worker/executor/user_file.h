@@ -1,12 +1,11 @@
-/* A `path` input. Unlike a stored array, it can change at any time. */
+/* A `path` input, which either this process or the daemon reads; see proto/path_file.h. */
 #ifndef WARPQ_WORKER_EXECUTOR_USER_FILE_H
 #define WARPQ_WORKER_EXECUTOR_USER_FILE_H
 
 #include "proto/plan.h"
 #include "worker/executor/array_io.h"
 
-/* Opens it, if it still holds an array like the one that the job was planned for. `version` becomes
- * a text that any later change to the file changes, or empty where that cannot be promised. */
+/* `io` is unopened, or remote. */
 enum status user_file_open(const struct plan_array *array, struct array_io *io, char *version,
                            size_t version_size, struct error *err);
 

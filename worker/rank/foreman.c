@@ -7,6 +7,7 @@
 #include "proto/base.h"
 #include "proto/json.h"
 #include "proto/log.h"
+#include "worker/rank/sight.h"
 
 /* A short task ends by itself, and one that waits for its gang or its compiler can be told to stop.
  * Either is far cheaper than a new CUDA context. */
@@ -208,14 +209,14 @@ static void cancel(struct foreman *foreman, struct waiting_task **link)
     }
 }
 
-void foreman_from_daemon(struct foreman *foreman, const struct message *message, const char *folder)
+void foreman_from_daemon(struct foreman *foreman, const struct message *message)
 {
     struct waiting_task **link = find(foreman, message_attempt(message));
     if (!*link && message_is(message, "task")) {
         *link = NEW(struct waiting_task);
         text_copy((*link)->attempt, sizeof(*link)->attempt, message_attempt(message));
         (*link)->message = message_copy(message);
-        json_object_set_new((*link)->message.head, "folder", json_string(folder));
+        sight_direct(foreman->uplink->options, foreman->uplink->access, (*link)->message.head);
         hand_over_next(foreman);
     } else if (message_is(message, "forget")) {
         child_send(foreman->executor, json_incref(message->head), NULL, 0);

@@ -32,9 +32,7 @@ struct foreman {
 void foreman_init(struct foreman *foreman, struct child *executor, struct uplink *uplink,
                   int pool_size);
 
-/* `folder` is where this host sees the daemon's state. */
-void foreman_from_daemon(struct foreman *foreman, const struct message *message,
-                         const char *folder);
+void foreman_from_daemon(struct foreman *foreman, const struct message *message);
 void foreman_from_child(struct foreman *foreman, struct child *child,
                         const struct message *message);
 

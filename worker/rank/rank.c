@@ -207,10 +207,8 @@ static void on_link_down(struct uplink *uplink)
 static void on_daemon_message(struct uplink *uplink, const struct message *message)
 {
     struct rank *rank = CONTAINER_OF(uplink, struct rank, uplink);
-    bool folder_is_known = rank->options->state || !rank->options->access;
     if (!is_closing(rank) && !idle_watch_hear(&rank->idle_watch, message))
-        foreman_from_daemon(&rank->foreman, message,
-                            folder_is_known ? rank->state : json_text_at(uplink->access, "folder"));
+        foreman_from_daemon(&rank->foreman, message);
 }
 
 static void on_pool_over(struct idle_watch *watch, const char *why)
@@ -253,6 +251,7 @@ int rank_main(const struct worker_options *options)
     child_init(&rank.child);
     rank.uplink = (struct uplink){
         .loop = rank.loop,
+        .options = options,
         .on_up = on_link_up,
         .on_message = on_daemon_message,
         .on_down = on_link_down,

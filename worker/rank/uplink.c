@@ -5,6 +5,7 @@
 #include "proto/base.h"
 #include "proto/json.h"
 #include "proto/log.h"
+#include "worker/rank/sight.h"
 
 enum { FIRST_PAUSE_MS = 20, LONGEST_PAUSE_MS = 1000 };
 
@@ -57,6 +58,7 @@ static void on_connect(uv_connect_t *request, int result)
         return;
     }
     channel_start(uplink->channel);
+    sight_describe(uplink->options, uplink->access, uplink->identity);
     channel_send(uplink->channel,
                  json_pack("{s:s, s:i, s:s, s:O}", "type", "hello", "protocol", PROTOCOL_VERSION,
                            "key", json_text_at(uplink->access, "key"), "worker", uplink->identity),

@@ -4,10 +4,12 @@
 #define WARPQ_WORKER_RANK_UPLINK_H
 
 #include "proto/channel.h"
+#include "worker/options.h"
 
 struct uplink {
     /* Set these, then start it. */
     uv_loop_t *loop;
+    const struct worker_options *options;
     const char *access_path;
     json_t *identity; /* What `hello` says of this worker. */
     void (*on_up)(struct uplink *);
