@@ -48,6 +48,9 @@ struct op_layout {
     size_t scratch_bytes; /* Device memory for the kernels' own use. */
     bool carries;         /* The scratch memory keeps its contents from one call to the next. */
 
+    /* A user's kernel makes all of such an output for each run of rows, and they are added up. */
+    bool summed[OP_MAX_OUTPUTS];
+
     /* A member needs the sum of the first input's elements in the shares before its own, and gets
      * that as one more input. The planner adds the reduction, which `stops_at_member`. */
     bool wants_prefix, stops_at_member;
@@ -90,8 +93,7 @@ struct op {
     const struct param *params;
     size_t params_size;
 
-    /* Its kernel comes with the job, which also names its inputs. It runs in a guest, on one GPU.
-     */
+    /* Its kernel comes with the job, which also names its inputs. It runs in a guest. */
     bool user_code;
 
     bool takes_graph; /* As its one input. Its output has a value for each vertex. */

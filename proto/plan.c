@@ -5,13 +5,23 @@
 
 #include "proto/base.h"
 
+size_t plan_step_leader(const struct plan_step *step)
+{
+    for (size_t o = 0; o < step->layout.output_count; o++)
+        if (!step->layout.partial_bytes && !step->layout.summed[o])
+            return step->output + o;
+    size_t input = 0;
+    while (step->layout.inputs[input].whole)
+        input++;
+    return step->inputs[input];
+}
+
 struct range plan_step_units(const struct plan *plan, const struct plan_step *step, int member,
                              int members)
 {
     if (step->layout.split == SPLIT_NONE)
         return (struct range){0, 1};
-    size_t leading = step->layout.partial_bytes ? step->inputs[0] : step->output;
-    const struct shape *shape = &plan->arrays[leading].shape;
+    const struct shape *shape = &plan->arrays[plan_step_leader(step)].shape;
     struct range rows = shape_share_rows(shape, member, members);
     uint64_t per_row = step->layout.split == SPLIT_ELEMENTS ? shape_row_elements(shape) : 1;
     return (struct range){rows.first * per_row, rows.count * per_row};
@@ -34,9 +44,10 @@ bool plan_input_is_awaited(const struct plan_step *step, size_t input)
            step->layout.solves;
 }
 
-bool plan_output_is_whole(const struct plan_step *step)
+bool plan_output_is_whole(const struct plan_step *step, size_t output)
 {
-    return step->layout.split == SPLIT_NONE || step->layout.partial_bytes || step->op->takes_graph;
+    return step->layout.split == SPLIT_NONE || step->layout.partial_bytes ||
+           step->op->takes_graph || step->layout.summed[output];
 }
 
 struct cost plan_step_cost(const struct plan *plan, const struct plan_step *step, uint64_t units)

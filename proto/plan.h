@@ -106,6 +106,9 @@ double plan_weigh_reading(const struct plan_array *array);
 uint64_t plan_array_name(const struct plan_array *array);
 uint64_t plan_part_name(const char *graph_id, enum graph_part part);
 
+/* An array that has a step's units, unless the step is SPLIT_NONE. */
+size_t plan_step_leader(const struct plan_step *step);
+
 /* The units of a step that fall to one member of a gang. */
 struct range plan_step_units(const struct plan *plan, const struct plan_step *step, int member,
                              int members);
@@ -115,7 +118,7 @@ uint64_t plan_unit_bytes(const struct plan_step *step, const struct shape *shape
 
 /* Whether each member needs all of an input, or ends with all of an output. */
 bool plan_input_is_whole(const struct plan_step *step, size_t input);
-bool plan_output_is_whole(const struct plan_step *step);
+bool plan_output_is_whole(const struct plan_step *step, size_t output);
 
 /* Whether the input must be there before the step begins, and does not run through it. */
 bool plan_input_is_awaited(const struct plan_step *step, size_t input);

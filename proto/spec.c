@@ -88,10 +88,17 @@ static enum status check_labels(json_t *labels, struct error *err)
 
 static enum status place_user_code(struct job_spec *spec, struct error *err)
 {
-    if (spec->gpus > 1)
-        return FAIL_AT(err, "gpus", "a job with op cuda runs on one GPU, so 'gpus' must be 1");
-    if (spec->plan.compile_only)
+    struct plan *plan = &spec->plan;
+    for (const struct plan_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        if (spec->gpus > 1 && step->op->user_code && step->layout.split == SPLIT_NONE)
+            return FAIL_AT(err, "gpus",
+                           "op cuda runs on one GPU, unless 'split' names the arrays whose rows "
+                           "are independent%s%s",
+                           *step->name ? "; it is missing from the step " : "", step->name);
+    if (plan->compile_only) {
+        spec->gpus = plan->members = 1;
         return WQ_OK;
+    }
     if (spec->backend == BACKEND_CPU)
         return FAIL_AT(err, "backend",
                        "op cuda needs a GPU; the cpu back end can only compile it, with "

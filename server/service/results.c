@@ -112,13 +112,30 @@ static char *text_at(const json_t *head, const char *key)
     return json_member(head, key) ? json_take_text(json_incref(json_member(head, key))) : NULL;
 }
 
+/* The compiler's messages once, then what each member's kernels printed. */
+static char *join_logs(const struct message *dones, int members)
+{
+    json_t *joined = NULL;
+    for (int m = 0; m < members; m++) {
+        const char *log = json_string_value(json_member(dones[m].head, "log"));
+        if (!log)
+            continue;
+        uint64_t repeated = (uint64_t)json_integer_at(dones[m].head, "compiler_log_bytes");
+        json_t *longer = json_sprintf("%s%s", joined ? json_string_value(joined) : "",
+                                      log + (joined ? strnlen(log, repeated) : 0));
+        json_decref(joined);
+        joined = longer;
+    }
+    return joined ? json_take_text(joined) : NULL;
+}
+
 struct account results_account(const struct message *dones, int members)
 {
     bool all_reported = true;
     for (int m = 0; m < members; m++)
         all_reported &= figures_of(&dones[m]).tally != NULL;
     return (struct account){.info = text_at(dones[0].head, "info"),
-                            .log = text_at(dones[0].head, "log"),
+                            .log = join_logs(dones, members),
                             .trace = all_reported ? join_traces(dones, members) : NULL,
                             .metrics = all_reported ? join_metrics(dones, members) : NULL};
 }

@@ -58,8 +58,8 @@ static json_t *describe_op(const struct op *op)
         json_array_append_new(inputs, json_string(*input));
     /* The executor spreads every built-in op by its layout. */
     return json_pack("{s:s, s:s, s:o, s:o, s:b, s:o}", "name", op->name, "summary", op->summary,
-                     "inputs", inputs, "params", params_describe(op->params), "multi_gpu",
-                     !op->user_code, "example", json_loads(op->example, 0, NULL));
+                     "inputs", inputs, "params", params_describe(op->params), "multi_gpu", true,
+                     "example", json_loads(op->example, 0, NULL));
 }
 
 char *status_describe_ops(void)

@@ -116,6 +116,19 @@ def test_a_cuda_pool_is_clean_under_compute_sanitizer(cuda_service, sanitizer):
         assert np.array_equal(service.compute("saxpy", None, gpus, x=x, y=x), 2 * x)
         assert service.compute("reduce", {"how": "max"}, gpus, x=x) == x.max()
         assert np.allclose(service.compute("matmul", None, gpus, a=x, b=x), x @ x, atol=1e-3)
+        assert np.array_equal(service.compute("sort", None, gpus, x=x.ravel()), np.sort(x, None))
+        assert service.compute("scan", None, gpus, x=(x > 0).ravel().view("int8"))[-1] == np.sum(
+            x > 0
+        )
+        blurred = service.compute("blur", {"radius": 2}, gpus, image=np.ones_like(x))
+        assert np.allclose(blurred, 1)
+        outputs = {"y": {"like": "x"}, "unused": {"like": "want", "combine": "sum"}}
+        job = scale(
+            inputs={"x": service.upload(np.full(40001, 3, "float32"))},
+            outputs=outputs,
+            split=["x", "y"],
+        )
+        assert service.run({**job, "gpus": gpus})["info"]["check"]["passed"]
     assert service.run(scale())["info"]["check"]["passed"]
     wrong = service.finish(
         scale(inputs={"want": 7}, benchmark={"launches": 2}, on_mismatch="report")

@@ -12,6 +12,13 @@ def two(**params):
     return scale(**{"outputs": TWO, "args": [], "expect": None, **params})
 
 
+def split(*names, outputs=None, **params):
+    return scale(split=list(names), outputs=outputs or {"y": {"like": "x"}}, **params)
+
+
+SUM = {"like": "x", "combine": "sum"}
+
+
 def nested(depth):
     return {"struct": [nested(depth - 1)]} if depth else {"int8": 0}
 
@@ -69,6 +76,28 @@ REFUSED = [
     (scale(inputs={"2x": 1}), "/inputs/2x", "identifier"),
     (scale(inputs={f"a{i}": fill([1]) for i in range(31)}), "/inputs", "at most 32"),
     ({**scale(), "gpus": 2}, "/gpus", "one GPU"),
+    ({"steps": [split("x", "y"), scale()], "gpus": 2}, "/gpus", "the step step1"),
+    (split(), "/params/split", "names no array"),
+    (split("x", "z"), "/params/split/1", "unknown input or output 'z'"),
+    (split("x", "y", "want"), "/params/split/2", "no rows"),
+    (split("x", "w", inputs={"w": [1, 2]}), "/params/split/1", "[1000] and 'w' has [2]"),
+    (split("x"), "/params/outputs/y", '"combine": "sum"'),
+    (split("y", outputs={"y": SUM}), "/params/split/0", "leave it out"),
+    (split("x", outputs={"y": {**SUM, "combine": "max"}}), "/params/outputs/y/combine", "sum"),
+    (split("x", outputs={"y": {**SUM, "dtype": "bool"}}), "/params/outputs/y/combine", "bool"),
+    (
+        split("x", outputs={"y": {"from": "x", "combine": "sum"}}),
+        "/params/outputs/y/combine",
+        "starts at zero",
+    ),
+    (
+        two(split=["a"], outputs={**TWO, "b": SUM}, swap=[["a", "b"]]),
+        "/params/outputs/a",
+        "both are split",
+    ),
+    (split("x", "y", constants={"c": "x"}), "/params/split", "a constant"),
+    (split("x", outputs={"y": SUM}, expect={"y": {"input": "x"}}), "/params/split", "checked"),
+    (split("x", "y", args=[{"int8": "$first_row"}]), "/params/args/0/int8", "999"),
     ({**scale(), "backend": "cpu"}, "/backend", "compile_only"),
     ({**scale(), "keep": ["out"]}, "/keep/0", "known: y"),
     (

@@ -126,6 +126,9 @@ static json_t *head_of(const struct task *task)
                              json_object_size(info) > 0 ? info : NULL, "log", task->log, "error",
                              task->fate.stopped ? error_to_json(&task->fate.error) : NULL, "spent",
                              task->spoils_executor ? json_true() : NULL);
+    if (task->log && task->gang.members > 1)
+        json_object_set_new(head, "compiler_log_bytes",
+                            json_integer((json_int_t)task->compiler_log_bytes));
     json_decref(info);
     return head;
 }

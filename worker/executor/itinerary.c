@@ -40,7 +40,7 @@ static struct stop stop_for(const struct plan *plan, size_t s, uint64_t tile_abo
 {
     const struct plan_step *step = &plan->steps[s];
     struct stop stop = {.step = s, .leader = s, .kind = PASS_USER, .alone = true};
-    if (step->op->user_code)
+    if (step->op->user_code && step->layout.split == SPLIT_NONE)
         return stop;
     stop.kind = needs_tiles(plan, step, tile_above) ? PASS_TILES : PASS_STREAM;
     if (step->layout.solves)
@@ -49,7 +49,7 @@ static struct stop stop_for(const struct plan *plan, size_t s, uint64_t tile_abo
                   shape_share_bytes(&plan->arrays[step->inputs[0]].shape, 0, plan->members).count >
                       tile_above;
     stop.alone = stop.kind != PASS_STREAM || stop.banded || step->layout.split == SPLIT_NONE;
-    stop.idle = shape_elements(&step->layout.outputs[0]) == 0;
+    stop.idle = !step->op->user_code && shape_elements(&step->layout.outputs[0]) == 0;
     return stop;
 }
 
@@ -61,12 +61,16 @@ static void set_levels(const struct plan *plan, struct stop *stops, size_t *late
     for (size_t s = plan->step_count; s-- > 0;) {
         const struct plan_step *step = &plan->steps[s];
         struct stop *stop = &stops[s];
-        size_t wanted = step->layout.output_count > 0 ? latest[step->output] : 0;
-        bool breaks = stop->alone || step->layout.partial_bytes;
+        size_t wanted = 0;
+        for (size_t o = 0; o < step->layout.output_count; o++) {
+            bool breaks = stop->alone || plan_output_is_whole(step, o);
+            if (latest[step->output + o])
+                wanted = max_u64(wanted, latest[step->output + o] + breaks);
+        }
         /* One that nothing reads stays by its neighbour, or its inputs would be held to the end. */
         size_t neighbour = s + 1 < plan->step_count ? stops[s + 1].level : 0;
-        stop->level = max_u64(floor, wanted ? wanted - 1 + breaks : neighbour);
-        /* Nothing moves past a user's kernel, which can print or fail. */
+        stop->level = max_u64(floor, wanted ? wanted - 1 : neighbour);
+        /* Nothing moves past a user's kernel that runs once, which can print or fail. */
         if (stop->kind == PASS_USER)
             floor = (stop->level = highest + 1) + 1;
         highest = max_u64(highest, stop->level);
@@ -84,18 +88,24 @@ static size_t leader_of(const struct stop *stops, size_t s)
     return s;
 }
 
-/* The array of a step's input or, after those, of its output; NONE if it does not run through. */
+static size_t array_count(const struct plan_step *step)
+{
+    return step->layout.input_count + step->layout.output_count;
+}
+
+/* The array of a step's input or, after those, of an output; NONE if it does not run through. */
 static size_t streamed_array(const struct plan_step *step, size_t i)
 {
     if (i < step->layout.input_count)
         return plan_input_is_awaited(step, i) ? NONE : step->inputs[i];
-    return plan_output_is_whole(step) ? NONE : step->output;
+    size_t output = i - step->layout.input_count;
+    return plan_output_is_whole(step, output) ? NONE : step->output + output;
 }
 
 static bool shares_rows(const struct plan_step *a, const struct plan_step *b)
 {
-    for (size_t i = 0; i <= a->layout.input_count; i++)
-        for (size_t j = 0; j <= b->layout.input_count; j++)
+    for (size_t i = 0; i < array_count(a); i++)
+        for (size_t j = 0; j < array_count(b); j++)
             if (streamed_array(a, i) != NONE && streamed_array(a, i) == streamed_array(b, j))
                 return true;
     return false;
@@ -140,7 +150,7 @@ static void list_strands(const struct plan *plan, const size_t *order, struct pa
 {
     for (size_t at = pass->first; at < pass->first + pass->count; at++) {
         const struct plan_step *step = &plan->steps[order[at]];
-        for (size_t i = 0; i <= step->layout.input_count; i++) {
+        for (size_t i = 0; i < array_count(step); i++) {
             bool banded = pass->banded && i == 0;
             size_t array = banded ? step->inputs[0] : streamed_array(step, i);
             if (array == NONE || pass_strand(pass, array))
@@ -150,7 +160,7 @@ static void list_strands(const struct plan *plan, const size_t *order, struct pa
                 (struct strand){.array = array,
                                 .unit_bytes = dtype_size(shape->dtype) *
                                               (pass->by_rows ? shape_row_elements(shape) : 1),
-                                .made = i == step->layout.input_count,
+                                .made = i >= step->layout.input_count,
                                 .banded = banded,
                                 .reach = banded ? step->layout.reach : 0};
         }
@@ -174,6 +184,7 @@ static void list_passes(struct itinerary *itinerary, const struct plan *plan,
         }
         pass->count++;
         pass->by_rows |= plan->steps[stop->step].layout.split == SPLIT_ROWS;
+        pass->user_code |= plan->steps[stop->step].op->user_code;
         itinerary->order[itinerary->count++] = stop->step;
     }
     for (size_t p = 0; p < itinerary->pass_count; p++)
@@ -220,6 +231,5 @@ uint64_t pass_step_units(const struct plan *plan, const struct pass *pass,
 {
     if (!pass->by_rows || step->layout.split == SPLIT_ROWS)
         return 1;
-    return shape_row_elements(
-        &plan->arrays[step->layout.partial_bytes ? step->inputs[0] : step->output].shape);
+    return shape_row_elements(&plan->arrays[plan_step_leader(step)].shape);
 }

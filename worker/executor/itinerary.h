@@ -31,6 +31,7 @@ struct tiling {
     char *sums; /* One tile of float32, where the output is too narrow to add in. */
 };
 
+/* A user's kernel with `split` is a step of a stream. */
 enum pass_kind { PASS_STREAM, PASS_TILES, PASS_SOLVE, PASS_USER };
 
 struct pass {
@@ -38,6 +39,7 @@ struct pass {
     size_t first, count; /* Places in the order. Only a stream has several steps. */
     bool by_rows;        /* Else its units are those of its steps, which agree. */
     bool banded;         /* Its one step is a filter whose image does not lie on the device. */
+    bool user_code;      /* Some step is a user's kernel. */
     struct strand *strands;
     size_t strand_count;
 

@@ -5,6 +5,7 @@
 #include "proto/base.h"
 #include "worker/executor/halo.h"
 #include "worker/executor/solve.h"
+#include "worker/guest/ledger.h"
 
 /* The least that stays empty on each side of an array, in a task with a user's kernel. */
 #define GUARD_BYTES KIB(64)
@@ -14,6 +15,10 @@
  * the first: no writer, and no kernel that takes longer than the reading. */
 #define CHUNK_BYTES MIB(64)
 #define UNHURRIED_CHUNK_BYTES MIB(256)
+
+/* Of any array in a piece of a user's kernel, unless one row is larger. An `int` then counts its
+ * elements, and the kernel's own copy costs little memory. */
+#define MAX_PIECE_BYTES MIB(1024)
 
 /* Units. It keeps vector loads aligned and a product's tiles full. */
 enum { CHUNK_ALIGNMENT = 256 };
@@ -55,10 +60,13 @@ static void note_uses(struct layout *layout, size_t p, size_t place)
     for (size_t i = banded; i < step->layout.input_count; i++) {
         note_use(&uses[step->inputs[i]], p, place, plan_input_is_whole(step, i));
         uses[step->inputs[i]].awaited |= plan_input_is_awaited(step, i);
+        uses[step->inputs[i]].beside_user_code |=
+            itinerary->passes[p].user_code && !plan_input_is_awaited(step, i);
     }
     for (size_t o = 0; o < step->layout.output_count; o++) {
-        note_use(&uses[step->output + o], p, place, plan_output_is_whole(step));
+        note_use(&uses[step->output + o], p, place, plan_output_is_whole(step, o));
         uses[step->output + o].awaited |= step->layout.solves;
+        uses[step->output + o].beside_user_code |= itinerary->passes[p].user_code;
     }
 }
 
@@ -151,10 +159,19 @@ static uint64_t chunk_units_for(const struct layout *layout, const struct pass *
     }
     uint64_t usual_bytes = hurried ? CHUNK_BYTES : UNHURRIED_CHUNK_BYTES;
     uint64_t chunk_bytes = layout->chunk_bytes ? layout->chunk_bytes : usual_bytes;
+    if (pass->user_code)
+        window_bytes = min_u64(window_bytes, MAX_PIECE_BYTES);
     uint64_t units = max_u64(window_bytes / widest, 1);
     if (bytes_in > 0)
         units = min_u64(units, max_u64(chunk_bytes / bytes_in, CHUNK_ALIGNMENT));
     return units < CHUNK_ALIGNMENT ? units : units - units % CHUNK_ALIGNMENT;
+}
+
+/* A user's kernel is timed and profiled on its last piece, which must not be a remnant. */
+static uint64_t even_out(uint64_t chunk_units, uint64_t units)
+{
+    uint64_t even = divide_up(units, divide_up(units, chunk_units));
+    return min_u64(round_up_u64(even, CHUNK_ALIGNMENT), chunk_units);
 }
 
 /* What is neither loaded nor saved needs one slot, and only from its maker to its last reader. */
@@ -164,6 +181,8 @@ static void add_strands(struct layout *layout, struct pass *pass, uint64_t windo
     uint64_t units =
         pass_units(plan_of(layout), &task->itinerary, pass, 0, task->gang.members).count;
     pass->chunk_units = min_u64(chunk_units_for(layout, pass, window_bytes), max_u64(units, 1));
+    if (pass->user_code && units > 0)
+        pass->chunk_units = even_out(pass->chunk_units, units);
     for (struct strand *strand = pass->strands; strand < pass->strands + pass->strand_count;
          strand++) {
         const struct shard *shard = &task->shards[strand->array];
@@ -235,6 +254,33 @@ static bool is_needed_again(const struct layout *layout, const struct plan_step 
            layout->uses[step->inputs[input]].last_place > place;
 }
 
+/* Chunks lie side by side, and are on the move while the kernel runs. So it works on copies, each
+ * with guards around it. */
+static void add_piece_memory(struct layout *layout, const struct pass *pass, size_t s, size_t place)
+{
+    const struct plan_step *step = &plan_of(layout)->steps[s];
+    struct step_state *state = &layout->task->steps[s];
+    add_buffer(layout, &state->partials,
+               ledger_bytes(&step->layout) * (uint64_t)layout->task->gang.members, pass->first,
+               last_place_of(pass));
+    for (size_t i = 0; i < step->layout.input_count; i++) {
+        const struct shape *shape = &plan_of(layout)->arrays[step->inputs[i]].shape;
+        if (step->layout.inputs[i].exposed)
+            add_buffer(layout, &state->copies[i],
+                       plan_input_is_whole(step, i)
+                           ? shape_bytes(shape)
+                           : pass->chunk_units * plan_unit_bytes(step, shape),
+                       place, place);
+    }
+    for (size_t o = 0; o < step->layout.output_count; o++) {
+        const struct shape *shape = &step->layout.outputs[o];
+        add_buffer(layout, &state->pieces[o],
+                   step->layout.summed[o] ? shape_bytes(shape)
+                                          : pass->chunk_units * plan_unit_bytes(step, shape),
+                   place, place);
+    }
+}
+
 static void add_step_memory(struct layout *layout, const struct pass *pass, size_t place)
 {
     size_t s = layout->task->itinerary.order[place];
@@ -257,6 +303,10 @@ static void add_step_memory(struct layout *layout, const struct pass *pass, size
         add_buffer(layout, &state->scratch, step->layout.scratch_bytes,
                    step->layout.carries ? pass->first : place,
                    step->layout.carries ? last_place_of(pass) : place);
+    if (step->op->user_code && pass->kind == PASS_STREAM) {
+        add_piece_memory(layout, pass, s, place);
+        return;
+    }
     for (size_t i = 0; i < step->layout.input_count; i++)
         if (step->layout.inputs[i].exposed && is_needed_again(layout, step, i, place))
             add_buffer(layout, &state->copies[i],

@@ -12,6 +12,7 @@ struct use {
     bool awaited;                   /* Some step needs a member's rows at once. */
     bool tiled;                     /* Some step reads it from its source, in tiles or bands. */
     bool made_in_tiles;
+    bool beside_user_code; /* It is still filling while a user's kernel runs. */
 };
 
 struct layout {

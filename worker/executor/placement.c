@@ -51,14 +51,16 @@ static bool try_route(struct fit *fit, uint64_t spill_above, uint64_t capacity, 
 
 static const char *why_no_less(const struct plan *plan)
 {
-    if (plan->user_code)
-        return "a user's kernel takes its arrays whole, so it cannot stream";
     for (size_t s = 0; s < plan->step_count; s++)
-        if (plan->steps[s].layout.one_round)
+        if (plan->steps[s].op->user_code && plan->steps[s].layout.split == SPLIT_NONE)
+            return "a user's kernel takes its arrays whole, so it cannot stream without 'split'";
+        else if (plan->steps[s].layout.one_round)
             return "sort cannot stream; more gpus share out its elements";
         else if (plan->steps[s].layout.solves)
             return "an op that iterates cannot stream; more gpus share out a grid or the edges, "
                    "but each holds every vertex";
+    if (plan->user_code)
+        return "a user's kernel needs whole the arrays that 'split' does not name";
     return "that is with all that can stream in the smallest chunks";
 }
 
@@ -83,7 +85,10 @@ static int claim_to_cache(const struct fit *fit, size_t array)
     snprintf(shard->entry.key, sizeof shard->entry.key, "%s %" PRIx64 " %" PRIx64, shard->version,
              shard->held.first, shard->held.count);
     shard->entry.bytes = shard->held.count;
-    return shard->kept ? 2 : depot_peek(fit->depot, shard->entry.key) == 0;
+    if (depot_peek(fit->depot, shard->entry.key) > 0)
+        return 0;
+    /* A stray write could change it before it was digested, and later jobs would trust it. */
+    return use->beside_user_code ? -1 : 1 + shard->kept;
 }
 
 /* With `one_by_one`, each array stays only if the task still fits. */

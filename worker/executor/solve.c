@@ -141,7 +141,7 @@ static enum status solve(struct solving *solving, struct error *err)
         call.inputs[i] = shard_at(shard, plan_input_is_whole(step, i) ? 0 : shard->own.first);
     }
     const struct shard *output = &task->shards[step->output];
-    call.output = shard_at(output, plan_output_is_whole(step) ? 0 : output->own.first);
+    call.output = shard_at(output, plan_output_is_whole(step, 0) ? 0 : output->own.first);
     call.solver = &solving->solver;
     solving->solver = (struct solver){.ops = &ops,
                                       .call = &call,
@@ -188,6 +188,6 @@ enum status solve_pass(struct runner *runner, struct task *task, struct pass *pa
         err));
     TRY(set_stoppable(task, false, err));
     task->shards[step->output].contents =
-        plan_output_is_whole(step) ? SHARD_ALL_ROWS : SHARD_OWN_ROWS;
+        plan_output_is_whole(step, 0) ? SHARD_ALL_ROWS : SHARD_OWN_ROWS;
     return traffic_save_rows(runner, task, step->output, err);
 }

@@ -25,7 +25,7 @@ static enum status user_pass(struct runner *runner, struct task *task, struct pa
     }
     TRY(user_steps->set_up(task->steps[s].user, err));
     TRY(turn_take_for_user(runner, task, err));
-    TRY(user_steps->start(task->steps[s].user, &task->meter, err));
+    TRY(user_steps->start(task->steps[s].user, err));
     task->unattended.started = true;
     if (!task->unattended.step)
         TRY(user_steps->conclude(task->steps[s].user, false, err));

@@ -5,9 +5,11 @@
 #include "proto/base.h"
 #include "worker/executor/calls.h"
 #include "worker/executor/halo.h"
+#include "worker/executor/pieces.h"
 #include "worker/executor/residents.h"
 #include "worker/executor/traffic.h"
 #include "worker/executor/turn.h"
+#include "worker/guest/user_step.h"
 
 /* Loads run this far ahead of the kernels where they need no slot, which bounds the bookkeeping. */
 enum { MAX_LEAD = 1024 };
@@ -105,9 +107,24 @@ static char *partials_of(const struct stream *stream, const struct plan_step *st
            (size_t)member * step->layout.partial_bytes;
 }
 
+static enum status compute_piece(struct stream *stream, const struct plan_step *step,
+                                 uint64_t chunk, struct error *err)
+{
+    struct task *task = stream->task;
+    struct piece piece = {.rows = units_of(stream, chunk), .is_last = chunk + 1 == stream->chunks};
+    for (size_t i = 0; i < step->layout.input_count; i++)
+        piece.inputs[i] = address_of(stream, step->inputs[i], plan_input_is_whole(step, i), chunk);
+    for (size_t o = 0; o < step->layout.output_count; o++)
+        piece.outputs[o] = address_of(stream, step->output + o, step->layout.summed[o], chunk);
+    task->last_step = (size_t)(step - stream->plan->steps);
+    return user_steps->run_piece(task->steps[task->last_step].user, &piece, err);
+}
+
 static enum status compute(struct stream *stream, const struct plan_step *step, uint64_t chunk,
                            struct error *err)
 {
+    if (step->op->user_code)
+        return compute_piece(stream, step, chunk, err);
     struct task *task = stream->task;
     struct range units = units_of(stream, chunk);
     uint64_t each = pass_step_units(stream->plan, stream->pass, step);
@@ -126,7 +143,7 @@ static enum status compute(struct stream *stream, const struct plan_step *step, 
     }
     call.output = step->layout.partial_bytes
                       ? partials_of(stream, step, task->gang.member)
-                      : address_of(stream, step->output, plan_output_is_whole(step), chunk);
+                      : address_of(stream, step->output, plan_output_is_whole(step, 0), chunk);
     task->last_step = (size_t)(step - stream->plan->steps);
     if (halo_is_needed(task, stream->pass, step))
         return halo_filter(stream->runner, task, step, &call, err);
@@ -216,6 +233,8 @@ static enum status open_stream(struct stream *stream, struct error *err)
                                                 step->layout.partial_bytes, err));
         if (halo_is_needed(task, pass, step))
             TRY(halo_exchange(runner, task, step, err));
+        if (step->op->user_code)
+            TRY(pieces_open(runner, task, step, err));
     }
     return WQ_OK;
 }
@@ -233,9 +252,13 @@ static enum status close_stream(struct stream *stream, struct error *err)
         const struct plan_step *step = step_at(stream, i);
         if (step->layout.partial_bytes)
             TRY(finish_reduction(stream, step, err));
-        if (plan_output_is_whole(step)) {
-            task->shards[step->output].contents = SHARD_ALL_ROWS;
-            TRY(traffic_save_rows(stream->runner, task, step->output, err));
+        if (step->op->user_code)
+            TRY(pieces_close(stream->runner, task, step, err));
+        for (size_t o = 0; o < step->layout.output_count; o++) {
+            if (!plan_output_is_whole(step, o))
+                continue;
+            task->shards[step->output + o].contents = SHARD_ALL_ROWS;
+            TRY(traffic_save_rows(stream->runner, task, step->output + o, err));
         }
     }
     return WQ_OK;

@@ -37,11 +37,12 @@ struct shard {
 /* What a step has beside its arrays. */
 struct step_state {
     size_t place;   /* In the itinerary. */
-    char *partials; /* One for each member. */
+    char *partials; /* One for each member. Those of a user's kernel are ledgers. */
     char *scratch, *spare;
-    char *seams;                 /* See halo.h. */
-    void *first_arguments;       /* Of a solver's main kernel, on the host. */
-    char *copies[OP_MAX_INPUTS]; /* For a kernel to spoil, of inputs that are needed again. */
+    char *seams;                  /* See halo.h. */
+    void *first_arguments;        /* Of a solver's main kernel, on the host. */
+    char *copies[OP_MAX_INPUTS];  /* For a kernel to spoil, of inputs that are needed again. */
+    char *pieces[OP_MAX_OUTPUTS]; /* Where a user's kernel with `split` makes each piece. */
     struct user_step *user;
     json_t *info;
 };

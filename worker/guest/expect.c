@@ -32,7 +32,8 @@ static enum status compare(const struct launcher *launcher, int array,
     const struct shape *got = &launcher->user->shapes[array];
     const struct shape *want = &launcher->user->shapes[output->want];
     struct comparison comparison = {.got = launcher->arrays[array],
-                                    .want = launcher->arrays[output->want],
+                                    .want = launcher->arrays[output->want] +
+                                            user_piece_offset(launcher->user, output->want, array),
                                     .got_dtype = got->dtype,
                                     .want_dtype = want->dtype,
                                     .count = shape_elements(got),
@@ -42,14 +43,26 @@ static enum status compare(const struct launcher *launcher, int array,
     return inspect_values(launcher->device, &comparison, verdict, err);
 }
 
-enum status expect_compare(const struct launcher *launcher, struct verdict *verdicts,
+enum status expect_compare(const struct launcher *launcher, bool summed, struct verdict *verdicts,
                            struct error *err)
 {
     const struct user_kernel *user = launcher->user;
     for (int o = 0; o < user->array_count - user->input_count; o++)
-        if (user->outputs[o].want != NO_ARRAY)
+        if (user->outputs[o].want != NO_ARRAY && user->outputs[o].summed == summed)
             TRY(compare(launcher, user->input_count + o, &user->outputs[o], &verdicts[o], err));
     return WQ_OK;
+}
+
+void expect_merge(struct verdict *verdict, const struct verdict *later)
+{
+    bool is_worse =
+        later->mismatches > 0 && (verdict->mismatches == 0 || later->rank > verdict->rank);
+    struct verdict merged = is_worse ? *later : *verdict;
+    merged.mismatches = verdict->mismatches + later->mismatches;
+    merged.max_error = isnan(later->max_error) || later->max_error > verdict->max_error
+                           ? later->max_error
+                           : verdict->max_error;
+    *verdict = merged;
 }
 
 enum status expect_judge(const struct user_kernel *user, const struct verdict *verdicts,

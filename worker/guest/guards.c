@@ -23,9 +23,30 @@ static void add_guard(struct guards *guards, char *start, const char *end)
     *APPEND(guards->items, guards->count) = (struct guard){start, (uint64_t)(end - start), pattern};
 }
 
-enum status guards_raise(struct guards *guards, const struct task *task, size_t step,
-                         struct device *device, struct error *err)
+static const char *place_of(const struct launcher *launcher, int array)
 {
+    const char *copy = array < launcher->user->input_count ? launcher->copies[array] : NULL;
+    return copy ? copy : launcher->arrays[array];
+}
+
+/* A piece may be shorter than the memory that the kernel has to itself. */
+static uint64_t bytes_in_use(const struct launcher *launcher, const char *start, uint64_t bytes)
+{
+    const struct user_kernel *user = launcher->user;
+    for (int array = 0; array < user->array_count; array++) {
+        bool is_own = array >= user->input_count || launcher->copies[array];
+        uint64_t used = shape_bytes(&user->shapes[array]);
+        if (is_own && used > 0 && place_of(launcher, array) == start)
+            return used;
+    }
+    return bytes;
+}
+
+enum status guards_raise(struct guards *guards, const struct task *task, size_t step,
+                         const struct launcher *launcher, struct error *err)
+{
+    free(guards->items);
+    *guards = (struct guards){0};
     struct buffer *buffers = alloc_copy(task->buffers, task->buffer_count * sizeof *buffers);
     qsort(buffers, task->buffer_count, sizeof *buffers, compare_offsets);
     char *base = task->arena->memory;
@@ -35,11 +56,11 @@ enum status guards_raise(struct guards *guards, const struct task *task, size_t 
         if (buffer->bytes == 0 || place < buffer->first_step || place > buffer->last_step)
             continue;
         add_guard(guards, base + end, base + buffer->offset);
-        end = buffer->offset + buffer->bytes;
+        end = buffer->offset + bytes_in_use(launcher, base + buffer->offset, buffer->bytes);
     }
     add_guard(guards, base + end, base + min_u64(task->arena->bytes, end + MAX_TAIL_BYTES));
     free(buffers);
-    return inspect_fill_guards(device, guards->items, guards->count, err);
+    return inspect_fill_guards(launcher->device, guards->items, guards->count, err);
 }
 
 enum status guards_judge(uint64_t address, const struct launcher *launcher, struct error *err)
@@ -51,8 +72,7 @@ enum status guards_judge(uint64_t address, const struct launcher *launcher, stru
     uint64_t least = UINT64_MAX;
     for (int array = 0; array < user->array_count; array++) {
         const struct shape *shape = &user->shapes[array];
-        char *copy = array < user->input_count ? launcher->copies[array] : NULL;
-        int64_t offset = (int64_t)(address - (uintptr_t)(copy ? copy : launcher->arrays[array]));
+        int64_t offset = (int64_t)(address - (uintptr_t)place_of(launcher, array));
         int64_t size = (int64_t)dtype_size(shape->dtype);
         uint64_t distance = offset < 0 ? (uint64_t)-offset : (uint64_t)offset - shape_bytes(shape);
         if (distance >= least)

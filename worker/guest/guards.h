@@ -12,9 +12,9 @@ struct guards {
     size_t count;
 };
 
-/* `guards` starts zeroed. */
+/* `guards` starts zeroed, and may be raised again. */
 enum status guards_raise(struct guards *guards, const struct task *task, size_t step,
-                         struct device *device, struct error *err);
+                         const struct launcher *launcher, struct error *err);
 
 /* WQ_KERNEL_FAULT, naming the nearest of the launcher's arrays, unless `inspect_guards` found
  * nothing. */

@@ -226,7 +226,8 @@ static __global__ void report_values(comparison c, unsigned blocks, verdict *ver
         return;
     Difference worst = all.mismatches > 0 ? difference_at(c, all.index) : Difference{};
     *verdict = {all.mismatches, __longlong_as_double(static_cast<long long>(all.largest_error)),
-                all.index, worst.got, worst.want};
+                all.index,      worst.got,
+                worst.want,     all.worst_error};
 }
 
 /* Else each is loaded at its first launch, which may wait for the user's kernel before it. */

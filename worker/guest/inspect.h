@@ -35,7 +35,8 @@ struct verdict {
     uint64_t mismatches;
     double max_error; /* Of any element. */
     uint64_t index;   /* The first of the mismatches with the largest error, */
-    double got, want; /* and its values. */
+    double got, want; /* its values, */
+    uint64_t rank;    /* and a number that is higher for a larger error. */
 };
 
 enum status inspect_values(struct device *device, const struct comparison *comparison,

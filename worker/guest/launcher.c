@@ -14,12 +14,16 @@ enum status from_launch(CUresult result, const char *what, struct error *err)
     return status == WQ_INTERNAL ? (err->status = WQ_BAD_LAUNCH) : status;
 }
 
-static enum status copy(const struct launcher *launcher, void *to, int array, struct error *err)
+/* As much of the input as fills `array`, which is an output or the input itself. */
+static enum status copy(const struct launcher *launcher, void *to, int input, int array,
+                        struct error *err)
 {
-    return from_cuda(cudaMemcpyAsync(to, launcher->arrays[array],
-                                     shape_bytes(&launcher->user->shapes[array]),
-                                     cudaMemcpyDeviceToDevice, cuda_stream(launcher->device)),
-                     "copy an input", err);
+    return from_cuda(
+        cudaMemcpyAsync(to,
+                        launcher->arrays[input] + user_piece_offset(launcher->user, input, array),
+                        shape_bytes(&launcher->user->shapes[array]), cudaMemcpyDeviceToDevice,
+                        cuda_stream(launcher->device)),
+        "copy an input", err);
 }
 
 static enum status fill_constants(const struct launcher *launcher, struct error *err)
@@ -29,8 +33,9 @@ static enum status fill_constants(const struct launcher *launcher, struct error 
         TRY(from_launch(cuda_driver.cuModuleGetGlobal(&address, NULL, launcher->module,
                                                       launcher->constant_symbols[i]),
                         "find a constant", err));
+        int input = launcher->user->constant_inputs[i];
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        TRY(copy(launcher, (void *)address, launcher->user->constant_inputs[i], err));
+        TRY(copy(launcher, (void *)address, input, input, err));
     }
     return WQ_OK;
 }
@@ -111,6 +116,8 @@ static enum status make_texture(const struct launcher *launcher, const struct us
 enum status launcher_open(struct launcher *launcher, struct error *err)
 {
     const struct user_kernel *user = launcher->user;
+    if (launcher->module)
+        return grid_choose(launcher, err);
     TRY(load(launcher, err));
     for (size_t v = 0; v < user->value_count; v++)
         if (user->values[v].kind == VALUE_TEXTURE)
@@ -143,13 +150,14 @@ enum status launcher_rewind(struct launcher *launcher, struct error *err)
 
     for (int array = 0; array < user->input_count; array++)
         if (launcher->copies[array])
-            TRY(copy(launcher, launcher->passed[array] = launcher->copies[array], array, err));
+            TRY(copy(launcher, launcher->passed[array] = launcher->copies[array], array, array,
+                     err));
     struct device *device = launcher->device;
     for (int array = user->input_count; array < user->array_count; array++) {
         int start = user->outputs[array - user->input_count].start;
         TRY(start == NO_ARRAY ? device->ops->queue_zero(device, launcher->passed[array],
                                                         shape_bytes(&user->shapes[array]), err)
-                              : copy(launcher, launcher->passed[array], start, err));
+                              : copy(launcher, launcher->passed[array], start, array, err));
     }
     return WQ_OK;
 }

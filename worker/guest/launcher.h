@@ -27,6 +27,7 @@ struct launcher {
     unsigned long long textures[USER_MAX_VALUES];
 };
 
+/* Call it again whenever `user` has become another piece. */
 enum status launcher_open(struct launcher *launcher, struct error *err);
 
 /* Queues all that gives the first launch its starting state. */

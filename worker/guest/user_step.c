@@ -1,5 +1,6 @@
 #include "worker/guest/user_step.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +11,7 @@
 #include "worker/guest/expect.h"
 #include "worker/guest/fit.h"
 #include "worker/guest/guards.h"
+#include "worker/guest/ledger.h"
 #include "worker/guest/modules.h"
 #include "worker/guest/suspects.h"
 
@@ -23,6 +25,11 @@ struct user_step {
     struct compiled_facts facts;
     struct launcher launcher;
     struct guards guards;
+
+    /* With `split`. */
+    struct user_kernel *piece; /* The latest. */
+    bool more_pieces;
+    struct ledgers ledgers;
 };
 
 static enum status refuse_choice(const struct program *program, struct error *err)
@@ -66,11 +73,10 @@ static enum status compile(struct task *task, size_t index, struct device *devic
     return is_launch || user->given.block ? fit_check(program, user, err) : WQ_OK;
 }
 
-static void find_arrays(struct user_step *step)
+static void find_arrays(const struct user_step *step, struct launcher *launcher)
 {
     const struct task *task = step->task;
     const struct plan_step *planned = &task->spec.plan.steps[step->index];
-    struct launcher *launcher = &step->launcher;
     size_t input_count = planned->layout.input_count;
     for (size_t i = 0; i < input_count; i++) {
         launcher->arrays[i] = task->shards[planned->inputs[i]].memory;
@@ -81,17 +87,19 @@ static void find_arrays(struct user_step *step)
     launcher->scratch = task->steps[step->index].scratch;
 }
 
-static enum status launch_all(struct user_step *step, struct meter *meter, struct error *err)
+static enum status launch_all(struct user_step *step, struct error *err)
 {
     struct launcher *launcher = &step->launcher;
     const struct user_kernel *user = launcher->user;
     struct task *task = step->task;
+    struct meter *meter = &task->meter;
     if (launcher->grid[0] * launcher->grid[1] * launcher->grid[2] == 0)
         return WQ_OK;
-    task_note_replay(task, (struct replay){.metered_call = meter->call_count,
-                                           .user = step,
-                                           .timed_launches = user->benchmark_launches,
-                                           .info = task->steps[step->index].info});
+    if (!step->more_pieces)
+        task_note_replay(task, (struct replay){.metered_call = meter->call_count,
+                                               .user = step,
+                                               .timed_launches = user->benchmark_launches,
+                                               .info = task->steps[step->index].info});
     struct metered_call call = {.step = &task->spec.plan.steps[step->index],
                                 .stage = STAGE_KERNEL,
                                 .cost = {user->bytes, user->flops},
@@ -138,18 +146,23 @@ static bool is_quiet(const struct user_step *step)
     for (size_t v = 0; v < user->value_count; v++)
         has_texture |= user->values[v].kind == VALUE_TEXTURE;
     return module_may_stay(&step->program) && !json_is_true(json_member(about, "prints")) &&
-           !json_is_true(json_member(about, "uses_heap")) && is_last &&
+           !json_is_true(json_member(about, "uses_heap")) && is_last && !user->given.split &&
            user->iterations <= MAX_QUIET_LAUNCHES && !has_texture &&
            json_integer_at(step->program.kernel, "local_bytes") <= DEFAULT_STACK_BYTES;
 }
 
-static enum status set_up(struct user_step *step, struct error *err)
+static enum status prepare_launch(struct user_step *step, struct error *err)
 {
     struct launcher *launcher = &step->launcher;
-    find_arrays(step);
-    TRY(guards_raise(&step->guards, step->task, step->index, launcher->device, err));
+    TRY(guards_raise(&step->guards, step->task, step->index, launcher, err));
     TRY(launcher_open(launcher, err));
     return launcher_rewind(launcher, err);
+}
+
+static enum status set_up(struct user_step *step, struct error *err)
+{
+    find_arrays(step, &step->launcher);
+    return prepare_launch(step, err);
 }
 
 static enum status name_kernel(enum status status, const struct user_step *step, struct error *err)
@@ -161,31 +174,121 @@ static enum status name_kernel(enum status status, const struct user_step *step,
                 cause.message);
 }
 
-static enum status start(struct user_step *step, struct meter *meter, struct error *err)
+static enum status start(struct user_step *step, struct error *err)
 {
     struct task *task = step->task;
     /* What a kernel leaves on the device's heap stays there as long as the context. */
     task->spoils_executor |= json_is_true(json_member(step->program.about, "uses_heap"));
-    enum status status = launch_all(step, meter, err);
+    enum status status = launch_all(step, err);
     if (status == WQ_OK)
         status = inspect_guards(step->launcher.device, step->guards.items, step->guards.count,
                                 &task->tray.checks->stray_address, err);
     if (status == WQ_OK)
-        status = expect_compare(&step->launcher, task->tray.checks->verdicts, err);
+        status = expect_compare(&step->launcher, false, task->tray.checks->verdicts, err);
     /* A launch may be the first to hear of an earlier one's fault. */
     if (status != WQ_OK)
         TRY(name_kernel(await_kernel(step, err), step, err));
     return status;
 }
 
-static enum status conclude(struct user_step *step, bool has_ended, struct error *err)
+static enum status check_for_faults(struct user_step *step, bool has_ended, struct error *err)
 {
-    const struct checks *checks = step->task->tray.checks;
     if (!has_ended)
         TRY(name_kernel(await_kernel(step, err), step, err));
-    TRY(name_kernel(guards_judge(checks->stray_address, &step->launcher, err), step, err));
-    return expect_judge(step->launcher.user, checks->verdicts, step->task->steps[step->index].info,
-                        err);
+    uint64_t address = step->task->tray.checks->stray_address;
+    return name_kernel(guards_judge(address, &step->launcher, err), step, err);
+}
+
+static enum status conclude(struct user_step *step, bool has_ended, struct error *err)
+{
+    TRY(check_for_faults(step, has_ended, err));
+    return expect_judge(step->launcher.user, step->task->tray.checks->verdicts,
+                        step->task->steps[step->index].info, err);
+}
+
+static enum status bind_piece(struct user_step *step, const struct piece *piece, struct error *err)
+{
+    struct launcher *launcher = &step->launcher;
+    if (!step->piece)
+        step->piece = NEW(struct user_kernel);
+    launcher->user = step->piece;
+    if (user_cut(step->task->spec.plan.steps[step->index].params, piece->rows, step->piece, err) !=
+        WQ_OK)
+        return err->status = WQ_BAD_LAUNCH;
+    free(launcher->arguments.bytes);
+    launcher->arguments.bytes = NULL;
+    TRY(signature_bind(step->program.kernel, step->piece, &launcher->arguments, err));
+    TRY(fit_check(&step->program, step->piece, err));
+
+    int input_count = step->piece->input_count;
+    find_arrays(step, launcher);
+    for (int array = 0; array < step->piece->array_count; array++)
+        launcher->arrays[array] = array < input_count
+                                      ? piece->inputs[array]
+                                      : step->task->steps[step->index].pieces[array - input_count];
+    step->more_pieces = !piece->is_last;
+    return WQ_OK;
+}
+
+static struct ledgers *ledgers_of(struct user_step *step)
+{
+    const struct task *task = step->task;
+    step->ledgers = (struct ledgers){.device = step->launcher.device,
+                                     .layout = &task->spec.plan.steps[step->index].layout,
+                                     .memory = task->steps[step->index].partials,
+                                     .member = task->gang.member,
+                                     .members = task->gang.members,
+                                     .head = step->ledgers.head};
+    return &step->ledgers;
+}
+
+static enum status make_piece(struct user_step *step, const struct piece *piece, struct error *err)
+{
+    struct launcher *launcher = &step->launcher;
+    TRY(bind_piece(step, piece, err));
+    TRY(prepare_launch(step, err));
+    TRY(start(step, err));
+    TRY(check_for_faults(step, false, err));
+    const struct user_kernel *user = step->piece;
+    for (int array = user->input_count; array < user->array_count; array++)
+        if (user->split[array])
+            TRY(launcher->device->ops->queue_copy(
+                launcher->device, COPY_WITHIN, piece->outputs[array - user->input_count],
+                launcher->arrays[array], shape_bytes(&user->shapes[array]), err));
+    return ledger_enter(ledgers_of(step), launcher, step->task->tray.checks->verdicts, err);
+}
+
+static enum status run_piece(struct user_step *step, const struct piece *piece, struct error *err)
+{
+    if (make_piece(step, piece, err) == WQ_OK)
+        return WQ_OK;
+    struct error cause = *err;
+    return FAIL(err, cause.status, "in the piece of rows %" PRIu64 " to %" PRIu64 ", %.440s",
+                piece->rows.first, range_end(piece->rows) - 1, cause.message);
+}
+
+static enum status post(struct user_step *step, struct error *err)
+{
+    return ledger_post(ledgers_of(step), err);
+}
+
+/* The step's own launcher stays at the last piece, to be replayed. */
+static enum status settle(struct user_step *step, struct error *err)
+{
+    const struct user_kernel *user = step->task->spec.plan.steps[step->index].params;
+    struct launcher whole = {.device = step->launcher.device, .user = user};
+    struct verdict *verdicts = step->task->tray.checks->verdicts;
+    const struct ledger_head *head = &step->ledgers.head;
+    find_arrays(step, &whole);
+    TRY(ledger_total(&step->ledgers, whole.arrays + user->input_count, err));
+    memcpy(verdicts, head->verdicts, sizeof head->verdicts);
+    TRY(expect_compare(&whole, true, verdicts, err));
+    TRY(whole.device->ops->queue_wait(whole.device, err));
+    json_t *info = step->task->steps[step->index].info;
+    json_object_set_new(info, "split",
+                        json_pack("{s:I, s:I}", "pieces", (json_int_t)head->pieces, "most_rows",
+                                  (json_int_t)head->most_rows));
+    return expect_judge(user, verdicts, info, err);
 }
 
 static enum status rewind_step(struct user_step *step, struct error *err)
@@ -207,6 +310,7 @@ static void release(struct user_step *step)
 {
     free(step->launcher.arguments.bytes);
     free(step->guards.items);
+    free(step->piece);
     message_release(&step->program.answer);
     free(step);
 }
@@ -217,6 +321,9 @@ const struct user_step_ops *const user_steps =
                                   .set_up = set_up,
                                   .start = start,
                                   .conclude = conclude,
+                                  .run_piece = run_piece,
+                                  .post = post,
+                                  .settle = settle,
                                   .rewind = rewind_step,
                                   .launch = launch,
                                   .close = close_step,

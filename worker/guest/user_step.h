@@ -5,6 +5,13 @@
 #include "worker/executor/task.h"
 #include "worker/measure/meter.h"
 
+/* Some rows of a step with `split`, and where each of its arrays has them or lies whole. */
+struct piece {
+    struct range rows;
+    bool is_last; /* Of this member's. */
+    char *inputs[OP_MAX_INPUTS], *outputs[OP_MAX_OUTPUTS];
+};
+
 struct user_step_ops {
     /* Gets the step's program, and checks the launch against it. It needs no GPU and no memory, and
      * prints the compiler's messages. Sets the step's `user`, even if it fails. */
@@ -19,8 +26,14 @@ struct user_step_ops {
      * then the launches and their checks. The third waits, unless they are known to have ended, and
      * judges. For a step that is quiet, any thread may call that. */
     enum status (*set_up)(struct user_step *step, struct error *err);
-    enum status (*start)(struct user_step *step, struct meter *meter, struct error *err);
+    enum status (*start)(struct user_step *step, struct error *err);
     enum status (*conclude)(struct user_step *step, bool has_ended, struct error *err);
+
+    /* In their place, with `split`. The first waits for the kernel. The members' ledgers are
+     * gathered between the other two, and the last makes the summed outputs and judges. */
+    enum status (*run_piece)(struct user_step *step, const struct piece *piece, struct error *err);
+    enum status (*post)(struct user_step *step, struct error *err);
+    enum status (*settle)(struct user_step *step, struct error *err);
 
     /* Queue the way back to the start, and one launch. */
     enum status (*rewind)(struct user_step *step, struct error *err);

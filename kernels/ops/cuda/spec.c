@@ -1,6 +1,7 @@
 #include "kernels/ops/cuda/spec.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "proto/base.h"
 #include "proto/element.h"
@@ -30,7 +31,10 @@ static const struct param params[] = {
     {"args", PARAM_LIST, OPTIONAL(given.args),
      .help = "Arrays' names, numbers, and sizes such as \"$x.size\"."},
     {"outputs", PARAM_OBJECT, OPTIONAL(given.outputs),
-     .help = "By name: {dtype, shape}, {like: INPUT} or {from: INPUT}."},
+     .help = "By name: {dtype, shape}, {like: INPUT} or {from: INPUT}. With split, {combine: sum} "
+             "adds one up over the pieces."},
+    {"split", PARAM_LIST, OPTIONAL(given.split),
+     .help = "Arrays whose rows are independent: the job then streams, and may use several gpus."},
     {"constants", PARAM_OBJECT, OPTIONAL(constants),
      .help = "__constant__ symbols, and the inputs that fill them."},
     {"iterations", PARAM_INT, AT(iterations), .fallback = "1", .min = 1, .max = 1e5,
@@ -93,8 +97,9 @@ static enum status parse_launch(struct user_kernel *user, struct error *err)
     return WQ_OK;
 }
 
-static enum status parse_amount(const struct user_kernel *user, const json_t *json, double *amount,
-                                struct error *err)
+/* A plain number is for all the rows, of which this launch has a `fraction`. */
+static enum status parse_amount(const struct user_kernel *user, const json_t *json, double fraction,
+                                double *amount, struct error *err)
 {
     struct number number;
     if (!json)
@@ -103,6 +108,8 @@ static enum status parse_amount(const struct user_kernel *user, const json_t *js
     *amount = scalar_to_real(number.kind, number.value);
     if (!(*amount >= 0 && *amount <= 1e18))
         return FAIL(err, WQ_INVALID, "%g is not a count from 0 to 10^18", *amount);
+    if (!user_names_a_size(json))
+        *amount *= fraction;
     return WQ_OK;
 }
 
@@ -131,18 +138,52 @@ static enum status parse_constants(struct user_kernel *user, struct error *err)
     return WQ_OK;
 }
 
+/* All that follows from the arrays' sizes, and so differs from piece to piece. */
+static enum status parse_sized(struct user_kernel *user, double fraction, struct op_layout *layout,
+                               struct error *err)
+{
+    TRY(user_parse_args(user, layout, err));
+    TRY(parse_launch(user, err));
+    user->bytes = bytes_of_arrays_passed(user);
+    user->flops = NAN;
+    TRY(error_under(parse_amount(user, user->given.bytes, fraction, &user->bytes, err), err,
+                    "bytes"));
+    return error_under(parse_amount(user, user->given.flops, fraction, &user->flops, err), err,
+                       "flops");
+}
+
+/* Any row may be a piece by itself, and the last has the largest "$first_row". */
+static enum status parse_last_row(struct user_kernel *user, struct op_layout *layout,
+                                  struct error *err)
+{
+    struct range all = user->rows;
+    user_take_rows(user, (struct range){max_u64(all.count, 1) - 1, 1});
+    TRY(parse_sized(user, 1, layout, err));
+    user_take_rows(user, all);
+    memset(user->grid, 0, sizeof user->grid);
+    return WQ_OK;
+}
+
+enum status user_cut(const struct user_kernel *whole, struct range rows, struct user_kernel *piece,
+                     struct error *err)
+{
+    *piece = *whole;
+    piece->arg_count = piece->value_count = 0;
+    memset(piece->values, 0, sizeof piece->values);
+    user_take_rows(piece, rows);
+    return parse_sized(piece, (double)rows.count / (double)whole->rows.count,
+                       &(struct op_layout){0}, err);
+}
+
 static enum status parse_all(struct user_kernel *user, struct op_layout *layout, struct error *err)
 {
     TRY(user_check_code(user, err));
     TRY(user_parse_outputs(user, layout, err));
-    TRY(user_parse_args(user, layout, err));
+    TRY(user_parse_split(user, err));
+    TRY(user->given.split ? parse_last_row(user, layout, err) : parse_sized(user, 1, layout, err));
     TRY(user_parse_expect(user, layout, err));
     TRY(error_under(parse_constants(user, err), err, "constants"));
-    TRY(parse_launch(user, err));
-    user->bytes = bytes_of_arrays_passed(user);
-    user->flops = NAN;
-    TRY(error_under(parse_amount(user, user->given.bytes, &user->bytes, err), err, "bytes"));
-    TRY(error_under(parse_amount(user, user->given.flops, &user->flops, err), err, "flops"));
+    TRY(user_lay_out_split(user, layout, err));
     if (!user->given.benchmark)
         return WQ_OK;
     return error_under(
@@ -159,7 +200,6 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
         user->names[i] = layout->inputs[i].name;
         user->shapes[i] = inputs[i];
     }
-    layout->split = SPLIT_NONE;
     layout->compile_only = user->compile_only;
     layout->benchmark = user->given.benchmark != NULL;
     return error_under(parse_all(user, layout, err), err, "params");

@@ -11,9 +11,15 @@ enum status user_check_code(const struct user_kernel *user, struct error *err);
 /* In this order: each may name what those before it made. */
 enum status user_parse_outputs(struct user_kernel *user, struct op_layout *layout,
                                struct error *err);
+enum status user_parse_split(struct user_kernel *user, struct error *err);
 enum status user_parse_args(struct user_kernel *user, struct op_layout *layout, struct error *err);
 enum status user_parse_expect(struct user_kernel *user, struct op_layout *layout,
                               struct error *err);
+enum status user_lay_out_split(struct user_kernel *user, struct op_layout *layout,
+                               struct error *err);
+
+/* Makes the split arrays' shapes those of a piece. */
+void user_take_rows(struct user_kernel *user, struct range rows);
 
 /* Where an output has its input's name, ROLE_ANY means the output. */
 enum array_role { ROLE_INPUT, ROLE_OUTPUT, ROLE_ANY };
@@ -25,7 +31,9 @@ enum status user_find_array(const struct user_kernel *user, enum array_role role
 enum status user_pick_array(const struct user_kernel *user, enum array_role role,
                             const json_t *name, int *array, struct error *err);
 
-/* A number, "$x.size" or "$x.shape[1]". */
+bool user_names_a_size(const json_t *json);
+
+/* A number, "$x.size", "$x.shape[1]" or "$first_row". */
 enum status user_number(const struct user_kernel *user, const json_t *json, struct number *number,
                         struct error *err);
 

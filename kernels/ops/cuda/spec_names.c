@@ -9,10 +9,11 @@
 #include "proto/names.h"
 #include "proto/values.h"
 
+static const char *const roles[] = {"input", "output", "input or output"};
+
 enum status user_find_array(const struct user_kernel *user, enum array_role role, const char *name,
                             int *array, struct error *err)
 {
-    static const char *const roles[] = {"input", "output", "input or output"};
     int first = role == ROLE_OUTPUT ? user->input_count : 0;
     int end = role == ROLE_INPUT ? user->input_count : user->array_count;
     const char *last_first[USER_MAX_ARRAYS + 1] = {0};
@@ -28,14 +29,18 @@ enum status user_pick_array(const struct user_kernel *user, enum array_role role
                             const json_t *name, int *array, struct error *err)
 {
     if (!json_is_string(name))
-        return FAIL(err, WQ_INVALID, "expected the name of an %s, not %s",
-                    role == ROLE_OUTPUT ? "output" : "input", json_kind(name));
+        return FAIL(err, WQ_INVALID, "expected the name of an %s, not %s", roles[role],
+                    json_kind(name));
     return user_find_array(user, role, json_string_value(name), array, err);
 }
 
 static enum status size_from_text(const struct user_kernel *user, const char *text, uint64_t *size,
                                   struct error *err)
 {
+    if (strcmp(text, "$first_row") == 0) {
+        *size = user->rows.first;
+        return WQ_OK;
+    }
     char name[NAME_SIZE] = "";
     char digits[4] = "";
     int size_end = 0;
@@ -43,10 +48,10 @@ static enum status size_from_text(const struct user_kernel *user, const char *te
     sscanf(text, "$%63[^.].size%n", name, &size_end);
     sscanf(text, "$%63[^.].shape[%3[0-9]]%n", name, digits, &axis_end);
     if (text[size_end] && text[axis_end])
-        return FAIL(
-            err, WQ_INVALID,
-            "'%.64s' is neither like \"$x.size\" nor like \"$x.shape[1]\"; there is no arithmetic",
-            text);
+        return FAIL(err, WQ_INVALID,
+                    "'%.64s' is neither like \"$x.size\" nor like \"$x.shape[1]\", nor is it "
+                    "\"$first_row\"; there is no arithmetic",
+                    text);
     int array = 0;
     TRY(user_find_array(user, ROLE_ANY, name, &array, err));
     const struct shape *shape = &user->shapes[array];
@@ -58,7 +63,7 @@ static enum status size_from_text(const struct user_kernel *user, const char *te
     return WQ_OK;
 }
 
-static bool names_a_size(const json_t *json)
+bool user_names_a_size(const json_t *json)
 {
     return json_is_string(json) && *json_string_value(json) == '$';
 }
@@ -66,7 +71,7 @@ static bool names_a_size(const json_t *json)
 enum status user_number(const struct user_kernel *user, const json_t *json, struct number *number,
                         struct error *err)
 {
-    if (!names_a_size(json))
+    if (!user_names_a_size(json))
         return number_from_json(json, number, err);
     number->kind = KIND_UNSIGNED;
     return size_from_text(user, json_string_value(json), &number->value.uint, err);
@@ -76,10 +81,10 @@ static enum status append_extent(const struct user_kernel *user, json_t *json, j
                                  struct error *err)
 {
     uint64_t size = 0;
-    if (names_a_size(json))
+    if (user_names_a_size(json))
         TRY(size_from_text(user, json_string_value(json), &size, err));
-    json_array_append_new(extents,
-                          names_a_size(json) ? json_integer((json_int_t)size) : json_incref(json));
+    json_array_append_new(extents, user_names_a_size(json) ? json_integer((json_int_t)size)
+                                                           : json_incref(json));
     return WQ_OK;
 }
 

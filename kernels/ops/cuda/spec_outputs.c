@@ -6,9 +6,11 @@
 
 struct declared {
     const char *like, *from;
-    int dtype;
+    int dtype, combine;
     json_t *shape;
 };
+
+static const char *const combinations[] = {"sum", NULL};
 
 static const struct param fields[] = {
     {"like", PARAM_TEXT, .offset = offsetof(struct declared, like), .optional = true},
@@ -16,14 +18,19 @@ static const struct param fields[] = {
     {"dtype", PARAM_CHOICE, .offset = offsetof(struct declared, dtype), .optional = true,
      .choices = dtype_names},
     {"shape", PARAM_ANY, .offset = offsetof(struct declared, shape), .optional = true},
+    {"combine", PARAM_CHOICE, .offset = offsetof(struct declared, combine), .optional = true,
+     .choices = combinations},
     {0},
 };
 
 static enum status shape_output(const struct user_kernel *user, json_t *json, struct shape *shape,
-                                int *start, struct error *err)
+                                struct user_output *output, struct error *err)
 {
-    struct declared declared = {.dtype = -1};
+    struct declared declared = {.dtype = -1, .combine = -1};
     TRY(params_parse(fields, "field", NULL, json, &declared, err));
+    if (declared.from && declared.combine >= 0)
+        return FAIL_AT(err, "combine",
+                       "a sum over the pieces starts at zero, so it cannot be \"from\" an input");
     if (declared.from ? json_object_size(json) > 1
                       : !declared.like && (declared.dtype < 0 || !declared.shape))
         return FAIL(err, WQ_INVALID,
@@ -34,10 +41,13 @@ static enum status shape_output(const struct user_kernel *user, json_t *json, st
                                         declared.from ? declared.from : declared.like, &model, err),
                         err, declared.from ? "from" : "like"));
         *shape = user->shapes[model];
-        *start = declared.from ? model : NO_ARRAY;
+        output->start = declared.from ? model : NO_ARRAY;
     }
     if (declared.dtype >= 0)
         shape->dtype = (enum dtype)declared.dtype;
+    if (declared.combine >= 0 && shape->dtype == DTYPE_BOOL)
+        return FAIL_AT(err, "combine", "bool cannot be summed; count in an integer type");
+    output->summed = declared.combine >= 0 && user->given.split;
     return declared.shape ? error_under(user_dims(user, declared.shape, shape, err), err, "shape")
                           : WQ_OK;
 }
@@ -49,7 +59,7 @@ static enum status add_output(struct user_kernel *user, const char *name, json_t
     size_t index = layout->output_count++;
     struct user_output *output = &user->outputs[index];
     *output = (struct user_output){.start = NO_ARRAY, .partner = NO_ARRAY, .want = NO_ARRAY};
-    TRY(shape_output(user, json, &layout->outputs[index], &output->start, err));
+    TRY(shape_output(user, json, &layout->outputs[index], output, err));
     int namesake = names_find(user->names, name);
     if (namesake >= 0 && namesake != output->start)
         return FAIL(err, WQ_INVALID,

@@ -54,6 +54,7 @@ struct user_output {
     int want;    /* The input that it is checked against. */
     double rtol, atol;
     bool only_report;
+    bool summed; /* Over the pieces. */
 };
 
 enum on_mismatch { MISMATCH_FAIL, MISMATCH_REPORT };
@@ -66,6 +67,7 @@ struct user_kernel {
     /* As the job gave them; the rest is drawn from these. */
     struct {
         json_t *block, *grid, *threads, *args, *outputs, *swap, *expect, *benchmark, *bytes, *flops;
+        json_t *split;
         enum on_mismatch on_mismatch;
     } given;
 
@@ -81,12 +83,25 @@ struct user_kernel {
     struct user_output outputs[OP_MAX_OUTPUTS];
     int constant_inputs[USER_MAX_CONSTANTS]; /* In the order of `constants`. */
 
+    /* With `split`. Sizes of the arrays that it names are those of these rows. An input that
+     * `streams` comes a piece at a time, and any other whole. */
+    struct range rows;
+    bool split[USER_MAX_ARRAYS], streams[OP_MAX_INPUTS];
+
     struct user_arg args[USER_MAX_ARGS];
     struct user_value values[USER_MAX_VALUES];
     size_t arg_count, value_count;
 };
 
 extern const struct op cuda_op;
+
+/* The launch for some rows of a kernel with `split`. Of the whole, only the shapes count: its
+ * numbers are those of its last row alone, and its grid is empty. */
+enum status user_cut(const struct user_kernel *whole, struct range rows, struct user_kernel *piece,
+                     struct error *err);
+
+/* How far into an input, as a piece gets it, lie the values that start or check an output. */
+uint64_t user_piece_offset(const struct user_kernel *piece, int input, int output);
 
 enum compiler_tool { TOOL_NVRTC = 1, TOOL_NVCC = 2, TOOL_PTXAS = 4 };
 
