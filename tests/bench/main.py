@@ -10,6 +10,7 @@ import images
 import kernels
 import pictures
 import profiler
+import scaling
 import small_jobs
 import solvers
 import streaming
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "pagerank": solvers.pagerank,
     "sssp": solvers.sssp,
     "jacobi": solvers.jacobi,
+    "scaling": scaling.scaling,
     "stream": streaming.stream,
     "durable": streaming.durable,
     "capped": streaming.capped,
