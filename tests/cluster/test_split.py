@@ -88,7 +88,7 @@ def test_pieces_give_what_one_launch_gives(four, rows):
         pieces = job["info"]["split"]["pieces"]
         assert len(set(job["workers"])) == gpus
         assert pieces > 2 * gpus if rows > 3 else pieces == min(rows, gpus)
-        launches = [k["launches"] for k in job["metrics"]["kernels"] if k["op"] == "cuda"]
+        launches = [k["launches"] for k in job["metrics"]["kernels"] if k["name"] == "facts"]
         assert sum(launches) == pieces
 
 
@@ -175,7 +175,7 @@ def test_iterations_and_swaps_happen_in_each_piece(four):
         for ended in on_each(four, job, (1, 2)):
             for name in "ab":
                 assert_same(output(four, ended, name), four.output(whole, name))
-            assert_same(four.output(ended, "a"), (x + 1) * 2**iterations - 1)
+            assert_same(four.output(ended, "b"), (x + 1) * 2**iterations - 1)
 
 
 def test_a_check_counts_over_all_pieces_and_names_the_worst(four):
