@@ -11,8 +11,13 @@
 set -euo pipefail
 PATH=$PATH:$SLURM_SUBMIT_DIR/build/bin # For a checkout that is built but not installed.
 
+# Once a rank on another node has died, Open MPI 4.1's mpirun may never end, and the allocation is
+# never given back. So it is shown only a shell, which outlives the rank and always succeeds.
+# shellcheck disable=SC2016
+rank='trap : TERM; warpq-worker "$@" || echo "rank $PMIX_RANK ended with status $?" >&2'
+
 # Every rank sees all of the job's GPUs on its node, as NCCL needs, and they share them out.
-# --enable-recovery lets the rest serve on when a rank dies. It also makes mpirun exit with 0
-# whatever happened, so read the log of a pool that ends early.
+# The rest serve on when one dies. The status is 0 whatever happened, so read the log.
 exec mpirun --enable-recovery --bind-to none --map-by "ppr:$SLURM_GPUS_ON_NODE:node" \
-    warpq-worker --idle-exit 600 "$@"
+    --mca orte_allowed_exit_without_sync 1 \
+    setpriv --pdeathsig KILL sh -c "$rank" sh --idle-exit 600 "$@"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import until
+from harness import PATIENCE_S, until
 from pools import (
     assert_gang_works,
     await_attempt,
@@ -57,6 +57,9 @@ def test_the_survivors_of_a_killed_rank_take_its_job_and_keep_serving(service):
     cancel(service, job_id)
     assert sorted(assert_gang_works(service, 2)["workers"]) == survivors
     assert launcher.poll() is None
+    for worker in service.workers():
+        os.kill(worker["pid"], signal.SIGKILL)
+    launcher.wait(PATIENCE_S)
 
 
 def test_a_gang_leaves_a_frozen_rank_behind_which_rejoins_when_it_wakes(service):

@@ -146,13 +146,13 @@ def test_an_idle_pool_ends_whole_and_a_busy_rank_keeps_its_own_pool_alive(servic
     await_exit(busy)
 
 
-def test_a_pool_that_has_lost_a_rank_ends_in_a_lull_if_asked_to(cuda_service):
-    launcher, workers = start_shipped_pool(cuda_service, 2, "--degraded-exit", "0.5")
-    assert_gang_works(cuda_service, 2)
+def test_a_pool_that_has_lost_a_rank_ends_in_a_lull_if_asked_to(service):
+    launcher, workers = start_shipped_pool(service, 2, "--degraded-exit", "0.5", "--drain-for", "0")
+    assert_gang_works(service, 2)
     os.kill(workers[0]["pid"], signal.SIGKILL)
     launcher.wait(PATIENCE_S)
     await_exit(workers)
-    assert "the pool is idle" in cuda_service.log.read_text()
+    assert "the pool is idle" in service.log.read_text()
 
 
 def test_a_pool_ends_without_its_daemon_but_not_while_any_rank_has_a_link(daemon):

@@ -1,5 +1,7 @@
 """The shipped batch scripts, as they stand, under a real Slurm."""
 
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -74,6 +76,14 @@ def test_two_pools_share_two_nodes_and_each_rank_sees_its_own_jobs_gpus(slurm, s
     others = set(ids_of(service.workers())) - set(ids_of(members))
     assert set(assert_gang_works(service, 4)["workers"]) == others
     cancel(service, side_by_side)
+
+
+def test_mpirun_gives_the_allocation_back_once_every_rank_has_died(slurm, service):
+    job, workers = start_pool(slurm, service, "mpirun", 4, options=["--nodes=2"])
+    for worker in workers:
+        os.kill(worker["pid"], signal.SIGKILL)
+    slurm.await_end(job)
+    assert slurm.logs().count("ended with status 137") == 4
 
 
 def test_an_idle_pool_gives_its_allocation_back(slurm, service):
