@@ -5,15 +5,21 @@
 
 #include "server/core/zones.h"
 
+static void enter_in_sets(struct cluster *cluster, const struct place *place)
+{
+    const struct seat *seat = place->seat;
+    bits_put(cluster->sets[SET_IDLE], seat->place, seat_state(seat) == SEAT_IDLE);
+    bits_put(cluster->sets[SET_ROOMY], seat->place, seat_has_room(seat));
+    bits_put(cluster->sets[SET_STUCK], seat->place, place->backlog.ticket != NULL);
+    bits_put(cluster->sets[SET_COUNTS_ON_FIRST], seat->place, seat_counts_on_first(seat));
+}
+
 void cluster_note_line(struct cluster *cluster, const struct seat *seat)
 {
     struct place *place = &cluster->places[seat->place];
     place->load_s = seat->load_s;
     place->backlog = seat_backlog(seat);
-    bits_put(cluster->sets[SET_IDLE], seat->place, seat_state(seat) == SEAT_IDLE);
-    bits_put(cluster->sets[SET_ROOMY], seat->place, seat_has_room(seat));
-    bits_put(cluster->sets[SET_STUCK], seat->place, place->backlog.ticket != NULL);
-    bits_put(cluster->sets[SET_COUNTS_ON_FIRST], seat->place, seat_counts_on_first(seat));
+    enter_in_sets(cluster, place);
 }
 
 static void renew_set(uint64_t **set, size_t room)
@@ -52,7 +58,7 @@ static void index_anew(struct cluster *cluster, const struct seat *changed)
     for (size_t at = 0; at < cluster->count; at++) {
         struct seat *seat = cluster->places[at].seat;
         seat->place = at;
-        cluster_note_line(cluster, seat);
+        enter_in_sets(cluster, &cluster->places[at]);
         for (int backend = (int)seat->backend; backend < BACKEND_COUNT; backend++)
             cluster->backend_end[backend]++;
     }
@@ -75,6 +81,7 @@ void cluster_add(struct cluster *cluster, struct seat *seat)
     *APPEND(cluster->places, cluster->count) = (struct place){.seat = seat, .name = seat->name};
     seat->cluster = cluster;
     index_anew(cluster, seat);
+    cluster_note_line(cluster, seat);
 }
 
 void cluster_remove(struct cluster *cluster, struct seat *seat)

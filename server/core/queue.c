@@ -6,8 +6,7 @@
 
 bool ticket_goes_before(const struct ticket *a, const struct ticket *b)
 {
-    return urgency_exceeds((struct urgency){a->priority, a->seq},
-                           (struct urgency){b->priority, b->seq});
+    return urgency_exceeds(ticket_urgency(a), ticket_urgency(b));
 }
 
 static size_t line_for(const struct ticket *ticket)

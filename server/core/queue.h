@@ -56,6 +56,11 @@ struct urgency {
     int64_t priority, seq;
 };
 
+static inline struct urgency ticket_urgency(const struct ticket *ticket)
+{
+    return (struct urgency){ticket->priority, ticket->seq};
+}
+
 static inline bool urgency_exceeds(struct urgency a, struct urgency b)
 {
     return a.priority != b.priority ? a.priority > b.priority : a.seq < b.seq;

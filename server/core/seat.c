@@ -47,8 +47,9 @@ void seat_set_draining(struct seat *seat, bool draining)
 
 bool seat_has_room(const struct seat *seat)
 {
-    return seat->ready && !seat->closed && seat->tasks < SEAT_MAX_TASKS &&
-           (seat->tasks < SEAT_MIN_TASKS || seat->load_s < SEAT_BRIEF_S);
+    int most = (int)min_u64(SEAT_MAX_TASKS, SEAT_SHARED_TASKS / seat->cluster->count);
+    return seat->ready && !seat->closed &&
+           (seat->tasks < SEAT_MIN_TASKS || (seat->tasks < most && seat->load_s < SEAT_BRIEF_S));
 }
 
 void seat_close_line(struct seat *seat)
@@ -62,6 +63,7 @@ struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t se
     struct duty *duty = &seat->duties[seat->tasks++];
     double kernels_s = ticket->kernels_s * (seat->backend == BACKEND_CPU ? CPU_SLOWDOWN : 1);
     *duty = (struct duty){.ticket = ticket,
+                          .urgency = ticket_urgency(ticket),
                           .weight_s = ticket->host_s - seat_saving_s(seat, ticket) + kernels_s,
                           .serial = serial};
     seat->load_s += duty->weight_s;
@@ -94,15 +96,14 @@ void seat_orphan_duty(struct seat *seat, int index)
 
 static void add_to_backlog(struct backlog *backlog, const struct duty *duty)
 {
-    struct ticket *ticket = duty->ticket;
-    if (!backlog->ticket || ticket_goes_before(ticket, backlog->ticket)) {
-        backlog->ticket = ticket;
-        backlog->urgency = (struct urgency){ticket->priority, ticket->seq};
+    if (!backlog->ticket || urgency_exceeds(duty->urgency, backlog->urgency)) {
+        backlog->ticket = duty->ticket;
+        backlog->urgency = duty->urgency;
         backlog->serial = duty->serial;
     }
-    if (!backlog->lowest || ticket->priority < backlog->lowest_priority) {
-        backlog->lowest = ticket;
-        backlog->lowest_priority = ticket->priority;
+    if (!backlog->lowest || duty->urgency.priority < backlog->lowest_priority) {
+        backlog->lowest = duty->ticket;
+        backlog->lowest_priority = duty->urgency.priority;
     }
 }
 

@@ -13,11 +13,16 @@
 #define SEAT_MAX_TASKS 128
 #define SEAT_BRIEF_S 4e-3
 
+/* And while it is within its share of this many. One turn of the daemon's loop may hear the end of
+ * every task that is out; with 100,000 that took seconds, and held up the heartbeats. */
+#define SEAT_SHARED_TASKS 4096
+
 /* A worker's part in an attempt. */
 struct duty {
     struct attempt *attempt;
     int member;
-    struct ticket *ticket; /* NULL once the job has let go of it. */
+    struct ticket *ticket;  /* NULL once the job has let go of it. */
+    struct urgency urgency; /* A copy, since tickets lie far apart in memory. */
     double weight_s;
     uint64_t serial; /* Among all placements. */
     bool begun;      /* As far as we know. The first in a line always has. */
@@ -65,7 +70,7 @@ enum seat_state seat_state(const struct seat *seat);
 void seat_set_ready(struct seat *seat, bool ready);
 void seat_set_draining(struct seat *seat, bool draining);
 
-/* Whether another task may join those that it has. */
+/* Whether another task may join those that it has. Only in a cluster. */
 bool seat_has_room(const struct seat *seat);
 void seat_close_line(struct seat *seat);
 

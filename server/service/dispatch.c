@@ -12,10 +12,14 @@ static void weigh_overdue(uv_timer_t *timer)
 {
     struct service *service = CONTAINER_OF(timer, struct service, line_watch);
     uint64_t now_ns = clock_steady_ns();
+    /* When the loop is behind, so is its news: a task's end may have waited a turn to be read, and
+     * its start another to be sent. Recalling jobs that have already run only adds to the load. */
+    uint64_t late_ms = uv_now(service->loop) - service->line_watch_due_ms;
+    double overdue_s = 1e-3 * (double)(OVERDUE_MS + 2 * late_ms);
     for (size_t i = 0; i < service->cluster.count; i++) {
         struct seat *seat = service->cluster.seats[i];
         double age_s = 1e-9 * (double)(now_ns - worker_of(seat)->busy_since_ns);
-        if (age_s >= 1e-3 * OVERDUE_MS)
+        if (age_s >= overdue_s)
             seat_note_age(seat, age_s);
     }
     dispatch_jobs(service);
@@ -25,9 +29,11 @@ static void watch_lines(struct service *service)
 {
     uv_timer_t *timer = &service->line_watch;
     const struct cluster *cluster = &service->cluster;
-    if (!uv_is_active((uv_handle_t *)timer) &&
-        bits_next(cluster->sets[SET_COUNTS_ON_FIRST], 0, cluster->count) < cluster->count)
-        uv_timer_start(timer, weigh_overdue, OVERDUE_MS, 0);
+    if (uv_is_active((uv_handle_t *)timer) ||
+        bits_next(cluster->sets[SET_COUNTS_ON_FIRST], 0, cluster->count) == cluster->count)
+        return;
+    service->line_watch_due_ms = uv_now(service->loop) + OVERDUE_MS;
+    uv_timer_start(timer, weigh_overdue, OVERDUE_MS, 0);
 }
 
 void dispatch_init(struct service *service)

@@ -21,7 +21,8 @@ struct service {
     struct link link;
     struct queue queue;
     struct cluster cluster;
-    uv_timer_t line_watch; /* These two are the dispatcher's. */
+    uv_timer_t line_watch; /* These three are the dispatcher's. */
+    uint64_t line_watch_due_ms;
     uv_idle_t dispatch_due;
     int64_t last_job_seq;     /* Jobs go to the store in the order of their numbers. */
     void *live_jobs;          /* A `tsearch` tree of the ids inside them. */

@@ -46,17 +46,9 @@ enum status puppet_join(struct puppet *puppet, const json_t *access, json_t *ide
         json_decref(hello);
         return error_status(err);
     }
-    struct message reply;
-    TRY(say(puppet, hello, err));
-    TRY(message_receive(puppet->fd, &reply, err));
-    enum status status = message_is(&reply, "welcome")
-                             ? WQ_OK
-                             : FAIL(err, WQ_CONFLICT, "%s", json_text_at(reply.head, "reason"));
-    message_release(&reply);
-    TRY(status);
     puppet->beat_heard_ns = clock_steady_ns();
     puppet->beat_due_ns = puppet->beat_heard_ns + HEARTBEAT_NS;
-    return say(puppet, json_pack("{s:s, s:b}", "type", "status", "ready", true), err);
+    return say(puppet, hello, err);
 }
 
 static enum status begin_first(struct puppet *puppet, struct error *err)
@@ -108,6 +100,12 @@ static void note_beat(struct puppet *puppet, uint64_t now_ns)
 static enum status answer(struct puppet *puppet, const struct message *message, struct error *err)
 {
     const char *attempt = message_attempt(message);
+    if (message_is(message, "refused"))
+        return FAIL(err, WQ_CONFLICT, "%s", json_text_at(message->head, "reason"));
+    if (message_is(message, "welcome")) {
+        puppet->beat_heard_ns = clock_steady_ns();
+        return say(puppet, json_pack("{s:s, s:b}", "type", "status", "ready", true), err);
+    }
     if (message_is(message, "task")) {
         *APPEND(puppet->line, puppet->tasks) = message_copy(message);
         return puppet->tasks == 1 ? begin_first(puppet, err) : WQ_OK;

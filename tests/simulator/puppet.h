@@ -24,7 +24,7 @@ struct puppet {
     uint64_t beat_heard_ns, beat_due_ns;
 };
 
-/* Dials the daemon that `access` names, and waits to be welcomed. Takes over `identity`. */
+/* Dials the daemon that `access` names, and says hello. Takes over `identity`. */
 enum status puppet_join(struct puppet *puppet, const json_t *access, json_t *identity,
                         struct error *err);
 

@@ -94,6 +94,16 @@ TEST(a_line_takes_many_brief_jobs_or_three_long_ones)
     assert_int_equal(seat->tasks, SEAT_MIN_TASKS);
 }
 
+TEST(lines_are_shorter_in_a_large_cluster)
+{
+    struct seat *seat = add_pool('a', BACKEND_CUDA, 1);
+    add_pool('b', BACKEND_CPU, 127);
+    for (int i = 0; i < 200; i++)
+        line_up(0, 1e-5);
+    dispatch_all();
+    assert_int_equal(seat->tasks, SEAT_SHARED_TASKS / 128);
+}
+
 TEST(a_job_that_must_be_alone_waits_for_an_empty_line_and_nothing_joins_it)
 {
     struct seat *seat = add_pool('a', BACKEND_CUDA, 1);
@@ -228,6 +238,7 @@ int main(void)
         IN_A_NEW_WORLD(auto_uses_the_cpu_only_while_no_cuda_worker_is_connected),
         IN_A_NEW_WORLD(a_draining_worker_gets_nothing_and_counts_for_nothing),
         IN_A_NEW_WORLD(a_line_takes_many_brief_jobs_or_three_long_ones),
+        IN_A_NEW_WORLD(lines_are_shorter_in_a_large_cluster),
         IN_A_NEW_WORLD(a_job_that_must_be_alone_waits_for_an_empty_line_and_nothing_joins_it),
         IN_A_NEW_WORLD(an_urgent_job_displaces_those_that_have_not_begun),
         IN_A_NEW_WORLD(a_job_behind_a_long_one_moves_to_a_worker_that_stays_busy_with_later_jobs),
