@@ -140,7 +140,7 @@ static enum status daemon_start(struct daemon *daemon, const struct options *opt
     TRY(open_state(daemon, err));
     workers_attach(service);
     link_start(&service->link, service->loop);
-    TRY(transfers_start(&daemon->transfers, daemon->http.max_connections / 2, err));
+    TRY(transfers_start(&daemon->transfers, service->loop, daemon->http.max_connections, err));
     daemon->doorway.on_caller = on_caller;
     TRY(doorway_start(&daemon->doorway, service->loop, daemon->for_workers.fd, err));
     TRY(http_start(&daemon->http, daemon->for_clients.fd, err));

@@ -1,283 +1,91 @@
 #include "server/http/transfers.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <microhttpd.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
-#include "proto/file.h"
-#include "proto/json.h"
-#include "server/http/byte_range.h"
-#include "server/service/grant_files.h"
+#include "proto/base.h"
+#include "proto/log.h"
+#include "server/http/file_request.h"
 
-#define BLOCK_BYTES KIB(256)
-#define MAX_BODY_BYTES MIB(64)
+/* A body is handed over in parts of half this, and each part costs a write. */
+#define CONNECTION_BYTES KIB(512)
 
-enum { IDLE_TIMEOUT_S = 20, MAX_THREADS = 8192 };
+enum { IDLE_TIMEOUT_S = 20, MAX_THREADS = 512 };
 
-struct file_request {
-    struct MHD_Connection *connection;
-    const struct verb *verb;
-    struct grant *grant;
-    const struct grant_file *file;
-    struct runs runs;
-    struct range range;
-    uint64_t received;
-    struct error failure; /* No reply can go out in the middle of a body. */
-
-    struct MHD_Response *response;
-    unsigned status;
+struct waiting_connection {
+    struct waiting_connection *next;
+    int fd;
 };
 
-struct verb {
-    const char *method;
-    const char *suffix; /* After the file's number, if it takes one. */
-    bool of_file;
-    enum status (*prepare)(struct file_request *, struct error *); /* Before the body; or NULL. */
-    enum status (*finish)(struct file_request *, struct error *);
-};
-
-static const char *header(const struct file_request *request, const char *name)
-{
-    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
-}
-
-/* Zero if it is absent. */
-static enum status query_number(const struct file_request *request, const char *name,
-                                uint64_t *number, struct error *err)
-{
-    const char *at = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
-    *number = 0;
-    return !at || (byte_range_scan_number(&at, number) && !*at)
-               ? WQ_OK
-               : FAIL(err, WQ_MALFORMED, "'%s' is not a count of bytes", name);
-}
-
-static enum status admit_range(struct file_request *request, bool to_write, struct error *err)
-{
-    TRY(query_number(request, "offset", &request->runs.offset, err));
-    TRY(query_number(request, "width", &request->runs.width, err));
-    TRY(query_number(request, "pitch", &request->runs.pitch, err));
-    return grant_file_admit(request->file, request->runs, request->range, to_write, err);
-}
-
-static void respond(struct file_request *request, unsigned status, const char *text)
-{
-    request->status = status;
-    request->response =
-        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY);
-}
-
-static ssize_t read_block(void *context, uint64_t position, char *to, size_t room)
-{
-    const struct file_request *request = context;
-    struct range block = {request->range.first + position,
-                          min_u64(room, request->range.count - position)};
-    struct error err;
-    return grant_file_read(request->file, request->runs, block, to, &err) == WQ_OK
-               ? (ssize_t)block.count
-               : MHD_CONTENT_READER_END_WITH_ERROR;
-}
-
-/* `sendfile` lends the file's own pages, so it is not for a user's, which could change after the
- * worker has checked it. */
-static enum status send_range(struct file_request *request, struct error *err)
-{
-    const struct grant_file *file = request->file;
-    if (!byte_range_parse(header(request, MHD_HTTP_HEADER_RANGE), UINT64_MAX, &request->range) ||
-        request->range.count == 0)
-        return FAIL(err, WQ_MALFORMED, "send the header 'Range: bytes=FIRST-LAST'");
-    TRY(admit_range(request, false, err));
-    struct range stretch = runs_first_stretch(request->runs, request->range);
-    if (file->kind == FILE_USERS || stretch.count < request->range.count) {
-        request->response = MHD_create_response_from_callback(request->range.count, BLOCK_BYTES,
-                                                              read_block, request, NULL);
-    } else {
-        int fd = fcntl(file->open.fd, F_DUPFD_CLOEXEC, 0);
-        if (fd < 0)
-            return FAIL(err, WQ_UNAVAILABLE, "the daemon has too many files open");
-        request->response = MHD_create_response_from_fd_at_offset64(stretch.count, fd,
-                                                                    file->origin + stretch.first);
-    }
-    request->status = MHD_HTTP_PARTIAL_CONTENT;
-    char *range = byte_range_format(request->range, shape_bytes(&file->array->shape));
-    MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONTENT_RANGE, range);
-    free(range);
-    return WQ_OK;
-}
-
-static enum status prepare_write(struct file_request *request, struct error *err)
-{
-    if (!byte_range_parse_content(header(request, MHD_HTTP_HEADER_CONTENT_RANGE), &request->range))
-        return FAIL(err, WQ_MALFORMED, "send the header 'Content-Range: bytes FIRST-LAST/*'");
-    return admit_range(request, true, err);
-}
-
-static enum status check_length(const struct file_request *request, bool is_right,
-                                struct error *err)
-{
-    return is_right ? WQ_OK
-                    : FAIL(err, WQ_MALFORMED, "the body should have %" PRIu64 " bytes",
-                           request->range.count);
-}
-
-static enum status write_part(struct file_request *request, const char *bytes, size_t size,
-                              struct error *err)
-{
-    TRY(check_length(request, size <= request->range.count - request->received, err));
-    struct range part = {request->range.first + request->received, size};
-    request->received += size;
-    return grant_file_write(request->file, request->runs, part, bytes, err);
-}
-
-static enum status finish_write(struct file_request *request, struct error *err)
-{
-    TRY(check_length(request, request->received == request->range.count, err));
-    grant_file_start_sync(request->file, request->runs, request->range);
-    return WQ_OK;
-}
-
-static enum status tell_version(struct file_request *request, struct error *err)
-{
-    (void)err;
-    respond(request, MHD_HTTP_OK, request->file->open.version);
-    return WQ_OK;
-}
-
-static enum status check_file(struct file_request *request, struct error *err)
-{
-    return grant_file_check(request->file, err);
-}
-
-static enum status sync_file(struct file_request *request, struct error *err)
-{
-    return grant_file_sync(request->file, err);
-}
-
-static enum status check_room(struct file_request *request, struct error *err)
-{
-    uint64_t bytes = 0;
-    TRY(query_number(request, "bytes", &bytes, err));
-    return folder_check_room(request->grant->folder, bytes, err);
-}
-
-static const struct verb verbs[] = {
-    {"GET", "", true, NULL, send_range},         {"PUT", "", true, prepare_write, finish_write},
-    {"POST", "/open", true, NULL, tell_version}, {"POST", "/check", true, NULL, check_file},
-    {"POST", "/sync", true, NULL, sync_file},    {"POST", "room", false, NULL, check_room},
-};
-
-/* `*path` moves past the attempt. */
-static enum status authorise(struct file_request *request, const char **path, struct error *err)
-{
-    static const char scheme[] = "Bearer ";
-    const char *offered = header(request, MHD_HTTP_HEADER_AUTHORIZATION);
-    char attempt[ID_SIZE] = "";
-    int used = 0;
-    if (sscanf(*path, "/attempts/%24[0-9a-f]/%n", attempt, &used) != 1 || used == 0)
-        return FAIL(err, WQ_NOT_FOUND, "this port is for workers; the API is at --listen");
-    *path += used;
-    bool is_bearer = offered && strncmp(offered, scheme, strlen(scheme)) == 0;
-    return grant_find(attempt, is_bearer ? offered + strlen(scheme) : "", &request->grant, err);
-}
-
-static enum status begin(struct file_request *request, const char *method, const char *path,
-                         struct error *err)
-{
-    TRY(authorise(request, &path, err));
-    uint64_t number = 0;
-    bool of_file = byte_range_scan_number(&path, &number);
-    for (const struct verb *verb = verbs; verb < verbs + COUNT_OF(verbs); verb++) {
-        if (verb->of_file != of_file || strcmp(verb->method, method) != 0 ||
-            strcmp(verb->suffix, path) != 0)
-            continue;
-        request->verb = verb;
-        if (of_file)
-            TRY(grant_file_get(request->grant, number, &request->file, err));
-        return verb->prepare ? verb->prepare(request, err) : WQ_OK;
-    }
-    return FAIL(err, WQ_NOT_FOUND, "an attempt has no such route");
-}
-
-static enum MHD_Result reply(struct file_request *request)
-{
-    struct error *failure = &request->failure;
-    if (failure->status != WQ_OK || request->verb->finish(request, failure) != WQ_OK) {
-        char *text = json_take_text(json_pack("{s:o}", "error", error_to_json(failure)));
-        respond(request, status_http(failure->status), text);
-        free(text);
-    } else if (!request->status) {
-        respond(request, MHD_HTTP_OK, "");
-    }
-    if (!request->response)
-        return MHD_NO;
-    enum MHD_Result result =
-        MHD_queue_response(request->connection, request->status, request->response);
-    MHD_destroy_response(request->response);
-    return result;
-}
-
-/* A worker that is sending its body sees a broken pipe, not our refusal, unless we read it all. */
-static bool is_worth_draining(const struct file_request *request)
-{
-    const char *length = header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    return length && strtoull(length, NULL, 10) <= MAX_BODY_BYTES;
-}
-
-static enum MHD_Result advance(void *unused, struct MHD_Connection *connection, const char *path,
-                               const char *method, const char *version, const char *body,
-                               size_t *body_bytes, void **state)
-{
-    (void)unused, (void)version;
-    struct file_request *request = *state;
-    if (!request) {
-        request = *state = NEW(struct file_request);
-        request->connection = connection;
-        bool admitted = begin(request, method, path, &request->failure) == WQ_OK;
-        return admitted || is_worth_draining(request) ? MHD_YES : reply(request);
-    }
-    if (*body_bytes == 0)
-        return reply(request);
-    if (request->failure.status == WQ_OK)
-        write_part(request, body, *body_bytes, &request->failure);
-    *body_bytes = 0;
-    return MHD_YES;
-}
-
-static void complete(void *unused, struct MHD_Connection *connection, void **state,
-                     enum MHD_RequestTerminationCode why)
-{
-    (void)unused, (void)connection, (void)why;
-    struct file_request *request = *state;
-    if (request && request->grant)
-        grant_release(request->grant);
-    free(request);
-    *state = NULL;
-}
-
-enum status transfers_start(struct transfers *transfers, unsigned max_connections,
-                            struct error *err)
-{
-    signal(SIGIO, SIG_IGN); /* See proto/path_file.h. */
-    /* A body comes in parts of half the connection's memory. */
-    transfers->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET |
-            MHD_USE_ITC,
-        0, NULL, NULL, advance, NULL, MHD_OPTION_NOTIFY_COMPLETED, complete, NULL,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)min_u64(max_connections, MAX_THREADS),
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)(2 * BLOCK_BYTES),
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S, MHD_OPTION_END);
-    return transfers->daemon ? WQ_OK
-                             : FAIL(err, WQ_INTERNAL, "cannot start the workers' HTTP server");
-}
-
-void transfers_admit(struct transfers *transfers, int fd)
+static void serve(struct transfers *transfers, int fd)
 {
     struct sockaddr_storage peer = {0};
     socklen_t size = sizeof peer;
     getpeername(fd, (struct sockaddr *)&peer, &size);
-    /* One that finds no place is closed, and its worker tries again. */
-    MHD_add_connection(transfers->daemon, fd, (struct sockaddr *)&peer, size);
+    transfers->served++;
+    if (MHD_add_connection(transfers->daemon, fd, (struct sockaddr *)&peer, size) != MHD_YES)
+        transfers->served--;
+}
+
+static void serve_waiting(uv_async_t *vacancy)
+{
+    struct transfers *transfers = CONTAINER_OF(vacancy, struct transfers, vacancy);
+    while (transfers->first && transfers->served < transfers->max_served) {
+        struct waiting_connection *first = transfers->first;
+        transfers->first = first->next;
+        transfers->waiting--;
+        serve(transfers, first->fd);
+        free(first);
+    }
+}
+
+static void note_change(void *context, struct MHD_Connection *connection, void **state,
+                        enum MHD_ConnectionNotificationCode change)
+{
+    (void)connection, (void)state;
+    struct transfers *transfers = context;
+    if (change != MHD_CONNECTION_NOTIFY_CLOSED)
+        return;
+    transfers->served--;
+    uv_async_send(&transfers->vacancy);
+}
+
+void transfers_admit(struct transfers *transfers, int fd)
+{
+    if (transfers->waiting >= transfers->max_waiting) {
+        if (!transfers->has_warned)
+            log_warning("turning workers' transfers away, since %u are waiting; raise the daemon's "
+                        "hard limit of open files",
+                        transfers->waiting);
+        transfers->has_warned = true;
+        close(fd);
+        return;
+    }
+    struct waiting_connection *last = NEW(struct waiting_connection);
+    last->fd = fd;
+    *(transfers->first ? &transfers->last->next : &transfers->first) = last;
+    transfers->last = last;
+    transfers->waiting++;
+    serve_waiting(&transfers->vacancy);
+}
+
+enum status transfers_start(struct transfers *transfers, uv_loop_t *loop, unsigned max_fds,
+                            struct error *err)
+{
+    signal(SIGIO, SIG_IGN); /* See proto/path_file.h. */
+    /* One that is served may hold a file as well as its socket. */
+    transfers->max_served = (unsigned)min_u64(divide_up(max_fds, 16), MAX_THREADS);
+    transfers->max_waiting = max_fds - 2 * transfers->max_served;
+    uv_async_init(loop, &transfers->vacancy, serve_waiting);
+    transfers->daemon = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET |
+            MHD_USE_ITC,
+        0, NULL, NULL, file_request_advance, transfers, MHD_OPTION_NOTIFY_COMPLETED,
+        file_request_complete, NULL, MHD_OPTION_NOTIFY_CONNECTION, note_change, transfers,
+        MHD_OPTION_CONNECTION_LIMIT, max_fds, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        (size_t)CONNECTION_BYTES, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
+        MHD_OPTION_END);
+    return transfers->daemon ? WQ_OK
+                             : FAIL(err, WQ_INTERNAL, "cannot start the workers' HTTP server");
 }

@@ -11,6 +11,7 @@ import kernels
 import pictures
 import profiler
 import scaling
+import remote
 import small_jobs
 import solvers
 import streaming
@@ -38,6 +39,7 @@ BENCHMARKS = {
     "stream": streaming.stream,
     "durable": streaming.durable,
     "capped": streaming.capped,
+    "remote": remote.remote,
     "tables": tables.tables,
     "graph_files": graph_files.graph_files,
     "tiny": small_jobs.round_trip,

@@ -318,3 +318,14 @@ def test_a_caller_that_says_nothing_holds_nobody_up(far):
         slow.sendall(b"GET /attem")
         status, body = ask(far, "GET", "/healthz", {})
         assert status == 404 and b"--listen" in body
+
+
+def test_transfers_take_turns_at_a_daemon_with_few_threads_for_them(daemon):
+    """Its limit leaves it three, and the ranks have 22 that move data."""
+    daemon.kill_daemon()
+    daemon.start_daemon(["prlimit", "--nofile=144"])
+    daemon.start_pool(2, "--remote-data", "--readers", "8", "--chunk-size", "32K")
+    x = integers([COUNT])
+    job = daemon.run(widening(daemon.upload(x), 2))
+    assert job["attempts"] == 1 and "away" not in daemon.log.read_text()
+    assert_array_equal(daemon.output(job), x)
