@@ -226,9 +226,9 @@ static bool is_worth_draining(const struct file_request *request)
     return length && strtoull(length, NULL, 10) <= MAX_BODY_BYTES;
 }
 
-enum MHD_Result file_request_advance(void *transfers, struct MHD_Connection *connection, const char *path,
-                               const char *method, const char *version, const char *body,
-                               size_t *body_bytes, void **state)
+enum MHD_Result file_request_advance(void *transfers, struct MHD_Connection *connection,
+                                     const char *path, const char *method, const char *version,
+                                     const char *body, size_t *body_bytes, void **state)
 {
     (void)version;
     struct file_request *request = *state;
@@ -247,7 +247,7 @@ enum MHD_Result file_request_advance(void *transfers, struct MHD_Connection *con
 }
 
 void file_request_complete(void *unused, struct MHD_Connection *connection, void **state,
-                     enum MHD_RequestTerminationCode why)
+                           enum MHD_RequestTerminationCode why)
 {
     (void)unused, (void)connection, (void)why;
     struct file_request *request = *state;

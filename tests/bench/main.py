@@ -10,8 +10,8 @@ import images
 import kernels
 import pictures
 import profiler
-import scaling
 import remote
+import scaling
 import small_jobs
 import solvers
 import streaming
