@@ -9,6 +9,7 @@
 #include "proto/log.h"
 
 #define HELLO_MAX_BYTES KIB(16)
+#define REFUSAL_REPEAT_MS 60000
 
 struct peer {
     struct peer *next;
@@ -34,6 +35,17 @@ static enum status admit(struct peer *peer, const struct message *hello, struct 
                          err);
 }
 
+/* Every rank of a pool that is turned away dials again each second. */
+static void log_refusal(struct link *link, const char *reason)
+{
+    uint64_t now_ms = uv_now(link->heartbeat.loop);
+    if (hash_text(reason) == link->refusal && now_ms - link->refusal_ms < REFUSAL_REPEAT_MS)
+        return;
+    link->refusal = hash_text(reason);
+    link->refusal_ms = now_ms;
+    log_warning("turned a worker away: %s", reason);
+}
+
 static void on_message(void *owner, const struct message *message)
 {
     struct peer *peer = owner;
@@ -44,7 +56,7 @@ static void on_message(void *owner, const struct message *message)
         channel_set_limit(peer->channel, MESSAGE_MAX_BYTES);
         channel_send(peer->channel, message_head("welcome", NULL), NULL, 0);
     } else {
-        log_warning("turned a worker away: %s", err.message);
+        log_refusal(peer->link, err.message);
         channel_send(
             peer->channel,
             json_pack("{s:s, s:o}", "type", "refused", "reason", json_lossy_string(err.message)),

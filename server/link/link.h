@@ -16,6 +16,8 @@ struct link {
 
     uv_timer_t heartbeat;
     struct peer *peers;
+    uint64_t refusal;    /* A hash of the last that was logged, */
+    uint64_t refusal_ms; /* and when. */
 };
 
 void link_start(struct link *link, uv_loop_t *loop);

@@ -338,10 +338,12 @@ def test_a_worker_with_the_wrong_key_or_protocol_is_turned_away(daemon, change, 
     access = json.loads((daemon.state / "worker.json").read_text())
     hello = {"type": "hello", "protocol": 1, "key": access["key"], "worker": {"backend": "cpu"}}
     head = json.dumps({**hello, **change}).encode()
-    with socket.create_connection((access["host"], access["port"])) as link:
-        link.sendall(struct.pack("<II", len(head), 0) + head)
-        reply = json.loads(link.makefile("rb").read()[8:])
-    assert reply["type"] == "refused" and cause in reply["reason"]
+    for _ in range(3):
+        with socket.create_connection((access["host"], access["port"])) as link:
+            link.sendall(struct.pack("<II", len(head), 0) + head)
+            reply = json.loads(link.makefile("rb").read()[8:])
+        assert reply["type"] == "refused" and cause in reply["reason"]
+    assert daemon.log.read_text().count(reply["reason"]) == 1
     assert daemon.workers() == []
 
 
