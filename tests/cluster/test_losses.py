@@ -18,6 +18,7 @@ from pools import (
     start_shipped_pool,
 )
 from reference import fill
+from user_jobs import INDEX, cuda, start_user_pool
 
 pytestmark = pytest.mark.usefixtures("logged")
 
@@ -37,7 +38,8 @@ def strike(service, job_id, pid, number):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 def test_a_gang_that_loses_an_executor_amid_its_collectives_runs_again(service, number):
-    _, workers = start_shipped_pool(service, 2)
+    sooner = ["--frozen-after", "3"] if service.backend == "cpu" else []
+    _, workers = start_shipped_pool(service, 2, *sooner)
     assert_gang_works(service, 2)
     job_id, (_, victim) = start_endless(service, 2)
     strike(service, job_id, victim["executor_pid"], number)
@@ -72,6 +74,32 @@ def test_a_gang_leaves_a_frozen_rank_behind_which_rejoins_when_it_wakes(service)
     assert service.job(job_id)["attempts"] == 2
     cancel(service, job_id)
     assert_gang_works(service, 3)
+
+
+def test_a_gang_of_guests_runs_again_when_one_is_killed(cuda_service):
+    source = f"""__global__ void count(const float *x, int *total, int n) {{
+        {INDEX}
+        if (i < n) atomicAdd(total, 1);
+    }}"""
+    job = cuda(
+        source,
+        {"x": fill([1001])},
+        threads=["$x.size"],
+        args=["x", "total", "$x.size"],
+        outputs={"total": {"dtype": "int32", "shape": [1], "combine": "sum"}},
+        split=["x"],
+    )
+    job["gpus"] = 2
+    start_user_pool(cuda_service, 2)
+    cuda_service.run(job)
+    victim = cuda_service.workers()[1]["guest_pid"]
+    os.kill(victim, signal.SIGSTOP)
+    job_id = cuda_service.submit(job)
+    await_attempt(cuda_service, job_id, 1)
+    os.kill(victim, signal.SIGKILL)
+    ended = cuda_service.wait(job_id)
+    assert (ended["state"], ended["attempts"]) == ("succeeded", 2), ended
+    assert ended["outputs"]["total"]["values"] == [1001]
 
 
 def test_a_gang_that_keeps_losing_executors_fails_and_names_the_last(daemon):

@@ -136,7 +136,8 @@ def test_an_idle_pool_ends_whole_and_a_busy_rank_keeps_its_own_pool_alive(servic
     job_id = service.submit(endless(1))
     busy = service.start_pool(2, "--idle-exit", "1")
     await_attempt(service, job_id, 1)
-    idle = service.start_pool(2, "--idle-exit", "1.5")
+    idle = service.start_pool(2, "--idle-exit", "2")
+    os.kill(idle[0]["pid"], signal.SIGSTOP)  # Even that does not hold it.
     assert service.pools[1].wait(PATIENCE_S) == 0
     await_exit(idle)
     assert ids_of(service.workers()) == ids_of(busy)
