@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE_S, until
+from harness import PATIENCE_S, freeze, thaw, until
 from pools import (
     assert_gang_works,
     await_attempt,
@@ -132,9 +132,12 @@ def test_a_member_that_cannot_allocate_fails_its_gang_before_any_collective(daem
     assert_gang_works(daemon, 2)
     pid = workers[1]["executor_pid"]
     mapped = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * resource.getpagesize()
-    resource.prlimit(pid, resource.RLIMIT_AS, (mapped + (128 << 20), resource.RLIM_INFINITY))
-    job = {"op": "jacobi", "gpus": 2, "inputs": {"grid": fill([8192, 16384])}, "keep": []}
-    job = daemon.finish(job)
+    resource.prlimit(pid, resource.RLIMIT_AS, (mapped + (48 << 20), resource.RLIM_INFINITY))
+    freeze(workers[1])
+    job_id = daemon.submit({"op": "jacobi", "gpus": 2, "inputs": {"grid": fill([4096, 8192])}})
+    until(lambda: any((daemon.state / "incoming").iterdir()), "the first member to be ready")
+    thaw(workers[1])
+    job = daemon.wait(job_id)
     assert (job["error"]["code"], job["attempts"]) == ("out_of_memory", 1), job
     assert_gang_works(daemon, 2)
     # One that had to abandon a collective would have been replaced.
