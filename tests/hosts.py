@@ -116,6 +116,7 @@ class Site(Service):
         command += [BIN / "warpq-worker", "--access", self.folder / "access", "--share-gpu"]
         command += ["--backend", self.backend, "--frozen-after", "3600", "--device-memory", "16M"]
         settings = {
+            "plm": "rsh",
             "plm_rsh_agent": os.fspath(self.agent),
             "pml": "ob1",
             "btl": "self,tcp",
