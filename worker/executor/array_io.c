@@ -83,18 +83,6 @@ enum status array_io_create(struct array_io *io, const char *path, const struct 
     return write_header ? file_write_at(io->fd, header.bytes, header.size, 0, err) : WQ_OK;
 }
 
-static enum status http_read(const struct array_io *io, struct range range, void *to,
-                             struct error *err)
-{
-    return remote_read(&io->remote, (struct runs){0}, range, to, err);
-}
-
-static enum status http_write(const struct array_io *io, struct range range, const void *from,
-                              struct error *err)
-{
-    return remote_write(&io->remote, (struct runs){0}, range, from, err);
-}
-
 static enum status http_commit(const struct array_io *io, struct error *err)
 {
     return remote_ask(&io->remote, "sync", NULL, 0, err);
@@ -102,8 +90,7 @@ static enum status http_commit(const struct array_io *io, struct error *err)
 
 void array_io_reach(struct array_io *io, struct remote remote)
 {
-    static const struct array_io_ops ops = {
-        .read = http_read, .write = http_write, .commit = http_commit};
+    static const struct array_io_ops ops = {.commit = http_commit};
     *io = (struct array_io){.ops = &ops, .remote = remote};
 }
 

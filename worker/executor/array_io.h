@@ -14,6 +14,7 @@ struct array_io {
     struct remote remote; /* Zeroed, unless the daemon holds the file for us. */
 };
 
+/* A remote file has only `commit`, and is read and written by `array_io_move`. */
 struct array_io_ops {
     enum status (*read)(const struct array_io *, struct range, void *to, struct error *);
     enum status (*write)(const struct array_io *, struct range, const void *from, struct error *);
