@@ -12,6 +12,7 @@
 
 #include "proto/base.h"
 #include "proto/file.h"
+#include "proto/folder_mark.h"
 #include "proto/graph_file.h"
 #include "proto/npy.h"
 #include "proto/state.h"
@@ -33,8 +34,7 @@ static enum status lock_forever(const char *path, const char *mark, struct error
         return FAIL_ERRNO(err, "open %s", path);
     if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
         /* On a full disk the daemon still starts, and its workers use HTTP. */
-        if (file_write_at(fd, mark, strlen(mark), 0, err) == WQ_OK)
-            file_sync(fd, err);
+        folder_mark_write(fd, mark, err);
         return WQ_OK;
     }
     enum status status =

@@ -296,8 +296,7 @@ def test_a_capability_covers_its_attempts_files_until_the_job_is_cancelled(far):
 def test_only_the_daemons_own_folder_is_used_and_a_mixed_gang_outlives_a_restart(service):
     """Rank 0 sees the folder, 1 is told not to use it, and 2 has a copy of it."""
     copy = service.folder / "copy"
-    shutil.copytree(service.state, copy, ignore=shutil.ignore_patterns("lock"))
-    (copy / "lock").write_text("0" * 24)
+    shutil.copytree(service.state, copy)
     choice = f"$(case $RANK in 1) echo --remote-data;; 2) echo --state {copy};; esac)"
     service.start_pool(3, "--access", service.state / "worker.json", wrapper=per_rank(choice))
     x = integers([COUNT])

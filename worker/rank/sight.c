@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "proto/base.h"
-#include "proto/id.h"
+#include "proto/folder_mark.h"
 #include "proto/json.h"
 #include "proto/state.h"
 
@@ -28,9 +28,9 @@ static json_t *read_mark(const char *folder)
     if (fd < 0)
         return NULL;
     char mark[ID_SIZE] = "";
-    bool whole = read(fd, mark, ID_SIZE - 1) == ID_SIZE - 1;
+    bool found = folder_mark_read(fd, mark);
     close(fd);
-    return whole ? json_string(mark) : NULL;
+    return found ? json_string(mark) : NULL;
 }
 
 void sight_describe(const struct worker_options *options, const json_t *access, json_t *identity)
