@@ -12,7 +12,8 @@ bool ticket_goes_before(const struct ticket *a, const struct ticket *b)
 static size_t line_for(const struct ticket *ticket)
 {
     size_t workers = (size_t)(ticket->gpus - 1) * BACKEND_COUNT + ticket->backend;
-    return 2 * (2 * workers + ticket->user_code) + (ticket->shunned[0] != 0);
+    size_t shuns = (size_t)(ticket->shunned[0] != 0) + (ticket->shunned[1] != 0);
+    return 3 * (2 * workers + ticket->user_code) + shuns;
 }
 
 static void put(struct line *line, size_t slot, struct ticket *ticket)

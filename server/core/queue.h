@@ -1,6 +1,6 @@
 /* Jobs that wait: the highest priority first, then the oldest. Jobs that need the same workers
  * share a line, so those that nobody can run never stand in the way of the rest. Those that shun
- * some have lines of their own. */
+ * one seat have lines of their own, as have those that shun two, which may leave seats idle. */
 #ifndef WARPQ_SERVER_CORE_QUEUE_H
 #define WARPQ_SERVER_CORE_QUEUE_H
 
@@ -11,7 +11,7 @@
 #include "proto/backend.h"
 #include "server/core/bits.h"
 
-#define QUEUE_MAX_LINES ((size_t)4 * BACKEND_COUNT * GANG_MAX_MEMBERS)
+#define QUEUE_MAX_LINES ((size_t)6 * BACKEND_COUNT * GANG_MAX_MEMBERS)
 
 #define TICKET_MAX_INPUTS 4
 

@@ -279,6 +279,16 @@ TEST(it_returns_to_one_rather_than_wait_but_not_for_its_last_attempt)
     assert_int_equal(placed_on(pool), 0x8);
 }
 
+TEST(a_last_attempt_that_waits_holds_up_no_job_that_could_return)
+{
+    struct seat *pool = add_board('a', quads, 3, 1);
+    occupy(&pool[0]);
+    submit((struct ticket){.gpus = 1, .shunned = {pool[1].name, pool[2].name}});
+    struct ticket *once = submit((struct ticket){.gpus = 1, .shunned = {pool[1].name}});
+    assert_ptr_equal(dispatch(), once);
+    assert_int_equal(placed_on(pool), 0x4);
+}
+
 TEST(it_returns_for_its_last_attempt_too_if_it_could_not_run_otherwise)
 {
     struct seat *pool = add_board('a', quads, 4, 1);
@@ -327,6 +337,7 @@ int main(void)
         IN_A_NEW_WORLD(a_reservation_moves_when_one_of_its_seats_drains),
         IN_A_NEW_WORLD(a_job_avoids_the_seats_that_it_has_lost),
         IN_A_NEW_WORLD(it_returns_to_one_rather_than_wait_but_not_for_its_last_attempt),
+        IN_A_NEW_WORLD(a_last_attempt_that_waits_holds_up_no_job_that_could_return),
         IN_A_NEW_WORLD(it_returns_for_its_last_attempt_too_if_it_could_not_run_otherwise),
         IN_A_NEW_WORLD(seats_that_come_and_go_leave_the_zones_right),
     };
