@@ -230,7 +230,11 @@ static enum decision decide(const struct queue *queue, struct cluster *cluster,
     for (int backend = 0; backend < BACKEND_COUNT; backend++)
         if (rescue(cluster, &pass.stragglers[backend], placement))
             return DECISION_RECALL;
-    return DECISION_NONE;
+    placement->ticket = stragglers_find_movable(cluster, placement->seats);
+    if (!placement->ticket)
+        return DECISION_NONE;
+    seat_close_line(placement->seats[0]);
+    return DECISION_RECALL;
 }
 
 static int compare_places(const void *a, const void *b)

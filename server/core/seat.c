@@ -113,8 +113,10 @@ struct backlog seat_backlog(const struct seat *seat)
     double ahead_s = 0;
     for (int i = 0; i < seat->tasks && seat->load_s >= SEAT_BRIEF_S; i++) {
         const struct duty *duty = &seat->duties[i];
-        if (ahead_s >= SEAT_BRIEF_S && duty->ticket && !duty->begun)
+        if (ahead_s >= SEAT_BRIEF_S && duty_can_be_recalled(duty)) {
+            backlog.from = backlog.ticket ? backlog.from : i;
             add_to_backlog(&backlog, duty);
+        }
         ahead_s += duty->weight_s;
     }
     return backlog;

@@ -28,6 +28,11 @@ struct duty {
     bool begun;      /* As far as we know. The first in a line always has. */
 };
 
+static inline bool duty_can_be_recalled(const struct duty *duty)
+{
+    return duty->ticket && !duty->begun;
+}
+
 struct name_list {
     uint64_t *names;
     size_t count;
@@ -89,6 +94,7 @@ struct backlog {
     uint64_t serial;
     struct ticket *lowest; /* One of the lowest priority. */
     int64_t lowest_priority;
+    int from; /* The index of the first of them. */
 };
 
 struct backlog seat_backlog(const struct seat *seat);

@@ -36,14 +36,46 @@ static const uint64_t *able_to_take(const struct cluster *cluster, const struct 
         cluster, (struct need){straggler->seat->backend, straggler->backlog.ticket->user_code});
 }
 
-bool stragglers_can_move(struct cluster *cluster, const struct stragglers *stragglers)
+static const uint64_t *find_vacant(struct cluster *cluster)
 {
-    if (!stragglers->first)
-        return false;
     uint64_t *vacant = cluster->sets[SET_CANDIDATES];
     bits_subtract(vacant, cluster->sets[SET_IDLE], cluster->sets[SET_RESERVED], cluster->count);
-    return cluster_first_of(cluster, vacant, able_to_take(cluster, stragglers->first)) <
-           cluster->count;
+    return vacant;
+}
+
+bool stragglers_can_move(struct cluster *cluster, const struct stragglers *stragglers)
+{
+    return stragglers->first &&
+           cluster_first_of(cluster, find_vacant(cluster),
+                            able_to_take(cluster, stragglers->first)) < cluster->count;
+}
+
+static bool could_start(const struct cluster *cluster, const struct ticket *ticket,
+                        const uint64_t *vacant)
+{
+    struct need need = cluster_resolve(cluster, (struct need){ticket->backend, ticket->user_code});
+    return cluster_first_of(cluster, vacant, cluster_able(cluster, need)) < cluster->count;
+}
+
+struct ticket *stragglers_find_movable(struct cluster *cluster, struct seat **seat)
+{
+    const uint64_t *vacant = find_vacant(cluster);
+    if (bits_next(vacant, 0, cluster->count) == cluster->count)
+        return NULL;
+    struct ticket *best = NULL;
+    BITS_FOR_EACH(at, cluster->sets[SET_STUCK], 0, cluster->count)
+    {
+        const struct place *place = &cluster->places[at];
+        for (int d = place->backlog.from; d < place->seat->tasks; d++) {
+            const struct duty *duty = &place->seat->duties[d];
+            if (duty_can_be_recalled(duty) && (!best || ticket_goes_before(duty->ticket, best)) &&
+                could_start(cluster, duty->ticket, vacant)) {
+                best = duty->ticket;
+                *seat = place->seat;
+            }
+        }
+    }
+    return best;
 }
 
 struct ticket *stragglers_find_usurper(const struct cluster *cluster,

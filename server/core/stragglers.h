@@ -15,6 +15,10 @@ void stragglers_find(const struct cluster *cluster, struct stragglers by_backend
 /* Whether an idle seat that is not reserved could start the first. */
 bool stragglers_can_move(struct cluster *cluster, const struct stragglers *stragglers);
 
+/* The most urgent that such a seat could start. This visits every straggler, so it is for those
+ * that the first hides: one that needs less than the first does, or would now take a GPU. */
+struct ticket *stragglers_find_movable(struct cluster *cluster, struct seat **seat);
+
 /* A job that would start before the ticket's at one of `seats`, though its priority is lower. */
 struct ticket *stragglers_find_usurper(const struct cluster *cluster,
                                        const struct stragglers *stragglers,

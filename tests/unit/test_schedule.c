@@ -165,6 +165,34 @@ TEST(jobs_behind_one_that_was_thought_brief_move_once_it_is_overdue)
     assert_int_equal(world.recalls, 19);
 }
 
+TEST(a_job_lined_up_at_a_cpu_moves_to_a_gpu_that_joins)
+{
+    struct seat *cpu = add_pool('a', BACKEND_CPU, 1);
+    line_up(0, 1);
+    line_up(0, 1)->backend = BACKEND_CPU;
+    struct ticket *either = line_up(0, 1);
+    dispatch_all();
+    struct seat *gpus = add_pool('b', BACKEND_CUDA, 2);
+    assert_ptr_equal(dispatch(), either);
+    assert_ptr_equal(world.placement.seats[0], gpus);
+    assert_null(dispatch());
+    assert_int_equal(cpu->tasks, 2);
+}
+
+TEST(a_stuck_job_moves_though_user_code_before_it_cannot)
+{
+    struct seat *able = add_pool('a', BACKEND_CUDA, 1);
+    able->user_code = true;
+    cluster_note_draining(&world.cluster);
+    line_up(0, 1);
+    line_up(0, 1)->user_code = true;
+    struct ticket *built_in = line_up(0, 1);
+    dispatch_all();
+    struct seat *plain = add_pool('b', BACKEND_CUDA, 1);
+    assert_ptr_equal(dispatch(), built_in);
+    assert_ptr_equal(world.placement.seats[0], plain);
+}
+
 static bool has_started(const struct ticket *ticket, const bool *started)
 {
     return started[ticket - world.tickets];
@@ -243,6 +271,8 @@ int main(void)
         IN_A_NEW_WORLD(an_urgent_job_displaces_those_that_have_not_begun),
         IN_A_NEW_WORLD(a_job_behind_a_long_one_moves_to_a_worker_that_stays_busy_with_later_jobs),
         IN_A_NEW_WORLD(jobs_behind_one_that_was_thought_brief_move_once_it_is_overdue),
+        IN_A_NEW_WORLD(a_job_lined_up_at_a_cpu_moves_to_a_gpu_that_joins),
+        IN_A_NEW_WORLD(a_stuck_job_moves_though_user_code_before_it_cannot),
         IN_A_NEW_WORLD(whatever_the_order_of_events_no_job_starts_while_a_higher_priority_waits),
         IN_A_NEW_WORLD(a_job_goes_to_its_data_unless_the_wait_is_longer_than_the_reading),
         IN_A_NEW_WORLD(user_code_goes_only_where_it_may_and_holds_nothing_up),
