@@ -8,7 +8,7 @@ from harness import ROOT, Service
 from simulation import simulated
 from timing import encoded
 
-LOAD_S = 5
+LOAD_S = 10  # Longer than the silence after which either end gives a link up.
 CLIENTS = 4
 LIST_JOBS = 2000
 WANTED_JOBS_PER_S = 5000
@@ -72,9 +72,10 @@ def fleet(service):
     yield f"{CLIENTS} clients, lists of {LIST_JOBS:,} tiny jobs, each durable; {LOAD_S} s a row"
     for title, *case in CASES:
         rate, seen = measure(service, *case)
+        due = seen["beats"] + seen["beats_missed"]
         holds = rate >= WANTED_JOBS_PER_S and seen["beats_missed"] == 0
         yield (
-            f"{title:31} {rate:6,.0f} jobs a second; {seen['beats_missed']} of {seen['beats']:,} "
+            f"{title:31} {rate:6,.0f} jobs a second; {seen['beats_missed']} of {due:,} "
             f"heartbeats missed, longest gap {seen['longest_gap_s']:.2f} s"
             + ("" if holds else f"  (short of {WANTED_JOBS_PER_S:,} with none missed)")
         )

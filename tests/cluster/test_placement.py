@@ -117,6 +117,12 @@ def test_hundreds_of_workers_end_every_job_of_a_mixed_list_once(head):
     assert len({pools[job["workers"][0]] for job in jobs}) == 3
 
 
+def test_the_simulator_counts_a_silence_that_lasts_to_its_end(head):
+    with simulated(head, gpus=1) as seen:
+        pass
+    assert seen["longest_gap_s"] > 0
+
+
 def test_real_gangs_run_side_by_side_and_report_their_own_traffic(service):
     workers = service.start_pool(4)
     a, b = np.arange(35.0).reshape(5, 7), np.arange(21.0).reshape(7, 3)

@@ -110,6 +110,8 @@ static enum status serve(struct simulator *simulator, struct error *err)
         for (size_t i = 0; i < simulator->count; i++)
             TRY(puppet_tick(&simulator->puppets[i], now_ns, err));
     }
+    for (size_t i = 0; i < simulator->count; i++)
+        puppet_end_gap(&simulator->puppets[i], clock_steady_ns());
     return WQ_OK;
 }
 

@@ -87,11 +87,10 @@ static enum status cancel(struct puppet *puppet, const char *attempt, struct err
     return drop_task(puppet, index, &puppet->troupe->cancelled, err);
 }
 
-static void note_beat(struct puppet *puppet, uint64_t now_ns)
+void puppet_end_gap(struct puppet *puppet, uint64_t now_ns)
 {
     struct troupe *troupe = puppet->troupe;
     uint64_t gap_ns = now_ns - puppet->beat_heard_ns;
-    troupe->beats++;
     troupe->beats_missed += (int64_t)max_u64(gap_ns / HEARTBEAT_NS, 1) - 1;
     troupe->longest_gap_ns = max_u64(troupe->longest_gap_ns, gap_ns);
     puppet->beat_heard_ns = now_ns;
@@ -116,8 +115,10 @@ static enum status answer(struct puppet *puppet, const struct message *message, 
         return say(puppet, message_head("token", attempt), err);
     if (message_is(message, "go") && puppet->tasks > 0)
         puppet->end_ns = clock_steady_ns() + puppet->troupe->task_ns;
-    if (message_is(message, "beat"))
-        note_beat(puppet, clock_steady_ns());
+    if (message_is(message, "beat")) {
+        puppet->troupe->beats++;
+        puppet_end_gap(puppet, clock_steady_ns());
+    }
     return WQ_OK;
 }
 

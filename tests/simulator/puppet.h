@@ -12,7 +12,7 @@ struct troupe {
     uint64_t task_ns;
     int64_t finished, cancelled; /* Attempts, counted at their first members. */
     int64_t beats, beats_missed; /* The daemon's. */
-    uint64_t longest_gap_ns;     /* Between two of them at one puppet. */
+    uint64_t longest_gap_ns;     /* Without one, at any puppet. */
 };
 
 struct puppet {
@@ -33,6 +33,9 @@ enum status puppet_hear(struct puppet *puppet, struct error *err);
 
 /* Does what has fallen due. */
 enum status puppet_tick(struct puppet *puppet, uint64_t now_ns, struct error *err);
+
+/* Counts the silence since the daemon's last beat. Call at the end too, when no other will come. */
+void puppet_end_gap(struct puppet *puppet, uint64_t now_ns);
 
 void puppet_release(struct puppet *puppet);
 
