@@ -56,7 +56,7 @@ static json_t *describe_op(const struct op *op)
     json_t *inputs = json_array();
     for (const char *const *input = op->inputs; *input; input++)
         json_array_append_new(inputs, json_string(*input));
-    /* The executor spreads every built-in op by its layout. */
+    /* The executor spreads a built-in op by its layout, and a user's kernel by its `split`. */
     return json_pack("{s:s, s:s, s:o, s:o, s:b, s:o}", "name", op->name, "summary", op->summary,
                      "inputs", inputs, "params", params_describe(op->params), "multi_gpu", true,
                      "example", json_loads(op->example, 0, NULL));
