@@ -69,7 +69,7 @@ static struct letter letter_in(const struct zone *zone, struct range rows, uint6
 uint64_t halo_seam_bytes(const struct plan_step *step)
 {
     uint64_t rows = min_u64(step->layout.reach, shape_rows(&step->layout.outputs[0]));
-    return 2 * SEAM_REACHES * rows * row_bytes_of(step);
+    return 2 * rows * SEAM_REACHES * row_bytes_of(step);
 }
 
 enum status halo_exchange(struct runner *runner, struct task *task, const struct plan_step *step,

@@ -86,7 +86,6 @@ static enum status exchange(struct sorter *sorter, uint64_t *starts, struct erro
     struct letter out[GANG_MAX_MEMBERS];
     struct letter in[GANG_MAX_MEMBERS];
     uint64_t most_bytes = 0;
-    starts[0] = 0;
     for (int m = 0; m < solver->members; m++) {
         struct range sent = part_of(sorter, solver->member, m);
         out[m] = (struct letter){sorter->output + sent.first, sent.count};
@@ -159,7 +158,7 @@ static enum status sort_across(struct sorter *sorter, struct sort_run run, struc
     for (int c = 1; c < solver->members; c++)
         while (!cut_is_exact(&sorter->cuts[c]))
             TRY(sample_round(sorter, err));
-    uint64_t starts[GANG_MAX_MEMBERS + 1];
+    uint64_t starts[GANG_MAX_MEMBERS + 1] = {0};
     TRY(exchange(sorter, starts, err));
     return merge_all(sorter, starts, err);
 }
