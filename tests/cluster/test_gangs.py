@@ -198,3 +198,22 @@ def test_shards_stay_on_their_cards_between_steps(four):
         assert_same(four.output(job), want)
         assert bytes_at(four, job, "read") == x.nbytes + 2 * mask.nbytes
         assert bytes_at(four, job, "write") == want.nbytes
+
+
+def test_an_array_that_a_gang_never_gathered_is_not_cached_as_whole(cluster):
+    x = whole_numbers((200, 200))
+    stored = cluster.upload(x)
+    steps = [
+        {"name": "grid", "op": "cast", "params": {"dtype": "float32"}, "inputs": {"x": stored}},
+        {
+            "name": "endless",
+            "op": "jacobi",
+            "params": {"iterations": 10**12},
+            "inputs": {"grid": {"step": "grid"}},
+        },
+        {"op": "matmul", "inputs": {"a": {"step": "endless"}, "b": stored}},
+    ]
+    cluster.run({"op": "reduce", "inputs": {"x": [1]}, "gpus": 3})
+    ended = cluster.finish({"steps": steps, "gpus": 3, "timeout_s": 0.3})
+    assert ended["error"]["code"] == "timeout"
+    assert_same(cluster.compute("transpose", x=stored), x.T)

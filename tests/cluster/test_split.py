@@ -219,6 +219,19 @@ def test_the_log_has_the_warnings_once_and_every_members_lines(four):
     assert log.count("never referenced") == 1 and log.endswith("from 0\nfrom 3\nfrom 6\n")
 
 
+def test_an_input_that_is_gathered_after_its_first_use_is_cached_whole(four):
+    x = whole_numbers(50021, "float32")
+    stored = four.upload(x)
+    steps = [
+        {"name": "sum", "op": "reduce", "inputs": {"x": stored}},
+        scale(inputs={"all": stored, "sum": {"step": "sum"}}, split=["x", "y"]),
+    ]
+    four.run({"steps": steps, "gpus": 4})
+    job = four.run(scale(inputs={"x": stored}, expect=None))
+    assert job["metrics"]["cache"] == {"hits": 1, "misses": 0}
+    assert_same(four.output(job, "y"), 2 * x)
+
+
 def test_steps_chain_through_a_split_kernel(four):
     x = whole_numbers((100003, 3))
     cast = {"name": "x", "op": "cast", "params": {"dtype": "int32"}}

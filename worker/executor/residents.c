@@ -56,7 +56,11 @@ enum status residents_keep(struct runner *runner, struct task *task, struct erro
     for (size_t a = 0; a < task->spec.plan.array_count; a++) {
         const struct plan_array *array = &task->spec.plan.arrays[a];
         struct shard *shard = &task->shards[a];
-        if (!shard->block || shard->in_cache || shard->contents == SHARD_EMPTY)
+        /* In a gang, the others' rows may come only in a later pass. */
+        bool is_complete =
+            shard->contents == SHARD_ALL_ROWS ||
+            (shard->contents == SHARD_OWN_ROWS && shard->own.count == shard->held.count);
+        if (!shard->block || shard->in_cache || !is_complete)
             continue;
         if (array->origin == ARRAY_FILE)
             TRY(user_file_check(array, &shard->source, err));
