@@ -1,5 +1,6 @@
 #include "server/service/results.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,21 +113,33 @@ static char *text_at(const json_t *head, const char *key)
     return json_member(head, key) ? json_take_text(json_incref(json_member(head, key))) : NULL;
 }
 
-/* The compiler's messages once, then what each member's kernels printed. */
+/* Unless a member says otherwise, none of its log is from a kernel. */
+static size_t compiler_bytes(const struct message *done)
+{
+    const json_t *bytes = json_member(done->head, "compiler_log_bytes");
+    return strnlen(json_text_at(done->head, "log"),
+                   bytes ? (size_t)json_integer_value(bytes) : SSIZE_MAX);
+}
+
+/* The compiler's messages once, from the member that got furthest; then what each one's kernels
+ * printed. */
 static char *join_logs(const struct message *dones, int members)
 {
-    json_t *joined = NULL;
-    for (int m = 0; m < members; m++) {
-        const char *log = json_string_value(json_member(dones[m].head, "log"));
-        if (!log)
-            continue;
-        uint64_t repeated = (uint64_t)json_integer_at(dones[m].head, "compiler_log_bytes");
-        json_t *longer = json_sprintf("%s%s", joined ? json_string_value(joined) : "",
-                                      log + (joined ? strnlen(log, repeated) : 0));
-        json_decref(joined);
-        joined = longer;
-    }
-    return joined ? json_take_text(joined) : NULL;
+    if (members == 1)
+        return text_at(dones->head, "log");
+    const struct message *furthest = dones;
+    for (const struct message *done = dones; done < dones + members; done++)
+        if (compiler_bytes(done) > compiler_bytes(furthest))
+            furthest = done;
+    struct text text;
+    FILE *out = text_open(&text);
+    fwrite(json_text_at(furthest->head, "log"), 1, compiler_bytes(furthest), out);
+    for (const struct message *done = dones; done < dones + members; done++)
+        fputs(json_text_at(done->head, "log") + compiler_bytes(done), out);
+    char *joined = text_take(&text);
+    char *quoted = *joined ? json_take_text(json_lossy_string(joined)) : NULL;
+    free(joined);
+    return quoted;
 }
 
 struct account results_account(const struct message *dones, int members)

@@ -219,6 +219,13 @@ def test_the_log_has_the_warnings_once_and_every_members_lines(four):
     assert log.count("never referenced") == 1 and log.endswith("from 0\nfrom 3\nfrom 6\n")
 
 
+def test_the_log_has_a_compile_error_once(four):
+    job = scale(SCALE.replace("x[i]", "x[nowhere]"), split=["x", "y"])
+    alone, gang = on_each(four, job, (1, 4))
+    assert "nowhere" in failure(gang, "compile_error")
+    assert gang["log"].count("nowhere") == alone["log"].count("nowhere") > 0
+
+
 def test_an_input_that_is_gathered_after_its_first_use_is_cached_whole(four):
     x = whole_numbers(50021, "float32")
     stored = four.upload(x)

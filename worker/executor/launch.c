@@ -49,16 +49,10 @@ static enum status join_gang(const struct comm *comm, const struct gang *gang, b
 }
 
 /* The rank answers for a task that times out, and can say only what it was told. */
-static enum status lodge_log(struct task *task, struct error *err)
+static enum status lodge_log(const struct task *task, json_t *log, struct error *err)
 {
-    json_t *log = console_text(&task->console);
-    task->compiler_log_bytes = json_string_length(log);
-    if (task->compiler_log_bytes == 0) {
-        json_decref(log);
-        return WQ_OK;
-    }
     json_t *message = message_head("log", task->gang.attempt);
-    json_object_set_new(message, "log", log);
+    json_object_set(message, "log", log);
     return rank_link_send(message, NULL, 0, err);
 }
 
@@ -66,8 +60,13 @@ static enum status compile(struct runner *runner, struct task *task, struct erro
 {
     assert(runner->is_guest);
     TRY(console_open(&task->console, err));
-    TRY(steps_compile(task, runner->device, err));
-    return task->spec.plan.compile_only ? WQ_OK : lodge_log(task, err);
+    enum status status = steps_compile(task, runner->device, err);
+    json_t *log = console_text(&task->console);
+    task->compiler_log_bytes = json_string_length(log);
+    if (status == WQ_OK && task->compiler_log_bytes > 0 && !task->spec.plan.compile_only)
+        status = lodge_log(task, log, err);
+    json_decref(log);
+    return status;
 }
 
 static enum status prepare(struct runner *runner, struct task *task, bool *gang_under_way,
