@@ -145,6 +145,15 @@ def test_a_sort_sends_an_element_only_to_where_it_ends(four, name):
         assert exchanged(four, job) == 8 * strangers
 
 
+def test_a_sort_too_large_for_one_card_says_that_more_would_do(service):
+    service.start_pool(3, "--device-memory", "3M")
+    x = sample(240007, "int64")
+    job = job_of(service, "sort", {}, {"x": x})
+    error = service.finish(job)["error"]
+    assert error["code"] == "out_of_memory" and "more gpus" in error["message"]
+    assert_same(service.output(service.run({**job, "gpus": 3})), np.sort(x))
+
+
 def exchanged(service, job):
     """Its peer bytes, but for those of gathers."""
     events = service.get(f"/v1/jobs/{job['id']}/trace")["traceEvents"]

@@ -45,7 +45,8 @@ static enum status lay_out(void *parsed, const struct shape *inputs, struct op_l
     if (dtype_size(inputs[0].dtype) < 4 && count > 2048)
         sort->scratch_bytes += MIB(8);
     layout->outputs[0] = inputs[0];
-    layout->solves = layout->one_round = layout->members > 1;
+    layout->solves = layout->members > 1;
+    layout->one_round = true;
     layout->most_iterations = 8; /* Its passes over the elements. */
     layout->split = layout->solves ? SPLIT_ELEMENTS : SPLIT_NONE;
     struct carver carver = {0};
