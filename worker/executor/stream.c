@@ -22,7 +22,7 @@ struct stream {
     struct range units; /* This member's. */
     uint64_t chunks;
     uint64_t lead, loaded; /* Chunks: how far loads may run ahead, and how far they have. */
-    bool loads_to_ring, saves_from_ring;
+    bool loads_to_ring, saves_from_ring, has_halos;
     uint64_t marks[RING_SLOTS]; /* After which each slot is free for a load. */
 };
 
@@ -123,6 +123,10 @@ static enum status compute_piece(struct stream *stream, const struct plan_step *
 static enum status compute(struct stream *stream, const struct plan_step *step, uint64_t chunk,
                            struct error *err)
 {
+    /* These may be cooperative, and must not vie with an exchange of halos for the card. */
+    struct device *device = stream->runner->device;
+    if (chunk == 0 && stream->has_halos && (step->op->user_code || step->layout.partial_bytes))
+        TRY(device->ops->queue_rejoin(device, err));
     if (step->op->user_code)
         return compute_piece(stream, step, chunk, err);
     struct task *task = stream->task;
@@ -231,8 +235,10 @@ static enum status open_stream(struct stream *stream, struct error *err)
             TRY(runner->device->ops->queue_zero(runner->device,
                                                 partials_of(stream, step, task->gang.member),
                                                 step->layout.partial_bytes, err));
-        if (halo_is_needed(task, pass, step))
+        if (halo_is_needed(task, pass, step)) {
+            stream->has_halos = true;
             TRY(halo_exchange(runner, task, step, err));
+        }
         if (step->op->user_code)
             TRY(pieces_open(runner, task, step, err));
     }
