@@ -11,6 +11,9 @@
 set -euo pipefail
 PATH=$PATH:$SLURM_SUBMIT_DIR/build/bin # For a checkout that is built but not installed.
 
+# A job can get more GPUs than --gpus-per-node, as under --exclusive, but its steps would not.
+export SLURM_GPUS_PER_NODE=$SLURM_GPUS_ON_NODE
+
 # Once a rank on another node has died, Open MPI 4.1's mpirun may never end, and the allocation is
 # never given back. So it is shown only a shell, which outlives the rank and always succeeds.
 # shellcheck disable=SC2016

@@ -12,6 +12,9 @@ set -euo pipefail
 PATH=$PATH:$SLURM_SUBMIT_DIR/build/bin # For a checkout that is built but not installed.
 gpus=$SLURM_GPUS_ON_NODE
 
+# A job can get more GPUs than --gpus-per-node, as under --exclusive, but its steps would not.
+export SLURM_GPUS_PER_NODE=$gpus
+
 # If scancel ended this shell, srun would be killed while the ranks drain.
 trap : TERM
 

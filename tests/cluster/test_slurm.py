@@ -78,6 +78,14 @@ def test_two_pools_share_two_nodes_and_each_rank_sees_its_own_jobs_gpus(slurm, s
     cancel(service, side_by_side)
 
 
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_pool_that_is_given_a_whole_node_sees_all_of_its_gpus(slurm, service, launcher):
+    job, workers = start_pool(slurm, service, launcher, 4, options=["--exclusive"])
+    assert [sight_of(worker)[1] for worker in workers] == 4 * ["0,1,2,3"]
+    os.kill(workers[0]["pid"], signal.SIGTERM)
+    assert slurm.await_end(job) == "COMPLETED"
+
+
 def test_mpirun_gives_the_allocation_back_once_every_rank_has_died(slurm, service):
     job, workers = start_pool(slurm, service, "mpirun", 4, options=["--nodes=2"])
     for worker in workers:
