@@ -27,7 +27,6 @@ def start_shipped_pool(service, ranks, *flags, env=None):
         **SCRIPT_ENV,
         "SLURM_GPUS_ON_NODE": str(ranks),
         "SLURM_SUBMIT_DIR": str(service.folder),
-        "OMPI_MCA_rmaps_base_oversubscribe": "1",
         **(env or {}),
     }
     flags = ["--state", service.state, "--backend", service.backend, "--share-gpu", *flags]

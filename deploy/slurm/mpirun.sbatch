@@ -20,7 +20,8 @@ export SLURM_GPUS_PER_NODE=$SLURM_GPUS_ON_NODE
 rank='trap : TERM; warpq-worker "$@" || echo "rank $PMIX_RANK ended with status $?" >&2'
 
 # Every rank sees all of the job's GPUs on its node, as NCCL needs, and they share them out.
+# --oversubscribe lets the GPUs set the number of ranks, whatever --ntasks the job has.
 # The rest serve on when one dies. The status is 0 whatever happened, so read the log.
 exec mpirun --enable-recovery --bind-to none --map-by "ppr:$SLURM_GPUS_ON_NODE:node" \
-    --mca orte_allowed_exit_without_sync 1 \
+    --oversubscribe --mca orte_allowed_exit_without_sync 1 \
     setpriv --pdeathsig KILL sh -c "$rank" sh --idle-exit 600 "$@"
