@@ -53,8 +53,10 @@ static enum status flag_set(const struct flag *flag, const char *value, struct e
         return parse_size(value, !flag->takes_zero, flag->size, err);
     if (flag->count)
         return parse_count(value, flag->count, err);
-    if (flag->seconds)
-        return parse_seconds(value, flag->takes_zero ? 0 : 0.1, flag->seconds, err);
+    if (flag->seconds) {
+        double least = flag->least_seconds > 0 ? flag->least_seconds : 0.1;
+        return parse_seconds(value, flag->takes_zero ? 0 : least, flag->seconds, err);
+    }
     if (flag->choice)
         return names_pick(flag->choices, "value", value, flag->choice, err);
     if (flag->on)

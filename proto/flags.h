@@ -23,7 +23,8 @@ struct flag {
     int *count;     /* 1 to 4096 */
     uint64_t *size; /* Bytes, or with a suffix: 512M, 8G */
     double *seconds;
-    bool takes_zero; /* As a size, or as seconds. */
+    double least_seconds; /* If not the usual 0.1. */
+    bool takes_zero;      /* As a size, or as seconds. */
     int *choice;
     const char *const *choices;
 };

@@ -76,7 +76,7 @@ int main(int argc, char **argv)
         {"drain-for", "SECONDS", "after SIGTERM, what a running job is given to finish [1]",
          .seconds = &options.drain_s, .takes_zero = true},
         {"frozen-after", "SECONDS", "replace an executor whose heartbeat stops for so long [8]",
-         .seconds = &options.frozen_after_s},
+         .seconds = &options.frozen_after_s, .least_seconds = 2e-3 * HEARTBEAT_MS},
         {"chunk-size", "SIZE", "streamed input for each kernel launch [64M or 256M]",
          .size = &options.chunk_bytes},
         {"readers", "N", "threads that read and copy in [one a core, 2 to 16]",
