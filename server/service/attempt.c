@@ -214,6 +214,15 @@ static void settle_blame(struct attempt *attempt, enum blame blame)
         attempt->blame = blame;
 }
 
+static void shun(const struct attempt *attempt, const struct worker *worker)
+{
+    if (attempt->blame != BLAME_OPEN || !attempt->job)
+        return;
+    uint64_t *shunned = attempt->job->ticket.shunned;
+    shunned[1] = shunned[0];
+    shunned[0] = worker->seat.name;
+}
+
 /* The worker, or its executor, is itself gone. That explains whatever vague thing its peers made of
  * it. */
 static void note_death(struct attempt *attempt, const struct worker *worker,
@@ -222,11 +231,7 @@ static void note_death(struct attempt *attempt, const struct worker *worker,
     enum status so_far = attempt->failure.status;
     if (attempt->blame == BLAME_OPEN && (so_far == WQ_WORKER_LOST || so_far == WQ_INTERNAL))
         attempt->failure = *death;
-    if (attempt->blame == BLAME_OPEN && attempt->job) {
-        uint64_t *shunned = attempt->job->ticket.shunned;
-        shunned[1] = shunned[0];
-        shunned[0] = worker->seat.name;
-    }
+    shun(attempt, worker);
     settle_blame(attempt, blame);
 }
 
@@ -281,6 +286,8 @@ static bool read_failure(const struct worker *worker, const struct duty *duty, c
         error_set(failure, cause.status, "%s, in worker %s on %s", cause.message,
                   json_text_at(worker->identity, "id"), worker->source.host);
         note_death(attempt, worker, failure, BLAME_CHARGED);
+    } else if (failure->status == WQ_WORKER_LOST && attempt->grant) {
+        shun(attempt, worker); /* Its link works, but its transfers may not. */
     }
     if (failure->status != WQ_CHECK_FAILED)
         return true;

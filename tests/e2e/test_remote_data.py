@@ -251,6 +251,7 @@ def test_a_transfer_that_stays_broken_costs_an_attempt_whose_capability_dies(far
     x = integers([SMALL_COUNT])
     job = far.run(widening(far.upload(x)))
     assert job["attempts"] == 2 and "broke 10 times in a row" in far.log.read_text()
+    assert len({transfer.rank for transfer in far.tap.transfers}) == 2, "it avoids that worker"
 
     # The attempt that succeeded is over too.
     writes = far.tap.seen("PUT")
