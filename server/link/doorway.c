@@ -1,16 +1,21 @@
 #include "server/link/doorway.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "proto/base.h"
+#include "proto/log.h"
 #include "proto/message.h"
+
+enum { REST_MS = 100 };
 
 struct caller {
     struct doorway *doorway;
-    uv_tcp_t socket;
+    int fd;
+    uv_poll_t watch;
     uv_timer_t patience;
     int open_handles;
 };
@@ -22,11 +27,17 @@ static void on_closed(uv_handle_t *handle)
         free(caller);
 }
 
+/* Gives its descriptor. */
+static int let_go(struct caller *caller)
+{
+    uv_close((uv_handle_t *)&caller->watch, on_closed);
+    uv_close((uv_handle_t *)&caller->patience, on_closed);
+    return caller->fd;
+}
+
 static void dismiss(uv_timer_t *patience)
 {
-    struct caller *caller = patience->data;
-    uv_close((uv_handle_t *)&caller->socket, on_closed);
-    uv_close((uv_handle_t *)&caller->patience, on_closed);
+    close(let_go(patience->data));
 }
 
 /* A link begins with its hello's length, whose upper bytes are zero. */
@@ -35,51 +46,65 @@ static bool speaks_http(const char *first, size_t size)
     return !memchr(first, 0, size);
 }
 
-/* Given no room, libuv reports that there is something to read, and leaves it unread. */
-static void offer_no_room(uv_handle_t *handle, size_t wanted, uv_buf_t *buffer)
+static void on_readable(uv_poll_t *watch, int result, int events)
 {
-    (void)handle, (void)wanted;
-    *buffer = uv_buf_init(NULL, 0);
-}
-
-static void on_readable(uv_stream_t *socket, ssize_t result, const uv_buf_t *buffer)
-{
-    (void)buffer;
-    struct caller *caller = socket->data;
+    (void)events;
+    struct caller *caller = watch->data;
     char first[4];
-    int fd = -1;
-    uv_fileno((uv_handle_t *)socket, &fd);
-    ssize_t size = recv(fd, first, sizeof first, MSG_PEEK);
-    if (result == UV_ENOBUFS && size < 0 && errno == EAGAIN)
-        return;
-    fd = size > 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
-    dismiss(&caller->patience);
-    if (fd >= 0)
-        caller->doorway->on_caller(caller->doorway, fd, speaks_http(first, (size_t)size));
+    ssize_t size = result == 0 ? recv(caller->fd, first, sizeof first, MSG_PEEK) : 0;
+    if (size > 0)
+        caller->doorway->on_caller(caller->doorway, let_go(caller),
+                                   speaks_http(first, (size_t)size));
+    else if (size == 0 || errno != EAGAIN)
+        close(let_go(caller));
 }
 
-static void on_connection(uv_stream_t *server, int result)
+static void greet(struct doorway *doorway, int fd)
 {
-    if (result < 0)
-        return;
     struct caller *caller = NEW(struct caller);
-    *caller = (struct caller){.doorway = server->data, .open_handles = 2};
-    uv_tcp_init(server->loop, &caller->socket);
-    uv_timer_init(server->loop, &caller->patience);
-    caller->socket.data = caller->patience.data = caller;
+    *caller = (struct caller){.doorway = doorway, .fd = fd, .open_handles = 2};
+    if (uv_poll_init(doorway->watch.loop, &caller->watch, fd) != 0) {
+        close(fd);
+        free(caller);
+        return;
+    }
+    uv_timer_init(doorway->watch.loop, &caller->patience);
+    caller->watch.data = caller->patience.data = caller;
     uv_timer_start(&caller->patience, dismiss, (uint64_t)HEARTBEATS_MISSED_LIMIT * HEARTBEAT_MS, 0);
-    if (uv_accept(server, (uv_stream_t *)&caller->socket) != 0 ||
-        uv_read_start((uv_stream_t *)&caller->socket, offer_no_room, on_readable) != 0)
-        dismiss(&caller->patience);
+    uv_poll_start(&caller->watch, UV_READABLE, on_readable);
+}
+
+static void resume(uv_timer_t *rest);
+
+/* Not `uv_listen`: out of descriptors, libuv 1.44's tries again without ever returning to the loop,
+ * which alone could free some. Here callers stay in the backlog meanwhile. */
+static void accept_callers(uv_poll_t *watch, int result, int events)
+{
+    (void)result, (void)events;
+    struct doorway *doorway = CONTAINER_OF(watch, struct doorway, watch);
+    for (int fd; (fd = accept4(doorway->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
+        greet(doorway, fd);
+    if (errno == EAGAIN || errno == ECONNABORTED)
+        return;
+    if (!doorway->has_warned)
+        log_warning("cannot accept workers' connections: %s; will keep trying", strerror(errno));
+    doorway->has_warned = true;
+    uv_poll_stop(watch);
+    uv_timer_start(&doorway->rest, resume, REST_MS, 0);
+}
+
+static void resume(uv_timer_t *rest)
+{
+    uv_poll_start(&CONTAINER_OF(rest, struct doorway, rest)->watch, UV_READABLE, accept_callers);
 }
 
 enum status doorway_start(struct doorway *doorway, uv_loop_t *loop, int fd, struct error *err)
 {
-    uv_tcp_init(loop, &doorway->server);
-    doorway->server.data = doorway;
-    int result = uv_tcp_open(&doorway->server, fd);
-    if (result == 0)
-        result = uv_listen((uv_stream_t *)&doorway->server, SOMAXCONN, on_connection);
-    return result == 0 ? WQ_OK
-                       : FAIL(err, WQ_INTERNAL, "cannot accept workers: %s", uv_strerror(result));
+    doorway->fd = fd;
+    int result = uv_poll_init(loop, &doorway->watch, fd);
+    if (result != 0)
+        return FAIL(err, WQ_INTERNAL, "cannot accept workers: %s", uv_strerror(result));
+    uv_timer_init(loop, &doorway->rest);
+    resume(&doorway->rest);
+    return WQ_OK;
 }

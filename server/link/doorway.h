@@ -11,7 +11,10 @@ struct doorway {
     /* Set this, then start it. It takes over `fd`, from which nothing has been read. */
     void (*on_caller)(struct doorway *, int fd, bool speaks_http);
 
-    uv_tcp_t server;
+    int fd;
+    uv_poll_t watch;
+    uv_timer_t rest;
+    bool has_warned;
 };
 
 /* Takes over `fd`, which is listening. */

@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import re
+import resource
 import shutil
 import socket
 import threading
@@ -329,3 +330,25 @@ def test_transfers_take_turns_at_a_daemon_with_few_threads_for_them(daemon):
     job = daemon.run(widening(daemon.upload(x), 2))
     assert job["attempts"] == 1 and "away" not in daemon.log.read_text()
     assert_array_equal(daemon.output(job), x)
+
+
+def test_a_daemon_that_is_out_of_descriptors_goes_on_and_answers_callers_later(daemon):
+    pid = daemon.daemon.pid
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    caller = http.client.HTTPConnection("127.0.0.1", access_of(daemon)["port"], timeout=PATIENCE_S)
+    with contextlib.closing(daemon.connect()) as client, contextlib.closing(caller):
+
+        def is_healthy():
+            client.request("GET", "/healthz")
+            reply = client.getresponse()
+            return reply.read() and reply.status == 200
+
+        assert is_healthy()
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        try:
+            caller.request("GET", "/")
+            until(lambda: "Too many open files" in daemon.log.read_text(), "a warning")
+            assert is_healthy()
+        finally:
+            resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        assert caller.getresponse().status == 404
