@@ -184,7 +184,7 @@ static void list_passes(struct itinerary *itinerary, const struct plan *plan,
         }
         pass->count++;
         pass->by_rows |= plan->steps[stop->step].layout.split == SPLIT_ROWS;
-        pass->user_code |= plan->steps[stop->step].op->user_code;
+        pass->has_pieces |= stop->kind == PASS_STREAM && plan->steps[stop->step].op->user_code;
         itinerary->order[itinerary->count++] = stop->step;
     }
     for (size_t p = 0; p < itinerary->pass_count; p++)

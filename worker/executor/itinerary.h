@@ -39,7 +39,7 @@ struct pass {
     size_t first, count; /* Places in the order. Only a stream has several steps. */
     bool by_rows;        /* Else its units are those of its steps, which agree. */
     bool banded;         /* Its one step is a filter whose image does not lie on the device. */
-    bool user_code;      /* Some step is a user's kernel. */
+    bool has_pieces;     /* Some step is a user's kernel with `split`. */
     struct strand *strands;
     size_t strand_count;
 

@@ -61,12 +61,12 @@ static void note_uses(struct layout *layout, size_t p, size_t place)
         note_use(&uses[step->inputs[i]], p, place, plan_input_is_whole(step, i));
         uses[step->inputs[i]].awaited |= plan_input_is_awaited(step, i);
         uses[step->inputs[i]].beside_user_code |=
-            itinerary->passes[p].user_code && !plan_input_is_awaited(step, i);
+            itinerary->passes[p].has_pieces && !plan_input_is_awaited(step, i);
     }
     for (size_t o = 0; o < step->layout.output_count; o++) {
         note_use(&uses[step->output + o], p, place, plan_output_is_whole(step, o));
         uses[step->output + o].awaited |= step->layout.solves;
-        uses[step->output + o].beside_user_code |= itinerary->passes[p].user_code;
+        uses[step->output + o].beside_user_code |= itinerary->passes[p].has_pieces;
     }
 }
 
@@ -159,7 +159,7 @@ static uint64_t chunk_units_for(const struct layout *layout, const struct pass *
     }
     uint64_t usual_bytes = hurried ? CHUNK_BYTES : UNHURRIED_CHUNK_BYTES;
     uint64_t chunk_bytes = layout->chunk_bytes ? layout->chunk_bytes : usual_bytes;
-    if (pass->user_code)
+    if (pass->has_pieces)
         window_bytes = min_u64(window_bytes, MAX_PIECE_BYTES);
     uint64_t units = max_u64(window_bytes / widest, 1);
     if (bytes_in > 0)
@@ -181,7 +181,7 @@ static void add_strands(struct layout *layout, struct pass *pass, uint64_t windo
     uint64_t units =
         pass_units(plan_of(layout), &task->itinerary, pass, 0, task->gang.members).count;
     pass->chunk_units = min_u64(chunk_units_for(layout, pass, window_bytes), max_u64(units, 1));
-    if (pass->user_code && units > 0)
+    if (pass->has_pieces && units > 0)
         pass->chunk_units = even_out(pass->chunk_units, units);
     for (struct strand *strand = pass->strands; strand < pass->strands + pass->strand_count;
          strand++) {
