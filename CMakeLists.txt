@@ -25,7 +25,11 @@ pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.62)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.35)
-pkg_check_modules(formats REQUIRED IMPORTED_TARGET zlib>=1.2.11 libpng libjpeg libexif)
+# One call each: modules that are found together search each other's folders for their libraries.
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib>=1.2.11)
+pkg_check_modules(png REQUIRED IMPORTED_TARGET libpng)
+pkg_check_modules(jpeg REQUIRED IMPORTED_TARGET libjpeg)
+pkg_check_modules(exif REQUIRED IMPORTED_TARGET libexif)
 include(cmake/Cuda.cmake)
 
 include_directories(${PROJECT_SOURCE_DIR})
@@ -58,7 +62,8 @@ target_link_libraries(ops PUBLIC proto)
 
 warpq_sources(sources server/*/*.c)
 add_library(server STATIC ${sources})
-target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::sqlite PkgConfig::formats)
+target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::sqlite
+    PkgConfig::zlib PkgConfig::png PkgConfig::jpeg PkgConfig::exif)
 
 warpq_sources(sources
   kernels/kernel.c kernels/device/cpu/*.c kernels/ops/*/cpu.c kernels/ops/*/solve.c
