@@ -23,6 +23,7 @@ find_package(MPI REQUIRED COMPONENTS C)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson>=2.13)
 pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
+pkg_check_modules(gnutls REQUIRED IMPORTED_TARGET gnutls)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.62)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.35)
 # One call each: modules that are found together search each other's folders for their libraries.
@@ -62,7 +63,7 @@ target_link_libraries(ops PUBLIC proto)
 
 warpq_sources(sources server/*/*.c)
 add_library(server STATIC ${sources})
-target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::sqlite
+target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::gnutls PkgConfig::sqlite
     PkgConfig::zlib PkgConfig::png PkgConfig::jpeg PkgConfig::exif)
 
 warpq_sources(sources
@@ -106,7 +107,7 @@ else()
   target_sources(worker PRIVATE worker/comm/nccl_absent.c)
 endif()
 
-add_executable(warpqd server/main.c)
+add_executable(warpqd server/main.c server/options.c)
 target_link_libraries(warpqd PRIVATE server)
 add_executable(warpq-worker worker/main.c)
 target_link_libraries(warpq-worker PRIVATE worker)

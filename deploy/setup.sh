@@ -33,6 +33,7 @@ install_build_tools() {
         'openmpi-bin=command -v mpirun' \
         'libopenmpi-dev=mpicc -E -x c -include mpi.h /dev/null' \
         'libmicrohttpd-dev=pkg-config libmicrohttpd' \
+        'libgnutls28-dev=pkg-config gnutls' \
         'libcurl4-openssl-dev=pkg-config libcurl' \
         'libuv1-dev=pkg-config libuv' \
         'libjansson-dev=pkg-config jansson' \

@@ -24,6 +24,7 @@ void error_set(struct error *err, enum status status, const char *format, ...)
     va_end(args);
     err->status = status;
     err->field[0] = '\0';
+    err->retry_after_s = 0;
 }
 
 bool errno_means_full(int number)

@@ -25,6 +25,8 @@
     X(DEPENDENCY_FAILED, "dependency_failed", 422)                                                 \
     X(TIMEOUT, "timeout", 422)                                                                     \
     X(CANCELLED, "cancelled", 409)                                                                 \
+    X(QUOTA, "quota", 429)                                                                         \
+    X(BUSY, "busy", 429)                                                                           \
     X(INTERNAL, "internal", 500)                                                                   \
     X(WORKER_LOST, "worker_lost", 503)                                                             \
     X(UNAVAILABLE, "unavailable", 503)                                                             \
@@ -40,13 +42,18 @@ enum status {
 struct error {
     enum status status;
     char message[512];
-    char field[256]; /* A JSON Pointer into the request, or empty. */
+    char field[256];        /* A JSON Pointer into the request, or empty. */
+    unsigned retry_after_s; /* For a 429: when it is worth asking again, if not in a second. */
 };
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 /* Describes an error and is its status: `return FAIL(err, WQ_INVALID, "...")`. */
 #define FAIL(err, code, ...) (error_set(err, code, __VA_ARGS__), (enum status)(code))
+
+/* The same for a 429. */
+#define FAIL_FOR(seconds, err, code, ...)                                                          \
+    (error_set(err, code, __VA_ARGS__), (err)->retry_after_s = (seconds), (enum status)(code))
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \

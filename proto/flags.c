@@ -2,13 +2,16 @@
 
 #include <ctype.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "proto/base.h"
 #include "proto/names.h"
 
-enum { MAX_FLAGS = 32, MAX_COUNT = 4096, MAX_SECONDS = 365 * 86400, FIRST_FLAG = 256 };
+enum { MAX_FLAGS = 32, MAX_COUNT = 4096, MAX_SECONDS = 3650 * 86400, FIRST_FLAG = 256 };
+
+#define MAX_NUMBER 1000000000000
 
 static enum status parse_size(const char *text, double least, uint64_t *size, struct error *err)
 {
@@ -26,23 +29,41 @@ static enum status parse_size(const char *text, double least, uint64_t *size, st
     return WQ_OK;
 }
 
-static enum status parse_count(const char *text, int *count, struct error *err)
+static enum status parse_number(const char *text, int64_t least, int64_t most, int64_t *number,
+                                struct error *err)
 {
     char *end = NULL;
-    long value = strtol(text, &end, 10);
-    if (*end || value < 1 || value > MAX_COUNT)
-        return FAIL(err, WQ_INVALID, "'%s' is not a whole number from 1 to %d", text, MAX_COUNT);
-    *count = (int)value;
+    *number = strtoll(text, &end, 10);
+    if (*end || end == text || *number < least || *number > most)
+        return FAIL(err, WQ_INVALID, "'%s' is not a whole number from %" PRId64 " to %" PRId64,
+                    text, least, most);
+    return WQ_OK;
+}
+
+static enum status parse_count(const char *text, int *count, struct error *err)
+{
+    int64_t number = 0;
+    TRY(parse_number(text, 1, MAX_COUNT, &number, err));
+    *count = (int)number;
     return WQ_OK;
 }
 
 static enum status parse_seconds(const char *text, double least, double *seconds, struct error *err)
 {
+    static const char suffixes[] = "smhd";
+    static const double units_s[] = {1, 60, 3600, 86400};
     char *end = NULL;
     double value = strtod(text, &end);
+    const char *suffix = *end && end != text ? strchr(suffixes, *end) : NULL;
+    if (suffix) {
+        value *= units_s[suffix - suffixes];
+        end++;
+    }
     if (*end || end == text || !(value >= least && value <= MAX_SECONDS))
-        return FAIL(err, WQ_INVALID, "'%s' is not a number of seconds from %g to %d", text, least,
-                    MAX_SECONDS);
+        return FAIL(
+            err, WQ_INVALID,
+            "'%s' is not a number of seconds from %g to %d, or such a time as 90m, 12h or 30d",
+            text, least, MAX_SECONDS);
     *seconds = value;
     return WQ_OK;
 }
@@ -53,6 +74,8 @@ static enum status flag_set(const struct flag *flag, const char *value, struct e
         return parse_size(value, !flag->takes_zero, flag->size, err);
     if (flag->count)
         return parse_count(value, flag->count, err);
+    if (flag->number)
+        return parse_number(value, !flag->takes_zero, MAX_NUMBER, flag->number, err);
     if (flag->seconds) {
         double least = flag->least_seconds > 0 ? flag->least_seconds : 0.1;
         return parse_seconds(value, flag->takes_zero ? 0 : least, flag->seconds, err);

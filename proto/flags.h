@@ -20,11 +20,12 @@ struct flag {
     bool *on;
     const char **text;
     struct flag_list *list;
-    int *count;     /* 1 to 4096 */
-    uint64_t *size; /* Bytes, or with a suffix: 512M, 8G */
-    double *seconds;
+    int *count;           /* 1 to 4096 */
+    int64_t *number;      /* Up to 10^12 */
+    uint64_t *size;       /* Bytes, or with a suffix: 512M, 8G */
+    double *seconds;      /* Or with a suffix: 90m, 12h, 30d */
     double least_seconds; /* If not the usual 0.1. */
-    bool takes_zero;      /* As a size, or as seconds. */
+    bool takes_zero;      /* As a number, a size or seconds. */
     int *choice;
     const char *const *choices;
 };

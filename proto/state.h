@@ -6,8 +6,9 @@
 
 #define STATE_CLIENT_FILE "client.json"
 #define STATE_WORKER_FILE "worker.json"
-#define STATE_LOCK_FILE "lock"    /* It holds an id that is new at each start. */
-#define STATE_ARRAYS "arrays"     /* Adopted files. They never change. */
+#define STATE_TOKEN_FILE "admin.token" /* The first token, which the database has only hashed. */
+#define STATE_LOCK_FILE "lock"         /* It holds an id that is new at each start. */
+#define STATE_ARRAYS "arrays"          /* Adopted files. They never change. */
 #define STATE_INCOMING "incoming" /* Files being written. Nothing here is promised to anyone. */
 
 #define STATE_FLAG_HELP "the state folder [$WARPQ_STATE, else ~/.local/state/warpq]"

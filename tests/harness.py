@@ -17,6 +17,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("WARPQ_BUILD", ROOT / "build")).resolve() / "bin"
+DAEMON = Path(os.environ.get("WARPQ_DAEMON", BIN / "warpqd")).resolve()
 PATIENCE_S = 120
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
 
@@ -133,7 +134,7 @@ class Service:
         access = self.state / "client.json"
         access.unlink(missing_ok=True)
         flags = ["--state", self.state, "--listen", "127.0.0.1:0", *self.daemon_flags]
-        self.daemon = self.spawn([*wrapper, BIN / "warpqd", *flags])
+        self.daemon = self.spawn([*wrapper, DAEMON, *flags])
         until(lambda: access.exists() or self.daemon.poll() is not None, "the daemon")
         assert access.exists(), self.log.read_text()
         self.attach()
@@ -141,6 +142,10 @@ class Service:
     def attach(self):
         access = json.loads((self.state / "client.json").read_text())
         self.url, self.token = access["url"], access["token"]
+
+    def user(self, name, role="user"):
+        """The service as the holder of a new token sees it."""
+        return User(self, self.expect(201, "POST", "/v1/tokens", {"user": name, "role": role}))
 
     def kill_daemon(self):
         self.daemon.kill()
@@ -282,3 +287,14 @@ class Service:
 
     def files(self):
         return sorted(p.name for d in ("arrays", "incoming") for p in (self.state / d).iterdir())
+
+
+class User(Service):
+    """Makes requests with a token of its own. All else is the service's, also after a restart."""
+
+    def __init__(self, service, made):
+        self.service = service
+        self.name, self.token, self.token_id = made["user"], made["token"], made["id"]
+
+    def __getattr__(self, name):
+        return getattr(self.service, name)

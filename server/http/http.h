@@ -7,8 +7,6 @@
 struct http {
     /* Set these, then start it. */
     struct service *service;
-    char token[SECRET_SIZE];
-    bool no_auth;
     unsigned max_connections;
 
     struct MHD_Daemon *daemon;

@@ -122,11 +122,22 @@ static enum MHD_Result note_label(void *context, enum MHD_ValueKind kind, const 
     return visit->status == WQ_OK ? MHD_YES : MHD_NO;
 }
 
+enum status query_owner(const struct request *request, const char **owner, struct error *err)
+{
+    const char *scope = request->asker.scope;
+    const char *wanted = query_text(request, "user");
+    if (scope && wanted && strcmp(scope, wanted) != 0)
+        return FAIL(err, WQ_FORBIDDEN, "this token reaches only what belongs to '%s'", scope);
+    *owner = scope ? scope : wanted;
+    return WQ_OK;
+}
+
 enum status query_job_filter(struct request *request, struct job_filter *filter, struct error *err)
 {
     int state = 0;
     *filter =
         (struct job_filter){.state = query_text(request, "state"), .op = query_text(request, "op")};
+    TRY(query_owner(request, &filter->owner, err));
     TRY(query_choice(request, "state", job_state_names, &state, err));
     return visit_all((struct visit){.request = request, .filter = filter, .err = err}, note_label);
 }

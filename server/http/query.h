@@ -23,6 +23,9 @@ enum status query_import_options(struct request *request, struct error *err);
 /* Sets the request's `wish`. */
 enum status query_export(struct request *request, struct error *err);
 
+/* Whose things a listing is of, within the asker's scope; NULL for everybody's. */
+enum status query_owner(const struct request *request, const char **owner, struct error *err);
+
 enum status query_page(const struct request *request, struct page *page, struct error *err);
 enum status query_job_filter(struct request *request, struct job_filter *filter, struct error *err);
 enum status query_launch(const struct request *request, const struct arch **arch,

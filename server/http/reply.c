@@ -49,6 +49,11 @@ void reply_error(struct request *request, const struct error *err)
         text_response(json_take_text(json_pack("{s:o}", "error", error)), JSON_TYPE);
     if (err->status == WQ_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (status_http(err->status) == MHD_HTTP_TOO_MANY_REQUESTS) {
+        char seconds[16];
+        snprintf(seconds, sizeof seconds, "%u", err->retry_after_s ? err->retry_after_s : 1);
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, seconds);
+    }
     if (err->status == WQ_BAD_METHOD)
         MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, request->allowed);
     request_respond(request, status_http(err->status), response);

@@ -6,15 +6,13 @@
 #include <string.h>
 
 #include "server/formats/job_list.h"
+#include "server/http/auth.h"
 #include "server/http/download.h"
 #include "server/http/multipart.h"
 #include "server/http/query.h"
 #include "server/http/reply.h"
 #include "server/http/routes.h"
 #include "server/http/run.h"
-
-/* The one token is this user's. */
-#define FIRST_USER "admin"
 
 #define MAX_DRAINED_BYTES MIB(128)
 
@@ -45,23 +43,6 @@ void request_respond(struct request *request, unsigned status, struct MHD_Respon
     request->status = status;
     request->response = response;
     request_resume(request);
-}
-
-static enum status authenticate(struct request *request, struct error *err)
-{
-    static const char scheme[] = "Bearer ";
-    const char *header = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
-    if (!request->http->no_auth) {
-        if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
-            return FAIL(
-                err, WQ_UNAUTHORIZED,
-                "send the header 'Authorization: Bearer TOKEN'; `warpq env` prints the token");
-        if (!secret_matches(request->http->token, header + strlen(scheme)))
-            return FAIL(err, WQ_UNAUTHORIZED,
-                        "the token is wrong; `warpq env` prints the right one");
-    }
-    request->asker.owner = FIRST_USER;
-    return WQ_OK;
 }
 
 static enum status check_body_size(uint64_t bytes, struct error *err)
@@ -118,17 +99,19 @@ static enum status admit(struct request *request, const char *method, const char
 {
     struct error unrouted;
     enum status routed = route_find(request, method, path, &unrouted);
-    if (routed != WQ_OK ? strncmp(path, "/v1/", 4) == 0 : !request->route->public)
-        TRY(authenticate(request, err));
+    if (routed != WQ_OK ? strncmp(path, "/v1/", 4) == 0 : request->route->access != ACCESS_PUBLIC)
+        TRY(auth_identify(request, err));
     if (routed != WQ_OK) {
         *err = unrouted;
         return routed;
     }
+    TRY(auth_check_role(request, err));
     TRY(query_check_names(request, err));
     const struct route *route = request->route;
     if (route->prepare)
         TRY(route->prepare(request, err));
-    bool is_form = route->body != BODY_NONE && multipart_is_sent(request->connection);
+    bool is_form = (route->body == BODY_JOBS || route->body == BODY_FILE) &&
+                   multipart_is_sent(request->connection);
     if (is_form || route->body == BODY_FILE) {
         begin_spool(request, is_form);
         return WQ_OK;
@@ -189,6 +172,7 @@ static enum status handle(struct request *request, struct error *err)
         request->body.file = NULL;
     }
     TRY(check_body_size(request->body_bytes, err));
+    TRY(auth_confirm(request, err));
     return request->route->handle(request, err);
 }
 

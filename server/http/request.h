@@ -18,6 +18,7 @@ struct request {
     const struct route *route;
     char *words[ROUTE_MAX_WORDS]; /* What stood for the route's wildcards. */
     char allowed[32];             /* The methods of its path, if its own is not one. */
+    uint64_t revocations;         /* The keyring's, when its token was checked. */
 
     struct text body;
     uint64_t body_bytes;

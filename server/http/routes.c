@@ -14,6 +14,7 @@
 #include "server/service/repeat.h"
 #include "server/service/status.h"
 #include "server/service/submit.h"
+#include "server/service/tokens.h"
 #include "server/service/upload.h"
 #include "server/service/worker.h"
 
@@ -156,6 +157,18 @@ static enum status get_workers(struct request *request, struct error *err)
     return WQ_OK;
 }
 
+static enum status post_token(struct request *request, struct error *err)
+{
+    return tokens_create(&request->asker, request->body.bytes, request->body.length, err);
+}
+
+static enum status get_tokens(struct request *request, struct error *err)
+{
+    (void)err;
+    reply_text(request, tokens_describe(request->asker.service));
+    return WQ_OK;
+}
+
 static enum status get_health(struct request *request, struct error *err)
 {
     (void)err;
@@ -184,12 +197,13 @@ static const struct route routes[] = {
      .body = BODY_JOBS},
     {"POST", "/v1/run", post_job, prepare_run, .query = {"wait", "format", "output", "top"},
      .body = BODY_JOBS},
-    {"GET", "/v1/jobs", get_jobs, .query = {"state", "op", "label", "limit", "after", "wait"}},
-    {"POST", "/v1/jobs/cancel", cancel_jobs, .query = {"label", "state", "op"}},
-    {"GET", "/v1/jobs/*", get_job, .query = {"wait", "format"}},
+    {"GET", "/v1/jobs", get_jobs,
+     .query = {"state", "op", "label", "user", "limit", "after", "wait"}, .access = ACCESS_VIEWERS},
+    {"POST", "/v1/jobs/cancel", cancel_jobs, .query = {"label", "state", "op", "user"}},
+    {"GET", "/v1/jobs/*", get_job, .query = {"wait", "format"}, .access = ACCESS_VIEWERS},
     {"DELETE", "/v1/jobs/*", by_id, .serve_id = jobs_delete},
     {"POST", "/v1/jobs/*/cancel", by_id, .serve_id = jobs_cancel},
-    {"GET", "/v1/jobs/*/trace", by_id, .serve_id = jobs_trace},
+    {"GET", "/v1/jobs/*/trace", by_id, .serve_id = jobs_trace, .access = ACCESS_VIEWERS},
     {"GET", "/v1/jobs/*/outputs/*", get_output, .query = {"format", "top"}},
     {"POST", "/v1/data", UPLOAD},
     {"PUT", "/v1/data", UPLOAD},
@@ -200,13 +214,17 @@ static const struct route routes[] = {
     {"DELETE", "/v1/data/*", by_id, .serve_id = data_delete},
     {"GET", "/v1/data/*/content", get_content, .query = {"format", "top"}},
     {"GET", "/v1/data/*/vertices", get_vertices, .query = {NULL}},
-    {"GET", "/v1/ops", get_ops, .query = {NULL}},
+    {"GET", "/v1/ops", get_ops, .access = ACCESS_VIEWERS},
     {"GET", "/v1/occupancy", get_occupancy,
-     .query = {"arch", "threads", "registers", "shared_bytes"}},
-    {"GET", "/v1/workers", get_workers, .query = {NULL}},
-    {"GET", "/healthz", get_health, .public = true},
-    {"GET", "/readyz", get_readiness, .public = true},
-    {"GET", "/metrics", get_metrics, .public = true,
+     .query = {"arch", "threads", "registers", "shared_bytes"}, .access = ACCESS_VIEWERS},
+    {"GET", "/v1/workers", get_workers, .access = ACCESS_VIEWERS},
+    {"POST", "/v1/tokens", post_token, .access = ACCESS_ADMINS, .creates = true,
+     .body = BODY_FIELDS},
+    {"GET", "/v1/tokens", get_tokens, .access = ACCESS_ADMINS},
+    {"DELETE", "/v1/tokens/*", by_id, .serve_id = tokens_revoke, .access = ACCESS_ADMINS},
+    {"GET", "/healthz", get_health, .access = ACCESS_PUBLIC},
+    {"GET", "/readyz", get_readiness, .access = ACCESS_PUBLIC},
+    {"GET", "/metrics", get_metrics, .access = ACCESS_PUBLIC,
      .media_type = "text/plain; version=0.0.4; charset=utf-8"},
 };
 

@@ -4,8 +4,11 @@
 
 #include "server/http/request.h"
 
-/* A form may stand in for either kind. */
-enum route_body { BODY_NONE, BODY_JOBS, BODY_FILE };
+/* A form may stand in for jobs or a file. */
+enum route_body { BODY_NONE, BODY_JOBS, BODY_FILE, BODY_FIELDS };
+
+/* The least role that it takes. A public route needs no token, so must show nothing of any job. */
+enum route_access { ACCESS_USERS, ACCESS_VIEWERS, ACCESS_ADMINS, ACCESS_PUBLIC };
 
 struct route {
     const char *method;
@@ -20,8 +23,8 @@ struct route {
     void (*serve_id)(struct asker *, const char *id); /* For the handler `by_id`. */
 
     const char *query[8]; /* The parameters that it takes. */
-    bool public;          /* Needs no token, so must show nothing of any job. */
-    bool creates;         /* Success is 201. */
+    enum route_access access;
+    bool creates; /* Success is 201. */
     enum route_body body;
     const char *media_type; /* NULL for JSON. */
 };

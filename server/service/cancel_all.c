@@ -44,7 +44,6 @@ static void end_slice(struct store_call *call, const struct error *failure)
 void cancel_all(struct asker *asker, struct job_filter filter)
 {
     size_t found = 0;
-    filter.owner = asker->owner;
     struct cancelling *cancelling = NEW(struct cancelling);
     *cancelling = (struct cancelling){.call = {.run = await_slice, .done = end_slice, .lazy = true},
                                       .service = asker->service,

@@ -51,7 +51,7 @@ static void inquiry_answer(struct inquiry *inquiry, const struct error *failure,
 static enum status fetch(struct database *database, struct store_call *call, struct error *err)
 {
     struct inquiry *inquiry = inquiry_of(call);
-    return data_table_get(database, inquiry->asker->owner, inquiry->id, &inquiry->row, err);
+    return data_table_get(database, inquiry->asker->scope, inquiry->id, &inquiry->row, err);
 }
 
 static void described(struct store_call *call, const struct error *failure)
@@ -68,7 +68,7 @@ static enum status list(struct database *database, struct store_call *call, stru
 {
     struct inquiry *inquiry = inquiry_of(call);
     struct page page = {inquiry->page.before_seq, inquiry->page.limit + 1};
-    return data_table_uploads(database, inquiry->asker->owner, page, &inquiry->rows, err);
+    return data_table_uploads(database, inquiry->asker->scope, page, &inquiry->rows, err);
 }
 
 static char *render_listing(const struct data_rows *rows, struct page page)
@@ -140,7 +140,7 @@ static enum status open_graph(struct database *database, struct inquiry *inquiry
     const struct asker *asker = inquiry->asker;
     struct data_row row = {0};
     struct open_graph *graph = inquiry->array.graph = open_graph_new();
-    enum status status = data_table_get_even_deleted(database, asker->owner, id, &row, err);
+    enum status status = data_table_get_even_deleted(database, asker->scope, id, &row, err);
     if (status == WQ_OK && !row.is_graph)
         status = FAIL(err, WQ_INVALID, "the data %s is an array, and has no vertices%s%s", id,
                       *row.graph_id ? "; its graph is " : "", row.graph_id);
@@ -197,7 +197,7 @@ static enum status open_output(struct database *database, struct store_call *cal
 {
     struct inquiry *inquiry = inquiry_of(call);
     const struct job_record *job = &inquiry->job;
-    TRY(job_table_get(database, inquiry->asker->owner, inquiry->job_id, &inquiry->job, err));
+    TRY(job_table_get(database, inquiry->asker->scope, inquiry->job_id, &inquiry->job, err));
     if (job->state != JOB_SUCCEEDED)
         return FAIL(err, WQ_CONFLICT, "job %s has no outputs: its state is %s", job->id,
                     job_state_names[job->state]);

@@ -18,7 +18,7 @@ void dependants_queue_or_hold(struct job *job)
         text_copy(job->record.awaited, ID_SIZE, job->parents.items[0].text);
     for (size_t i = 0; i < job->parents.count; i++) {
         /* It was live when the job was stored, and what the store does is heard in order. */
-        struct job *parent = job_find(job->service, job->record.owner, job->parents.items[i].text);
+        struct job *parent = job_find(job->service, NULL, job->parents.items[i].text);
         assert(parent);
         id_list_add(&parent->children, job->record.id);
     }
@@ -35,15 +35,15 @@ static enum status replan(struct database *database, struct store_call *call, st
 {
     struct replanning *replanning = CONTAINER_OF(call, struct replanning, call);
     const struct job *job = replanning->job;
-    struct references references = {database, job->record.owner, job->service, NULL};
+    struct references references = {.database = database, .service = job->service};
     struct job_request request = {0};
     struct job_spec spec = {0};
     job_free(replanning->replanned);
     replanning->replanned = NULL;
     enum status status = references_plan_stored(references, job->record.seq, &request, &spec, err);
     if (status == WQ_OK)
-        replanning->replanned =
-            job_new(job->service, &(struct job_record){0}, request.body, request.body_bytes, &spec);
+        replanning->replanned = job_new(job->service, job->user, &(struct job_record){0},
+                                        request.body, request.body_bytes, &spec);
     spec_release(&spec);
     job_request_release(&request);
     return status;
@@ -85,7 +85,7 @@ void dependants_hear_end(const struct job *parent)
 {
     const struct job_record *ended = &parent->record;
     for (size_t i = 0; i < parent->children.count; i++) {
-        struct job *job = job_find(parent->service, ended->owner, parent->children.items[i].text);
+        struct job *job = job_find(parent->service, NULL, parent->children.items[i].text);
         if (!job || job->ending)
             continue;
         struct error failure;

@@ -70,6 +70,12 @@ void dispatch_soon(struct service *service)
     uv_idle_start(&service->dispatch_due, dispatch_when_due);
 }
 
+void dispatch_hear_quota(struct service *service, struct user *user)
+{
+    (void)user;
+    dispatch_jobs(service);
+}
+
 bool dispatch_withdraw(struct job *job)
 {
     if (job->ending)

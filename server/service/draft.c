@@ -19,6 +19,12 @@ static enum status examine_input(struct draft *draft, struct drafting *drafting,
         TRY(reference_from_path(input, &reference, err));
     if (reference.kind == REFERENCE_DATA)
         return WQ_OK;
+    if (!reference.edges && drafting->asker->role != ROLE_ADMIN &&
+        !drafting->asker->service->settings.users_read_paths)
+        return error_under(FAIL(err, WQ_FORBIDDEN,
+                                "only admins' jobs read paths, as the daemon was started without "
+                                "--users-read-paths; upload the file to /v1/data"),
+                           err, "path");
     enum reach reach = reference.edges ? REACH_EDGES : REACH_PATHS;
     if (reach > drafting->reach) {
         drafting->wanted_reach = reach;
@@ -74,7 +80,7 @@ static enum status plan(struct draft *draft, const struct drafting *drafting,
                         struct error *err)
 {
     struct service *service = drafting->asker->service;
-    struct references references = {database, drafting->asker->owner, service, draft->files};
+    struct references references = {database, drafting->asker->scope, service, draft->files};
     draft->code = references_plan(&references, request, spec, err);
     if (draft->code != WQ_OK && draft->code != WQ_BAD_INPUT && draft->code != WQ_DEPENDENCY_FAILED)
         return draft->code;
@@ -88,7 +94,8 @@ static enum status plan(struct draft *draft, const struct drafting *drafting,
     }
     job_free(draft->job);
     free(draft->promise);
-    draft->job = job_new(service, &record, draft->text.bytes, draft->text.size, spec);
+    draft->job =
+        job_new(service, drafting->asker->user, &record, draft->text.bytes, draft->text.size, spec);
     draft->promise = references_promise(&spec->plan);
     return WQ_OK;
 }

@@ -70,14 +70,15 @@ static void note_pins(struct job *job, const struct plan *plan)
     }
 }
 
-struct job *job_new(struct service *service, struct job_record *record, const char *request,
-                    size_t request_bytes, const struct job_spec *spec)
+struct job *job_new(struct service *service, struct user *user, struct job_record *record,
+                    const char *request, size_t request_bytes, const struct job_spec *spec)
 {
     const struct plan *plan = &spec->plan;
     struct job *job = NEW(struct job);
     job->record = *record;
     *record = (struct job_record){0};
     job->service = service;
+    job->user = user;
     job->ticket = ticket_for(spec);
     job->labels = list_labels(spec->labels);
     note_pins(job, plan);
@@ -91,6 +92,10 @@ struct job *job_new(struct service *service, struct job_record *record, const ch
         job->outputs[o].shape = array->shape;
         text_copy(job->outputs[o].graph_id, ID_SIZE, array->graph ? array->graph->id : "");
     }
+    job->memory_bytes =
+        sizeof *job + job->work.text_bytes + job->output_count * sizeof *job->outputs;
+    job->memory_bytes += job->record.labels ? 2 * strlen(job->record.labels) : 0;
+    user->queue_bytes += job->memory_bytes;
     return job;
 }
 
@@ -98,6 +103,7 @@ void job_free(struct job *job)
 {
     if (!job)
         return;
+    job->user->queue_bytes -= job->memory_bytes;
     record_release(&job->record);
     packed_work_release(&job->work);
     free(job->outputs);
@@ -120,6 +126,7 @@ void job_admit(struct job *job)
 {
     if (!tsearch(job->record.id, &job->service->live_jobs, id_compare))
         abort();
+    job->user->live_jobs++;
     job->ticket.seq = job->record.seq;
 }
 
@@ -127,7 +134,7 @@ struct job *job_find(const struct service *service, const char *owner, const cha
 {
     char *const *key = tfind(id, &service->live_jobs, id_compare);
     struct job *job = key ? CONTAINER_OF(*key, struct job, record.id) : NULL;
-    return job && strcmp(job->record.owner, owner) == 0 ? job : NULL;
+    return job && (!owner || strcmp(job->record.owner, owner) == 0) ? job : NULL;
 }
 
 static bool has_label(const char *labels, const char *key, const char *value)
@@ -146,7 +153,7 @@ bool job_matches(const struct job *job, const struct job_filter *filter)
     for (size_t i = 0; i < filter->label_count; i++)
         if (!has_label(job->labels, filter->labels[i].key, filter->labels[i].value))
             return false;
-    return strcmp(job->record.owner, filter->owner) == 0 &&
+    return (!filter->owner || strcmp(job->record.owner, filter->owner) == 0) &&
            (!filter->op || (job->record.op && strcmp(job->record.op, filter->op) == 0));
 }
 
@@ -212,5 +219,6 @@ void job_save(struct job *job)
 void job_retire(struct job *job)
 {
     tdelete(job->record.id, &job->service->live_jobs, id_compare);
+    job->user->live_jobs--;
     job_free(job);
 }

@@ -5,7 +5,7 @@
 
 #include "proto/spec.h"
 #include "server/service/packed_work.h"
-#include "server/service/service.h"
+#include "server/service/users.h"
 #include "server/store/job_search.h"
 
 struct job_output {
@@ -26,6 +26,8 @@ void id_list_add(struct id_list *list, const char *id);
 struct job {
     struct job_record record;
     struct service *service;
+    struct user *user;
+    uint64_t memory_bytes; /* Its part of the user's `queue_bytes`. */
     struct ticket ticket;
     char *labels; /* Names and values in turn, each with its NUL; then an empty name. */
     double timeout_s;
@@ -46,8 +48,8 @@ struct job {
 
 /* Takes over `record`. Its request gave `spec`. This touches nothing else, so any thread may call
  * it. */
-struct job *job_new(struct service *service, struct job_record *record, const char *request,
-                    size_t request_bytes, const struct job_spec *spec);
+struct job *job_new(struct service *service, struct user *user, struct job_record *record,
+                    const char *request, size_t request_bytes, const struct job_spec *spec);
 void job_free(struct job *job);
 
 /* For a job that has been planned anew: what workers are sent, and what the scheduler goes by. */
@@ -55,6 +57,8 @@ void job_take_work(struct job *job, struct job *from);
 
 /* Makes a job that has its `seq` live. It is not queued yet. */
 void job_admit(struct job *job);
+
+/* An `owner` of NULL is anybody. */
 struct job *job_find(const struct service *service, const char *owner, const char *id);
 
 /* The filter's state is not compared. */

@@ -39,20 +39,21 @@ static void inquiry_answer(struct inquiry *inquiry, const struct error *failure,
 static enum status fetch(struct database *database, struct store_call *call, struct error *err)
 {
     struct inquiry *inquiry = CONTAINER_OF(call, struct inquiry, call);
-    return job_table_get(database, inquiry->asker->owner, inquiry->id, &inquiry->record, err);
+    return job_table_get(database, inquiry->asker->scope, inquiry->id, &inquiry->record, err);
 }
 
 static void fetched(struct store_call *call, const struct error *failure)
 {
     struct inquiry *inquiry = CONTAINER_OF(call, struct inquiry, call);
-    inquiry_answer(inquiry, failure,
-                   failure ? NULL
-                           : render_job(&inquiry->record, &inquiry->asker->service->cluster));
+    inquiry_answer(
+        inquiry, failure,
+        failure ? NULL
+                : render_job(&inquiry->record, inquiry->asker->service, inquiry->asker->role));
 }
 
 void jobs_get(struct asker *asker, const char *id, double wait_s)
 {
-    struct job *job = job_find(asker->service, asker->owner, id);
+    struct job *job = job_find(asker->service, asker->scope, id);
     if (!job) {
         inquire(asker, id, (struct store_call){.run = fetch, .done = fetched});
         return;
@@ -64,7 +65,7 @@ void jobs_get(struct asker *asker, const char *id, double wait_s)
 
 void jobs_cancel(struct asker *asker, const char *id)
 {
-    struct job *job = job_find(asker->service, asker->owner, id);
+    struct job *job = job_find(asker->service, asker->scope, id);
     if (job)
         dispatch_cancel(job);
     dispatch_jobs(asker->service);
@@ -110,7 +111,7 @@ static enum status fetch_trace(struct database *database, struct store_call *cal
 {
     struct inquiry *inquiry = CONTAINER_OF(call, struct inquiry, call);
     const struct job_record *record = &inquiry->record;
-    TRY(job_table_get_traced(database, inquiry->asker->owner, inquiry->id, &inquiry->record, err));
+    TRY(job_table_get_traced(database, inquiry->asker->scope, inquiry->id, &inquiry->record, err));
     if (!record_has_ended(record))
         return FAIL(err, WQ_CONFLICT, "job %s has no trace until it has ended", record->id);
     if (!record->trace)

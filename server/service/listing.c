@@ -58,7 +58,7 @@ static char *render_listing(struct listing *listing)
         if (live)
             text_copy(record->awaited, ID_SIZE, live->record.awaited);
         fputs(i ? "," : "", out);
-        render_job_to(out, record, &service->cluster);
+        render_job_to(out, record, service, listing->asker->role);
     }
     fputc(']', out);
     render_cursor_to(out,
@@ -125,7 +125,6 @@ void listing_begin(struct asker *asker, const struct job_filter *filter, struct 
                                 .filter = *filter,
                                 .page = page,
                                 .may_wait = wait_s > 0};
-    listing->filter.owner = asker->owner;
     uv_timer_init(service->loop, &listing->timer);
     listing->timer.data = listing;
     if (listing->may_wait) {

@@ -19,6 +19,7 @@ struct waiter {
 struct party {
     struct asker *asker; /* It may be gone once it has its answer. */
     struct service *service;
+    enum role role;
     enum party_form form;
     uv_timer_t timer;
     bool awaited;
@@ -34,6 +35,7 @@ struct party *party_new(struct asker *asker, size_t count, enum party_form form)
     struct party *party = alloc_zeroed(1, sizeof *party + count * sizeof *party->waiters);
     party->asker = asker;
     party->service = asker->service;
+    party->role = asker->role;
     party->form = form;
     uv_timer_init(asker->service->loop, &party->timer);
     party->timer.data = party;
@@ -53,7 +55,7 @@ void party_add(struct party *party, struct job *job)
 
 static char *text_of(const struct party *party, const struct job_record *record)
 {
-    return party->form == PARTY_CANCELLED ? NULL : render_job(record, &party->service->cluster);
+    return party->form == PARTY_CANCELLED ? NULL : render_job(record, party->service, party->role);
 }
 
 void party_add_ended(struct party *party, const struct job_record *record)
@@ -63,7 +65,7 @@ void party_add_ended(struct party *party, const struct job_record *record)
 
 void party_add_stored(struct party *party, const struct job_record *record)
 {
-    struct job *job = job_find(party->service, party->asker->owner, record->id);
+    struct job *job = job_find(party->service, record->owner, record->id);
     if (job)
         party_add(party, job);
     else

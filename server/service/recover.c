@@ -31,7 +31,8 @@ static enum status admit(struct service *service, struct database *database,
         request->outputs = references_promise(&spec->plan);
         TRY(job_table_promise(database, record->seq, request->outputs, err));
     }
-    struct job *job = job_new(service, record, request->body, request->body_bytes, spec);
+    struct job *job = job_new(service, users_get(service, record->owner), record, request->body,
+                              request->body_bytes, spec);
     job_admit(job);
     dependants_queue_or_hold(job);
     return WQ_OK;
@@ -44,7 +45,7 @@ static enum status recover_job(struct service *service, struct database *databas
         record_apply(record, JOB_INTERRUPTED, 0);
         TRY(job_table_update(database, record, err));
     }
-    struct references references = {database, record->owner, service, NULL};
+    struct references references = {.database = database, .service = service};
     struct job_request request = {0};
     struct job_spec spec = {0};
     enum status status =

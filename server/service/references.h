@@ -8,7 +8,8 @@
 
 struct references {
     struct database *database; /* If NULL, a plan that needs it is WQ_UNAVAILABLE. */
-    const char *owner;
+    const char
+        *owner; /* NULL is anybody, as for a job whose inputs were checked at its submission. */
     const struct service *service;
 
     /* By `reference_key`: a binding (see proto/work.h) with any "warnings", or {"error"}. */

@@ -1,11 +1,14 @@
 #include "server/service/render.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "proto/base.h"
 #include "proto/clock.h"
 #include "proto/graph_file.h"
+#include "proto/json.h"
 #include "server/formats/json_values.h"
+#include "server/service/reason.h"
 
 enum { MAX_VALUES_IN_REPLY = 1024 };
 
@@ -29,49 +32,15 @@ static void put_time(FILE *out, const char *key, int64_t wall_us)
     put_word(out, key, wall_us ? clock_format(wall_us, text) : NULL);
 }
 
-static void put_reason(FILE *out, const struct job_record *record, const struct cluster *cluster)
-{
-    if (record->state != JOB_QUEUED) {
-        put_word(out, "reason", NULL);
-        return;
-    }
-    struct need need =
-        cluster_resolve(cluster, (struct need){record->wanted_backend, record->user_code});
-    enum backend backend = need.backend;
-    size_t largest = cluster_largest_gang(cluster, need);
-    fputs(",\"reason\":{\"code\":", out);
-    if (*record->awaited)
-        fprintf(out, "\"dependency\",\"message\":\"waiting for job %s", record->awaited);
-    else if (largest == 0 && cluster_largest_gang(cluster, (struct need){.backend = backend}) > 0)
-        fputs("\"user_code_off\",\"message\":\"no worker for this job may compile users' code; in "
-              "/v1/workers, each one's user_code_off says why",
-              out);
-    else if (largest == 0 && cluster_has(cluster, backend))
-        fputs("\"no_workers\",\"message\":\"every worker that could run the job is draining", out);
-    else if (backend == BACKEND_AUTO)
-        fputs("\"no_workers\",\"message\":\"no worker is connected", out);
-    else if (largest == 0)
-        fprintf(out, "\"no_workers\",\"message\":\"no %s worker is connected",
-                backend_names[backend]);
-    else if ((int64_t)largest < record->gpus)
-        fprintf(out,
-                "\"pool_too_small\",\"message\":\"the job needs %" PRId64
-                " gpus in one pool, and the largest %s pool has %zu",
-                record->gpus, backend_names[backend], largest);
-    else
-        fprintf(out,
-                "\"workers_busy\",\"message\":\"waiting for %" PRId64 " %s worker%s to be free",
-                record->gpus, backend_names[backend], record->gpus > 1 ? "s" : "");
-    fputs("\"}", out);
-}
-
-void render_job_to(FILE *out, const struct job_record *record, const struct cluster *cluster)
+static void put_job(FILE *out, const struct job_record *record, const struct service *service)
 {
     fprintf(out, "{\"id\":\"%s\"", record->id);
     put_word(out, "op", record->op);
     put_word(out, "state", job_state_names[record->state]);
-    put_reason(out, record, cluster);
+    fputs(",\"reason\":", out);
+    reason_print(out, record, service);
     put_json(out, "error", record->error, "null");
+    json_print_lossy_string(out, ",\"user\":", record->owner);
     fprintf(out, ",\"gpus\":%" PRId64 ",\"priority\":%" PRId64 ",\"attempts\":%" PRId64,
             record->gpus, record->priority, record->attempts);
     put_json(out, "labels", record->labels, "{}");
@@ -81,7 +50,8 @@ void render_job_to(FILE *out, const struct job_record *record, const struct clus
     put_time(out, "submitted_at", record->submitted_us);
     put_time(out, "started_at", record->started_us);
     put_time(out, "finished_at", record->finished_us);
-    put_word(out, "expires_at", NULL);
+    bool expires = record_has_ended(record) && service->keep_for_us > 0;
+    put_time(out, "expires_at", expires ? record->finished_us + service->keep_for_us : 0);
     put_json(out, "outputs", record->outputs, "{}");
     put_json(out, "warnings", record->warnings, "[]");
     put_json(out, "info", record->info, "{}");
@@ -90,10 +60,32 @@ void render_job_to(FILE *out, const struct job_record *record, const struct clus
     fputc('}', out);
 }
 
-char *render_job(const struct job_record *record, const struct cluster *cluster)
+/* An error's message, like a log or a warning, may quote the source or the data. */
+static char *error_without_message(const char *error)
+{
+    json_t *shown = json_loads(error, 0, NULL);
+    json_object_set_new(shown, "message", json_string("only the job's user and admins see why"));
+    return json_take_text(shown);
+}
+
+void render_job_to(FILE *out, const struct job_record *record, const struct service *service,
+                   enum role role)
+{
+    if (role != ROLE_VIEWER) {
+        put_job(out, record, service);
+        return;
+    }
+    struct job_record shown = *record;
+    shown.outputs = shown.info = shown.log = shown.warnings = NULL;
+    shown.error = record->error ? error_without_message(record->error) : NULL;
+    put_job(out, &shown, service);
+    free(shown.error);
+}
+
+char *render_job(const struct job_record *record, const struct service *service, enum role role)
 {
     struct text text;
-    render_job_to(text_open(&text), record, cluster);
+    render_job_to(text_open(&text), record, service, role);
     return text_take(&text);
 }
 
@@ -137,6 +129,7 @@ void render_data_to(FILE *out, const struct data_row *row)
     fprintf(out, ",\"bytes\":%" PRIu64,
             row->is_graph ? graph_label_offsets(&row->facts).end : shape_bytes(&row->shape));
     put_time(out, "created_at", row->created_us);
+    json_print_lossy_string(out, ",\"user\":", row->owner);
     put_word(out, "job", row->job_id);
     put_json(out, "warnings", row->warnings, "[]");
     fputc('}', out);

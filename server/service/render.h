@@ -4,12 +4,13 @@
 
 #include <stdio.h>
 
-#include "server/core/cluster.h"
+#include "server/service/service.h"
 #include "server/store/data_table.h"
 
-/* `cluster` explains why a queued job waits. The caller frees the text. */
-char *render_job(const struct job_record *record, const struct cluster *cluster);
-void render_job_to(FILE *out, const struct job_record *record, const struct cluster *cluster);
+/* As much as that role may see. The caller frees the text. */
+char *render_job(const struct job_record *record, const struct service *service, enum role role);
+void render_job_to(FILE *out, const struct job_record *record, const struct service *service,
+                   enum role role);
 
 /* A job's "outputs". */
 char *render_outputs(const struct data_rows *outputs);

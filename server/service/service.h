@@ -1,5 +1,5 @@
 /* The daemon's state, and what every request to it has in common. All of it belongs to the loop's
- * thread, except that any may read `folder` and `allowed_paths`. */
+ * thread, except that any may read `settings`, `folder` and `allowed_paths`. */
 #ifndef WARPQ_SERVER_SERVICE_SERVICE_H
 #define WARPQ_SERVER_SERVICE_SERVICE_H
 
@@ -7,12 +7,15 @@
 #include "server/formats/export.h"
 #include "server/link/link.h"
 #include "server/service/allowed_paths.h"
+#include "server/service/keyring.h"
 #include "server/service/lanes.h"
 #include "server/service/metrics.h"
+#include "server/service/settings.h"
 #include "server/store/store.h"
 
 struct service {
     uv_loop_t *loop;
+    struct settings settings;
     char *folder;
     char folder_mark[ID_SIZE];
     struct allowed_paths allowed_paths;
@@ -28,13 +31,22 @@ struct service {
     void *live_jobs;          /* A `tsearch` tree of the ids inside them. */
     struct listing *listings; /* That may wait. */
     struct metrics metrics;
+    void *users; /* See users.h. */
+    struct keyring keyring;
+    char first_token[SECRET_SIZE];
+    int64_t keep_for_us; /* After a job's end; 0 is for ever. */
 };
 
 /* Somebody who awaits an answer. They get exactly one, perhaps before their call returns. Until
  * then they keep themselves and every argument alive. */
 struct asker {
     struct service *service;
-    const char *owner;
+
+    /* These stay zero for a public route. */
+    struct user *user;
+    enum role role;
+    const char *owner; /* The user's name: whose the things that it makes are. */
+    const char *scope; /* Whose things it may reach, or NULL for everybody's. */
 
     /* With a failure, or else with text, which it takes over. */
     void (*answer)(struct asker *, const struct error *failure, char *text);

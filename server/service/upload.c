@@ -56,6 +56,8 @@ static enum status adopt(struct database *database, struct store_call *call, str
 static void adopted(struct store_call *call, const struct error *failure)
 {
     struct upload *upload = CONTAINER_OF(call, struct upload, call);
+    if (!failure)
+        text_copy(upload->file->row.owner, USER_NAME_SIZE, upload->asker->owner);
     char *text = failure ? NULL : render_data(&upload->file->row);
     if (!failure)
         upload->file->committed = true;

@@ -10,7 +10,7 @@
 
 #define SELECT_ROW(bytes)                                                                          \
     "SELECT seq, id, dtype, dims, created_us, (SELECT id FROM jobs WHERE seq = data.job), name, "  \
-    "warnings, " bytes ", facts, graph FROM data"
+    "warnings, " bytes ", facts, graph, owner FROM data"
 
 #define IS_COPY_THAT_LABELS_NOTHING                                                                \
     "+data.job IS NULL AND name IS NOT NULL AND NOT EXISTS (SELECT 1 FROM data AS output WHERE "   \
@@ -47,6 +47,7 @@ static enum status read_row(sqlite3_stmt *from, void *out, struct error *err)
     text_copy(row->name, sizeof row->name, sql_text(from, 6));
     row->warnings = sql_text_copy(from, 7);
     text_copy(row->graph_id, sizeof row->graph_id, sql_text(from, 10));
+    text_copy(row->owner, sizeof row->owner, sql_text(from, 11));
     row->is_graph = sqlite3_column_type(from, 9) != SQLITE_NULL;
     if (row->is_graph) {
         json_t *facts = json_loads(sql_text(from, 9), 0, NULL);
@@ -92,9 +93,10 @@ static enum status get_row(struct database *database, const char *owner, const c
                            bool even_deleted, struct data_row *row, struct error *err)
 {
     data_row_release(row);
-    TRY(sql_run(database, SELECT_ROW("bytes") " WHERE id = ? AND owner = ? AND (? OR NOT deleted)",
-                SQL_VALUES(SQL_STR(id), SQL_STR(owner), SQL_INT(even_deleted)), read_row, row,
-                err));
+    TRY(sql_run(
+        database,
+        SELECT_ROW("bytes") " WHERE id = ? AND owner = ifnull(?, owner) AND (? OR NOT deleted)",
+        SQL_VALUES(SQL_STR(id), SQL_STR(owner), SQL_INT(even_deleted)), read_row, row, err));
     return row->seq ? WQ_OK : FAIL(err, WQ_NOT_FOUND, "there is no data '%.64s'", id);
 }
 
@@ -115,8 +117,8 @@ enum status data_table_uploads(struct database *database, const char *owner, str
 {
     data_rows_release(rows);
     return sql_run(database,
-                   SELECT_ROW("NULL") " WHERE job IS NULL AND name IS NULL AND owner = ? AND seq < "
-                                      "? ORDER BY seq DESC LIMIT ?",
+                   SELECT_ROW("NULL") " WHERE job IS NULL AND name IS NULL AND owner = ifnull(?, "
+                                      "owner) AND seq < ? ORDER BY seq DESC LIMIT ?",
                    SQL_VALUES(SQL_STR(owner), SQL_INT(page.before_seq), SQL_INT(page.limit)),
                    append_row, rows, err);
 }

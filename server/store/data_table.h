@@ -1,7 +1,9 @@
-/* The catalogue of stored arrays and graphs. Somebody else's is WQ_NOT_FOUND. */
+/* The catalogue of stored arrays and graphs. Somebody else's is WQ_NOT_FOUND; an `owner` of NULL is
+ * anybody. */
 #ifndef WARPQ_SERVER_STORE_DATA_TABLE_H
 #define WARPQ_SERVER_STORE_DATA_TABLE_H
 
+#include "server/core/user.h"
 #include "server/store/job_table.h"
 
 /* The `name` of a row that has no job and is no upload: a file's copy, or a graph that has lost its
@@ -11,6 +13,7 @@
 struct data_row {
     int64_t seq;
     char id[ID_SIZE];
+    char owner[USER_NAME_SIZE]; /* Of a row that has been read. */
     struct shape shape;
     int64_t created_us;
     char job_id[ID_SIZE];        /* Empty for an upload. */

@@ -104,20 +104,3 @@ void database_close(struct database *database)
     free(database->prepared);
     free(database);
 }
-
-static enum status read_secret(sqlite3_stmt *row, void *secret, struct error *err)
-{
-    (void)err;
-    text_copy(secret, SECRET_SIZE, sql_text(row, 0));
-    return WQ_OK;
-}
-
-enum status database_secret(struct database *database, const char *name, char secret[SECRET_SIZE],
-                            struct error *err)
-{
-    secret_generate(secret);
-    TRY(sql_run(database, "INSERT OR IGNORE INTO secrets VALUES (?, ?)",
-                SQL_VALUES(SQL_STR(name), SQL_STR(secret)), NULL, NULL, err));
-    return sql_run(database, "SELECT value FROM secrets WHERE name = ?", SQL_VALUES(SQL_STR(name)),
-                   read_secret, secret, err);
-}

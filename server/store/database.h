@@ -4,7 +4,6 @@
 #define WARPQ_SERVER_STORE_DATABASE_H
 
 #include "proto/error.h"
-#include "proto/id.h"
 
 struct database;
 
@@ -28,9 +27,5 @@ void database_start_sync(struct database *database);
 
 /* Waits until every commit so far is on the disk. */
 enum status database_sync(struct database *database, struct error *err);
-
-/* The secret of that name, made on first use. */
-enum status database_secret(struct database *database, const char *name, char secret[SECRET_SIZE],
-                            struct error *err);
 
 #endif

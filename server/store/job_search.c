@@ -14,7 +14,7 @@ struct query {
 };
 
 /* Which index a search walks: a label's, by its place in the filter, or one of these. */
-enum { BY_STATE = -1, BY_OP = -2, BY_NOTHING = -3 };
+enum { BY_STATE = -1, BY_OP = -2, BY_OWNER = -3, BY_NOTHING = -4 };
 
 static void add_condition(struct query *query, const char *condition, const char *value)
 {
@@ -70,14 +70,15 @@ static enum status choose_index(struct database *database, const struct job_filt
 {
     int64_t fewest = INT64_MAX;
     *index = BY_NOTHING;
-    for (int by = BY_OP; by < (int)filter->label_count; by++) {
-        struct job_filter alone = {.state = by == BY_STATE ? filter->state : NULL,
+    for (int by = BY_OWNER; by < (int)filter->label_count; by++) {
+        struct job_filter alone = {.owner = by == BY_OWNER ? filter->owner : NULL,
+                                   .state = by == BY_STATE ? filter->state : NULL,
                                    .op = by == BY_OP ? filter->op : NULL,
                                    .label_count = by >= 0};
         int64_t counts[JOB_STATE_COUNT];
         if (by >= 0)
             alone.labels[0] = filter->labels[by];
-        else if (!alone.state && !alone.op)
+        else if (!alone.owner && !alone.state && !alone.op)
             continue;
         TRY(read_counts(database, &alone, counts, err));
         if (total_of(counts) < fewest) {
@@ -94,6 +95,7 @@ static void search_open(struct query *query, const char *columns, const struct j
     const char *from = index >= 0 ? "labels INDEXED BY labels_by_value CROSS JOIN jobs ON seq = job"
                        : index == BY_STATE ? "jobs INDEXED BY jobs_by_state"
                        : index == BY_OP    ? "jobs INDEXED BY jobs_by_op"
+                       : index == BY_OWNER ? "jobs INDEXED BY jobs_by_owner"
                                            : "jobs";
     *query = (struct query){0};
     fprintf(text_open(&query->sql), "SELECT %s FROM %s WHERE true", columns, from);

@@ -127,7 +127,8 @@ enum status job_table_get(struct database *database, const char *owner, const ch
                           struct job_record *record, struct error *err)
 {
     record_release(record);
-    TRY(sql_run(database, "SELECT " JOB_COLUMNS " FROM jobs WHERE id = ? AND owner = ?",
+    TRY(sql_run(database,
+                "SELECT " JOB_COLUMNS " FROM jobs WHERE id = ? AND owner = ifnull(?, owner)",
                 SQL_VALUES(SQL_STR(id), SQL_STR(owner)), job_rows_read, record, err));
     return record->seq ? WQ_OK : refuse_id(id, err);
 }
@@ -199,7 +200,7 @@ enum status job_table_offer(struct database *database, const char *owner, const 
     *offer = (struct job_offer){.state = JOB_STATE_COUNT};
     TRY(sql_run(database,
                 "SELECT state, iif(state = 'succeeded', outputs, (SELECT outputs FROM requests "
-                "WHERE job = seq)) FROM jobs WHERE id = ? AND owner = ?",
+                "WHERE job = seq)) FROM jobs WHERE id = ? AND owner = ifnull(?, owner)",
                 SQL_VALUES(SQL_STR(id), SQL_STR(owner)), read_offer, offer, err));
     return offer->state != JOB_STATE_COUNT ? WQ_OK : refuse_id(id, err);
 }

@@ -1,4 +1,4 @@
-/* Jobs in the database. Somebody else's job is WQ_NOT_FOUND. */
+/* Jobs in the database. Somebody else's job is WQ_NOT_FOUND; an `owner` of NULL is anybody. */
 #ifndef WARPQ_SERVER_STORE_JOB_TABLE_H
 #define WARPQ_SERVER_STORE_JOB_TABLE_H
 

@@ -99,7 +99,21 @@ static const char version_5[] =
     "ALTER TABLE data ADD COLUMN deleted INTEGER NOT NULL DEFAULT 0;"
     "CREATE INDEX data_by_graph ON data (graph) WHERE graph IS NOT NULL;";
 
-const char *const schema_steps[] = {version_1, version_2, version_3, version_4, version_5, NULL};
+static const char version_6[] =
+    /* `digest` is the token's SHA-256. The first token leaves `secrets` at the next start. */
+    "CREATE TABLE tokens ("
+    "  id TEXT PRIMARY KEY, digest BLOB NOT NULL, user TEXT NOT NULL, role TEXT NOT NULL,"
+    "  created_us INTEGER NOT NULL) WITHOUT ROWID;"
+
+    /* A quota of -1 is the daemon's. `run_s` is what was used on the day `run_day` since 1970. */
+    "CREATE TABLE users ("
+    "  name TEXT PRIMARY KEY, quota_jobs INTEGER NOT NULL, quota_bytes INTEGER NOT NULL,"
+    "  quota_run_s REAL NOT NULL, run_day INTEGER NOT NULL, run_s REAL NOT NULL) WITHOUT ROWID;"
+
+    "CREATE INDEX jobs_by_owner ON jobs (owner, seq);";
+
+const char *const schema_steps[] = {version_1, version_2, version_3, version_4,
+                                    version_5, version_6, NULL};
 
 static enum status apply_steps(struct database *database, const char *const *steps, int64_t from,
                                struct error *err)

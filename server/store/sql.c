@@ -37,6 +37,8 @@ static int bind(sqlite3_stmt *statement, int index, const struct sql_value *valu
 {
     if (value->type == SQL_INTEGER)
         return sqlite3_bind_int64(statement, index, value->number);
+    if (value->type == SQL_DOUBLE)
+        return sqlite3_bind_double(statement, index, *(const double *)value->bytes);
     if (value->type == SQL_TEXT)
         return sqlite3_bind_text(statement, index, value->bytes, -1, SQLITE_STATIC);
     return sqlite3_bind_blob64(statement, index, value->bytes, (sqlite3_uint64)value->number,

@@ -22,12 +22,13 @@ struct database {
 
 /* Text or a blob that is NULL binds as NULL. */
 struct sql_value {
-    enum { SQL_END, SQL_INTEGER, SQL_TEXT, SQL_BLOB } type;
+    enum { SQL_END, SQL_INTEGER, SQL_DOUBLE, SQL_TEXT, SQL_BLOB } type;
     int64_t number; /* The integer, or the blob's size. */
     const void *bytes;
 };
 
 #define SQL_INT(value) ((struct sql_value){SQL_INTEGER, (int64_t)(value), NULL})
+#define SQL_REAL(value) ((struct sql_value){SQL_DOUBLE, 0, &(double){value}})
 #define SQL_STR(text) ((struct sql_value){SQL_TEXT, 0, text})
 #define SQL_BYTES(bytes, size) ((struct sql_value){SQL_BLOB, (int64_t)(size), bytes})
 #define SQL_VALUES(...) ((const struct sql_value[]){__VA_ARGS__, {SQL_END, 0, NULL}})

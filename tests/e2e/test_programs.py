@@ -66,7 +66,7 @@ def test_a_folder_from_a_later_release_is_refused_untouched(tmp_path):
         (["warpqd", "--listen", "7700"], "'7700' is not an address"),
         (["warpq-worker", "--device-memory", "lots"], "'lots' is not a size"),
         (["warpq-worker", "--backend", "cude"], "did you mean 'cuda'"),
-        (["warpq-worker", "--idle-exit", "10m"], "'10m' is not a number of seconds"),
+        (["warpq-worker", "--idle-exit", "10y"], "'10y' is not a number of seconds"),
         (["warpq-worker", "--frozen-after", "1"], "'1' is not a number of seconds from 2"),
         (["warpq", "up", "--ranks", "0"], "'0' is not a whole number"),
         (["warpq", "upp"], "did you mean 'up'"),
