@@ -9,7 +9,7 @@
 #include "proto/base.h"
 #include "proto/names.h"
 
-enum { MAX_FLAGS = 32, MAX_COUNT = 4096, MAX_SECONDS = 3650 * 86400, FIRST_FLAG = 256 };
+enum { MAX_FLAGS = 64, MAX_COUNT = 4096, MAX_SECONDS = 3650 * 86400, FIRST_FLAG = 256 };
 
 #define MAX_NUMBER 1000000000000
 

@@ -6,6 +6,7 @@
 #include "server/http/query.h"
 #include "server/http/reply.h"
 #include "server/http/run.h"
+#include "server/service/accounts.h"
 #include "server/service/cancel_all.h"
 #include "server/service/data.h"
 #include "server/service/form.h"
@@ -83,8 +84,8 @@ static enum status cancel_jobs(struct request *request, struct error *err)
 {
     struct job_filter filter;
     TRY(query_job_filter(request, &filter, err));
-    if (filter.label_count == 0)
-        return FAIL(err, WQ_INVALID, "say which jobs to cancel, with label=KEY=VALUE");
+    if (filter.label_count == 0 && !query_text(request, "user"))
+        return FAIL(err, WQ_INVALID, "say which jobs to cancel, with label=KEY=VALUE or user=NAME");
     cancel_all(&request->asker, filter);
     return WQ_OK;
 }
@@ -122,6 +123,7 @@ static enum status get_uploads(struct request *request, struct error *err)
 {
     struct page page;
     TRY(query_page(request, &page, err));
+    TRY(query_owner(request, &request->asker.scope, err));
     data_list(&request->asker, page);
     return WQ_OK;
 }
@@ -169,6 +171,19 @@ static enum status get_tokens(struct request *request, struct error *err)
     return WQ_OK;
 }
 
+static enum status get_users(struct request *request, struct error *err)
+{
+    (void)err;
+    reply_text(request, accounts_describe(&request->asker));
+    return WQ_OK;
+}
+
+static enum status put_quota(struct request *request, struct error *err)
+{
+    return accounts_set_quota(&request->asker, request->words[0], request->body.bytes,
+                              request->body.length, err);
+}
+
 static enum status get_health(struct request *request, struct error *err)
 {
     (void)err;
@@ -209,7 +224,7 @@ static const struct route routes[] = {
     {"PUT", "/v1/data", UPLOAD},
     /* To a URL that ends in a slash, curl -T adds the file's name. */
     {"PUT", "/v1/data/*", UPLOAD},
-    {"GET", "/v1/data", get_uploads, .query = {"limit", "after"}},
+    {"GET", "/v1/data", get_uploads, .query = {"user", "limit", "after"}},
     {"GET", "/v1/data/*", by_id, .serve_id = data_describe},
     {"DELETE", "/v1/data/*", by_id, .serve_id = data_delete},
     {"GET", "/v1/data/*/content", get_content, .query = {"format", "top"}},
@@ -222,6 +237,8 @@ static const struct route routes[] = {
      .body = BODY_FIELDS},
     {"GET", "/v1/tokens", get_tokens, .access = ACCESS_ADMINS},
     {"DELETE", "/v1/tokens/*", by_id, .serve_id = tokens_revoke, .access = ACCESS_ADMINS},
+    {"GET", "/v1/users", get_users, .access = ACCESS_VIEWERS},
+    {"PUT", "/v1/users/*/quota", put_quota, .access = ACCESS_ADMINS, .body = BODY_FIELDS},
     {"GET", "/healthz", get_health, .access = ACCESS_PUBLIC},
     {"GET", "/readyz", get_readiness, .access = ACCESS_PUBLIC},
     {"GET", "/metrics", get_metrics, .access = ACCESS_PUBLIC,

@@ -6,6 +6,7 @@
 #include "kernels/ops.h"
 #include "proto/base.h"
 #include "proto/json.h"
+#include "server/service/admission.h"
 #include "server/service/references.h"
 
 /* Before the plan, which ends at bad content and would then hide a later path's refusal. */
@@ -19,12 +20,8 @@ static enum status examine_input(struct draft *draft, struct drafting *drafting,
         TRY(reference_from_path(input, &reference, err));
     if (reference.kind == REFERENCE_DATA)
         return WQ_OK;
-    if (!reference.edges && drafting->asker->role != ROLE_ADMIN &&
-        !drafting->asker->service->settings.users_read_paths)
-        return error_under(FAIL(err, WQ_FORBIDDEN,
-                                "only admins' jobs read paths, as the daemon was started without "
-                                "--users-read-paths; upload the file to /v1/data"),
-                           err, "path");
+    if (!reference.edges)
+        TRY(error_under(admission_check_paths(drafting->asker, err), err, "path"));
     enum reach reach = reference.edges ? REACH_EDGES : REACH_PATHS;
     if (reach > drafting->reach) {
         drafting->wanted_reach = reach;
@@ -97,13 +94,14 @@ static enum status plan(struct draft *draft, const struct drafting *drafting,
     draft->job =
         job_new(service, drafting->asker->user, &record, draft->text.bytes, draft->text.size, spec);
     draft->promise = references_promise(&spec->plan);
-    return WQ_OK;
+    return admission_check_memory(drafting->asker, err);
 }
 
 enum status draft_prepare(struct draft *draft, struct drafting *drafting, json_t *request,
                           struct error *err)
 {
     const json_t *steps = json_member(request, "steps");
+    TRY(admission_check_timeout(drafting->asker, request, err));
     if (drafting->attachments.count > 0)
         draft->files = json_pack("{s:O}", ATTACHMENTS_KEY, drafting->attachments.note);
     TRY(examine_inputs(draft, drafting, request, err));

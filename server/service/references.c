@@ -1,5 +1,6 @@
 #include "server/service/references.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -190,6 +191,7 @@ enum status references_plan(struct references *references, json_t *request, stru
                                   .find_vertex = find_vertex,
                                   .context = &search};
     TRY(spec_from_json(request, &catalogue, spec, err));
+    spec->timeout_s = fmin(spec->timeout_s, references->service->settings.max_timeout_s);
     if (search.dead_parent.status != WQ_OK)
         *err = search.dead_parent;
     return search.dead_parent.status;

@@ -30,6 +30,8 @@ struct service {
     int64_t last_job_seq;     /* Jobs go to the store in the order of their numbers. */
     void *live_jobs;          /* A `tsearch` tree of the ids inside them. */
     struct listing *listings; /* That may wait. */
+    struct retention *retention;
+    struct backup *backup;
     struct metrics metrics;
     void *users; /* See users.h. */
     struct keyring keyring;

@@ -5,6 +5,7 @@
 
 #include "proto/base.h"
 #include "proto/clock.h"
+#include "server/service/admission.h"
 #include "server/service/dependants.h"
 #include "server/service/dispatch.h"
 #include "server/service/draft.h"
@@ -26,6 +27,7 @@ struct submission {
 
     struct draft *drafts;
     size_t count;
+    int64_t reserved;        /* Of the user's `live_jobs`, while the store has it. */
     struct error unreadable; /* The body is. */
     struct error refusal;    /* Of the first job that is wrong. A repeat is not refused for it. */
     struct job_records earlier; /* If it is a repeat. */
@@ -195,6 +197,7 @@ static void submission_stored(struct store_call *call, const struct error *failu
 {
     struct submission *submission = CONTAINER_OF(call, struct submission, call);
     struct service *service = submission->drafting.asker->service;
+    submission->drafting.asker->user->live_jobs -= submission->reserved;
     if (failure && submission->party)
         party_disband(submission->party, true);
     if (failure) {
@@ -233,6 +236,9 @@ static void store(struct submission *submission)
     bool early = may_start_early(submission);
     if (early)
         draft_copy_record(submission->drafts);
+    submission->reserved =
+        early || submission->refusal.status != WQ_OK ? 0 : (int64_t)submission->count;
+    submission->drafting.asker->user->live_jobs += submission->reserved;
     store_submit(&service->store, &submission->call);
     if (early)
         start_jobs(submission);
@@ -240,6 +246,8 @@ static void store(struct submission *submission)
 
 static void body_read(struct submission *submission)
 {
+    if (submission->refusal.status == WQ_OK)
+        admission_check_quota(submission->drafting.asker, submission->count, &submission->refusal);
     if (submission->unreadable.status != WQ_OK)
         refuse(submission, &submission->unreadable);
     else if (submission->drafting.terms.key || submission->refusal.status == WQ_OK)

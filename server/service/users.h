@@ -16,7 +16,13 @@ struct user {
 
     int64_t live_jobs;                /* With those on their way to the store. */
     atomic_uint_fast64_t queue_bytes; /* The memory that those take. */
-    int64_t stored_bytes;
+    uint64_t stored_bytes;
+    uint64_t promised_bytes; /* The outputs of live jobs. */
+    uint64_t arriving_bytes; /* Files on their way in. */
+    struct holdings {
+        unsigned requests, waits;
+        uint64_t bytes;
+    } held;          /* By requests under way. */
     int64_t run_day; /* Since 1970, in UTC. */
     double run_s;    /* Of GPUs, on that day. */
     struct share share;

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sqlite3
 from pathlib import Path
 
 import pytest
@@ -143,15 +142,6 @@ def test_a_guest_starts_when_needed_holds_no_token_and_serves_one_owner(daemon):
     assert daemon.workers()[0]["guest_pid"] == guest
     assert daemon.token.encode() not in Path(f"/proc/{guest}/environ").read_bytes()
 
-    # The API has one user, so the next job changes hands in the database.
-    daemon.submit({**compile_only(SCALE), "backend": "cuda"})
-    daemon.kill_daemon()
-    with sqlite3.connect(daemon.state / "warpq.db") as database:
-        database.execute("UPDATE jobs SET owner = 'other' WHERE state = 'queued'")
-        database.execute(
-            """UPDATE requests SET body = replace(body, '"backend": "cuda"', '"backend": "cpu"')"""
-        )
-    database.close()
-    daemon.start_daemon()
-    until(lambda: any(w["guest_pid"] not in (None, guest) for w in daemon.workers()), "a new guest")
+    daemon.user("ann").run(compile_only(SCALE))
+    assert daemon.workers()[0]["guest_pid"] not in (None, guest)
     assert not is_alive(guest)
