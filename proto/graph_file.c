@@ -4,15 +4,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "proto/base.h"
 #include "proto/file.h"
 #include "proto/json.h"
 
 /* The facts follow as JSON, and then NULs. */
-#define MAGIC "\x93warpq graph, version "
-#define FIRST_LINE MAGIC "1\n"
+#define FIRST_LINE "\x93warpq graph, version 1\n"
 
 enum { HEADER_BYTES = 512 };
 
@@ -53,27 +51,6 @@ enum status graph_facts_write(int fd, const struct graph_facts *facts, struct er
     snprintf(header, sizeof header, FIRST_LINE "%s\n", text);
     free(text);
     return file_write_at(fd, header, sizeof header, 0, err);
-}
-
-enum status graph_facts_read(int fd, struct graph_facts *facts, struct error *err)
-{
-    char header[HEADER_BYTES + 1] = "";
-    struct stat file;
-    TRY(file_read_at(fd, header, HEADER_BYTES, 0, err));
-    if (strncmp(header, FIRST_LINE, strlen(FIRST_LINE)) != 0)
-        return FAIL(err, WQ_BAD_INPUT, "the file is no stored graph%s",
-                    strncmp(header, MAGIC, strlen(MAGIC)) == 0 ? " of version 1" : "");
-    json_t *json = json_loads(header + strlen(FIRST_LINE), 0, NULL);
-    enum status status = graph_facts_from_json(json, facts, err);
-    json_decref(json);
-    TRY(status);
-    if (fstat(fd, &file) != 0)
-        return FAIL_ERRNO(err, "examine a graph's file");
-    uint64_t bytes = graph_label_offsets(facts).end;
-    if ((uint64_t)file.st_size != bytes)
-        return FAIL(err, WQ_BAD_INPUT, "a stored graph's file has %" PRIu64 " bytes, not %" PRIu64,
-                    (uint64_t)file.st_size, bytes);
-    return WQ_OK;
 }
 
 struct graph_label_offsets graph_label_offsets(const struct graph_facts *facts)

@@ -19,10 +19,9 @@
 json_t *graph_facts_to_json(const struct graph_facts *facts);
 enum status graph_facts_from_json(const json_t *json, struct graph_facts *facts, struct error *err);
 
+/* For whoever finds the file. Our programs take the facts from the database, whose version stands
+ * for that of the whole folder. */
 enum status graph_facts_write(int fd, const struct graph_facts *facts, struct error *err);
-
-/* A file of another kind, version or size is WQ_BAD_INPUT. */
-enum status graph_facts_read(int fd, struct graph_facts *facts, struct error *err);
 
 struct graph_label_offsets {
     uint64_t keys, name_starts, names;

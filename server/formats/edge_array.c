@@ -7,8 +7,9 @@
 #include "proto/file.h"
 #include "server/formats/edge_list.h"
 #include "server/formats/graph_store.h"
+#include "server/formats/tuned.h"
 
-enum { PIECE_ROWS = 1 << 14 };
+#define PIECE_ROWS TUNED(1 << 14, 3)
 
 /* False unless it is a whole number that int64 or the array's own type holds. */
 static bool read_end(enum dtype_kind kind, union scalar value, struct edge_notes *notes,
@@ -73,6 +74,8 @@ enum status edge_array_read(struct reading *reading, int fd, const struct npy_la
     struct edges edges = {.weighted = shape->dims[1] == 3,
                           .way_back =
                               import_is_undirected(reading->options) ? BACK_SAME : BACK_NONE};
+    TRY(graph_store_check(
+        reading, (struct graph_facts){.edges = shape->dims[0], .weighted = edges.weighted}, err));
     char *piece = alloc_zeroed(PIECE_ROWS, 3 * sizeof(double));
     enum status status = read_rows(&edges, fd, layout, piece, err);
     if (status == WQ_OK)

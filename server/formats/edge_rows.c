@@ -8,8 +8,9 @@
 
 #include "proto/base.h"
 #include "server/formats/parallel.h"
+#include "server/formats/tuned.h"
 
-#define STRETCH_BYTES KIB(64)
+#define STRETCH_BYTES TUNED(KIB(64), 32)
 #define MAX_BATCH_BYTES MIB(32)
 
 struct part {

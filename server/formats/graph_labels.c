@@ -8,9 +8,11 @@
 #include "proto/graph_file.h"
 #include "server/formats/parallel.h"
 #include "server/formats/radix.h"
+#include "server/formats/tuned.h"
 
 /* The bitmap takes at most 2 bytes an edge. */
-enum { NUMBERS_PER_EDGE = 8, ROUND_EDGES = 1 << 20, LOOK_AHEAD = 16 };
+enum { NUMBERS_PER_EDGE = 8, LOOK_AHEAD = 16 };
+#define ROUND_EDGES TUNED(1 << 20, 40)
 
 struct marks {
     _Atomic uint64_t bits;

@@ -327,7 +327,21 @@ static enum status write_by_target(struct builder *builder, struct error *err)
     return write_part(builder, GRAPH_WEIGHTLESS, builder->weightless.at, err);
 }
 
-static enum status build(struct builder *builder, json_t *warnings, struct error *err)
+enum status graph_store_check(const struct reading *reading, struct graph_facts facts,
+                              struct error *err)
+{
+    uint64_t limit = reading->options->max_bytes;
+    facts.entries = max_u64(facts.entries, max_u64(facts.edges, facts.vertices));
+    uint64_t bytes = graph_label_offsets(&facts).end;
+    if (limit && bytes > limit)
+        return FAIL(err, WQ_TOO_LARGE,
+                    "the graph takes %" PRIu64
+                    " bytes or more, and a converted file may take at most %" PRIu64,
+                    bytes, limit);
+    return WQ_OK;
+}
+
+static enum status build(struct builder *builder, struct reading *reading, struct error *err)
 {
     struct edges *edges = builder->edges;
     struct graph_facts *facts = builder->facts;
@@ -335,6 +349,7 @@ static enum status build(struct builder *builder, json_t *warnings, struct error
     if (edges->way_back != BACK_NONE)
         TRY(add_ways_back(builder, err));
     facts->edges = edges->count;
+    TRY(graph_store_check(reading, *facts, err));
     TRY(make_room(builder, err));
 
     find_degrees(builder);
@@ -342,10 +357,11 @@ static enum status build(struct builder *builder, json_t *warnings, struct error
     TRY(write_part(builder, GRAPH_PLACES, builder->of_vertex.at, err));
     parallel_run(edges->count, pair_places, builder);
 
-    TRY(write_by_source(builder, warnings, err));
+    TRY(write_by_source(builder, reading->warnings, err));
     if (facts->weighted)
         TRY(share_weights(builder, err));
     TRY(write_by_target(builder, err));
+    TRY(graph_store_check(reading, *facts, err)); /* Now with all its entries. */
     TRY(graph_labels_write(&builder->labels, builder->fd, facts, err));
     return graph_facts_write(builder->fd, facts, err);
 }
@@ -355,7 +371,7 @@ enum status graph_store(struct edges *edges, struct reading *reading, struct err
     struct builder builder = {.edges = edges, .facts = &reading->graph, .fd = reading->sink.fd};
     reading->graph = (struct graph_facts){.weighted = edges->weighted};
     memcpy(reading->graph.flaw_lines, edges->notes.flaw_lines, sizeof edges->notes.flaw_lines);
-    enum status status = build(&builder, reading->warnings, err);
+    enum status status = build(&builder, reading, err);
     graph_labels_release(&builder.labels, &edges->budget);
     bulk_release(&builder.spare_weights, &edges->budget);
     bulk_release(&builder.starts, &edges->budget);

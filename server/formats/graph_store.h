@@ -9,4 +9,8 @@
  * some unless vertices are declared, are then only fit to be released. */
 enum status graph_store(struct edges *edges, struct reading *reading, struct error *err);
 
+/* Refuses a graph whose file would be over the caller's limit, by the facts that are known yet. */
+enum status graph_store_check(const struct reading *reading, struct graph_facts facts,
+                              struct error *err);
+
 #endif

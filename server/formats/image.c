@@ -11,7 +11,7 @@ enum status image_promise(struct sink *sink, uint64_t height, uint64_t width, ui
         return FAIL(err, WQ_TOO_LARGE, "the image is %" PRIu64 " pixels wide; at most %d are read",
                     width, IMAGE_MAX_WIDTH);
     sink->shape = (struct shape){dtype, channels > 1 ? 3 : 2, {height, width, channels}};
-    return sink_check(&sink->shape, err);
+    return sink_check(sink, &sink->shape, err);
 }
 
 void image_note_white(struct reading *reading, uint64_t white)

@@ -4,9 +4,10 @@
 
 #include "proto/base.h"
 #include "server/formats/reader.h"
+#include "server/formats/tuned.h"
 
 /* A reader holds a band of whole rows, of about this size or one row. */
-#define IMAGE_BAND_BYTES MIB(1)
+#define IMAGE_BAND_BYTES TUNED(MIB(1), 16)
 #define IMAGE_MAX_WIDTH 1000000
 
 /* Sets the sink's shape to what a header promises, or refuses it. One channel makes a matrix. */

@@ -13,11 +13,12 @@
 #include <libexif/exif-data.h>
 
 #include "server/formats/image.h"
+#include "server/formats/tuned.h"
 #include "server/formats/upright.h"
 #include "server/formats/warnings.h"
 
 /* A sideways image costs a write for each column of each band, so its bands are tall. */
-#define SIDEWAYS_BAND_BYTES MIB(32)
+#define SIDEWAYS_BAND_BYTES TUNED(MIB(32), 64)
 
 /* A file with several scans, such as a progressive one, is in memory whole until the last. */
 #define MAX_COEFFICIENT_BYTES MIB(1024)

@@ -13,9 +13,10 @@
 #include "server/formats/npy_read.h"
 #include "server/formats/reorder.h"
 #include "server/formats/retype.h"
+#include "server/formats/tuned.h"
 
 /* A square box then has runs of a thousand elements, and the two buffers take at most 16 MiB. */
-#define BOX_ELEMENTS MIB(1)
+#define BOX_ELEMENTS TUNED(MIB(1), 12)
 
 static const struct format listed_edges = {"a list of edges", edge_list_read};
 
@@ -79,7 +80,7 @@ static enum status retype(struct importer *importer, int to, struct error *err)
 {
     struct shape shape = importer->layout.shape;
     shape.dtype = importer->reading.options->dtype;
-    TRY(sink_check(&shape, err));
+    TRY(sink_check(&importer->reading.sink, &shape, err));
     struct npy_layout layout = stored_layout(shape);
     TRY(retype_elements(importer->fd, &importer->layout, to, &layout, importer->import->warnings,
                         err));
@@ -109,13 +110,17 @@ static enum status check_options(const struct import_options *options, const str
 static enum status find_elements(struct importer *importer, struct error *err)
 {
     struct reading *reading = &importer->reading;
-    TRY(source_open(&reading->source, importer->fd, err));
-    if (reading->options->listed_width > 0) {
+    const struct import_options *options = reading->options;
+    reading->sink.max_bytes = options->max_bytes ? options->max_bytes : SINK_MAX_BYTES;
+    TRY(source_open(&reading->source, importer->fd,
+                    options->max_unpacked_bytes ? options->max_unpacked_bytes : SOURCE_MAX_BYTES,
+                    err));
+    if (options->listed_width > 0) {
         importer->format = &listed_edges;
         return run_pass(importer, decode, err);
     }
     TRY(format_detect(&reading->source, &importer->format, err));
-    TRY(check_options(reading->options, importer->format, err));
+    TRY(check_options(options, importer->format, err));
     if (importer->format->read != npy_read || source_is_packed(&reading->source))
         return run_pass(importer, decode, err);
     TRY(npy_examine(importer->fd, importer->size, &importer->layout, &importer->import->header_hash,

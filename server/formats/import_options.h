@@ -16,7 +16,12 @@ struct import_options {
     bool has_directed;
     bool directed;
 
-    /* Not the user's. If set, the text was written from a job's edges: that many cells a line, with
+    /* The rest is not the user's. A file that passes either of these is WQ_TOO_LARGE, and 0 stands
+     * for SINK_MAX_BYTES and SOURCE_MAX_BYTES. A .npy that needs no conversion meets neither. */
+    uint64_t max_bytes;          /* Of the array or graph that it becomes. */
+    uint64_t max_unpacked_bytes; /* Of a gzip file's content. */
+
+    /* If set, the text was written from a job's edges: that many cells a line, with
      * tabs between them. Nothing about it is then guessed. */
     size_t listed_width;
 };

@@ -2,12 +2,15 @@
 #include "server/formats/label_set.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "proto/base.h"
 #include "server/formats/parallel.h"
 #include "server/formats/radix.h"
+#include "server/formats/tuned.h"
 
-enum { HANDLE_BITS = 40, LEAST_SLOT_BITS = 10 };
+enum { HANDLE_BITS = 40 };
+#define LEAST_SLOT_BITS TUNED(10, 2)
 #define HANDLE_MASK (((uint64_t)1 << HANDLE_BITS) - 1)
 
 static uint64_t words_for(size_t length)
@@ -20,10 +23,31 @@ uint64_t label_after(const struct label_set *set, uint64_t handle)
     return handle + words_for(label_at(set, handle)->length);
 }
 
-/* The hash's last bytes barely reach its top bits without the product. */
+static uint64_t fold_product(uint64_t a, uint64_t b)
+{
+    __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Its keys are random. With a hash that anybody can compute, a file could hold labels that all want
+ * the same few slots, and would take a time that goes with the square of their number. */
+static uint64_t hash_label(const struct label_set *set, const void *label, size_t length)
+{
+    const unsigned char *text = label;
+    uint64_t hash = set->keys[0] * (length + 1);
+    uint64_t word = 0;
+    for (; length >= sizeof word; text += sizeof word, length -= sizeof word) {
+        memcpy(&word, text, sizeof word);
+        hash = fold_product(hash ^ word, set->keys[1]);
+    }
+    for (word = 0; length > 0;)
+        word = word << 8 | text[--length];
+    return fold_product(fold_product(hash ^ word, set->keys[1]), set->keys[0]);
+}
+
 static uint64_t first_slot(const struct label_set *set, uint64_t hash)
 {
-    return hash * 0x9e3779b97f4a7c15 >> (64 - set->slot_bits);
+    return hash >> (64 - set->slot_bits);
 }
 
 static uint64_t next_slot(const struct label_set *set, uint64_t at)
@@ -45,14 +69,14 @@ static uint64_t copy_label(struct label_set *set, const void *text, size_t lengt
 void label_set_foresee(const struct label_set *set, const void *text, size_t length, bool has_slot)
 {
     _Atomic uint64_t *slot = set->slots.at;
-    slot += first_slot(set, hash_bytes(text, length));
+    slot += first_slot(set, hash_label(set, text, length));
     __builtin_prefetch(has_slot ? (void *)label_at(set, *slot & HANDLE_MASK) : (void *)slot);
 }
 
 uint64_t label_set_add(struct label_set *set, const void *text, size_t length)
 {
     _Atomic uint64_t *slots = set->slots.at;
-    uint64_t hash = hash_bytes(text, length);
+    uint64_t hash = hash_label(set, text, length);
     uint64_t tag = hash << HANDLE_BITS;
     uint64_t own = 0;
     for (uint64_t at = first_slot(set, hash);; at = next_slot(set, at)) {
@@ -84,7 +108,7 @@ static void move_slots(void *context, struct slice slice)
         if (slot == 0)
             continue;
         const struct label *label = label_at(set, (slot & HANDLE_MASK) - 1);
-        uint64_t at = first_slot(set, hash_bytes(label->text, label->length));
+        uint64_t at = first_slot(set, hash_label(set, label->text, label->length));
         while (!atomic_compare_exchange_strong(&slots[at], &(uint64_t){0}, slot))
             at = next_slot(set, at);
     }
@@ -93,6 +117,8 @@ static void move_slots(void *context, struct slice slice)
 enum status label_set_reserve(struct label_set *set, uint64_t count, uint64_t bytes,
                               struct budget *budget, struct error *err)
 {
+    if (!set->slots.at && getentropy(set->keys, sizeof set->keys) != 0)
+        return FAIL_ERRNO(err, "draw the keys of a hash");
     uint64_t words = set->end + count * (words_for(0) + 1);
     TRY(bulk_reserve(&set->labels, words * sizeof(uint64_t) + bytes, budget, err));
     int bits = bit_length((set->count + count) * 4 / 3 | 1U << (LEAST_SLOT_BITS - 1));

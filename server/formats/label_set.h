@@ -20,6 +20,7 @@ struct label {
 struct label_set {
     struct bulk slots, labels;
     int slot_bits;
+    uint64_t keys[2]; /* Of the hash. */
     char gap[64]; /* Each search reads what is above, and each new label changes what is below. */
     _Atomic uint64_t count;
     _Atomic uint64_t end; /* The handles run from 0 up to it. */

@@ -13,8 +13,11 @@
 #include "server/formats/matrix_sparse.h"
 #include "server/formats/numeral_sink.h"
 #include "server/formats/text_cells.h"
+#include "server/formats/tuned.h"
 
-enum { BANNER_LINES = 16, TILE = 512 };
+#define TILE TUNED(512, 3)
+
+enum { BANNER_LINES = 16 };
 enum symmetry { GENERAL, SYMMETRIC, SKEW, HERMITIAN };
 
 struct matrix {
@@ -114,7 +117,7 @@ static enum status read_size(struct matrix *matrix, struct sink *sink, struct er
     uint64_t n = matrix->rows;
     sink->shape = (struct shape){matrix->out.dtype, 2, {n, matrix->columns}};
     sink->fortran_order = matrix->symmetry == GENERAL;
-    TRY(sink_check(&sink->shape, err));
+    TRY(sink_check(sink, &sink->shape, err));
     if (matrix->symmetry != GENERAL && n != matrix->columns)
         return FAIL(err, WQ_INVALID, "a symmetric matrix is square, and line %" PRIu64 " gives %s",
                     matrix->lines->number, shape_format(&sink->shape).text);

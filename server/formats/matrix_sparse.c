@@ -5,6 +5,27 @@
 #include "server/formats/edge_rows.h"
 #include "server/formats/graph_store.h"
 
+/* A vertex that no entry names costs the file nothing, and the daemon 32 bytes of memory and disk.
+ */
+enum { MAX_BARE_VERTICES = 1 << 24 };
+
+static enum status check_size(const struct reading *reading, const struct edges *edges,
+                              uint64_t entries, struct error *err)
+{
+    TRY(edges_check(edges, entries, err));
+    if (edges->vertices > 2 * entries + MAX_BARE_VERTICES)
+        return FAIL(err, WQ_TOO_LARGE,
+                    "the matrix has %" PRIu64 " rows and %" PRIu64
+                    " entries, and at most %d vertices may be without an edge; list the edges "
+                    "alone, and upload them with as=graph",
+                    edges->vertices, entries, MAX_BARE_VERTICES);
+    return graph_store_check(reading,
+                             (struct graph_facts){.vertices = edges->vertices,
+                                                  .edges = entries,
+                                                  .weighted = edges->weighted},
+                             err);
+}
+
 static enum status read_entries(struct edges *edges, struct lines *lines,
                                 const struct sparse_header *header, struct error *err)
 {
@@ -13,7 +34,6 @@ static enum status read_entries(struct edges *edges, struct lines *lines,
                                    .width_line = header->banner_line,
                                    .picks = {0, 1, 2},
                                    .most_edges = header->entries};
-    TRY(edges_check(edges, header->entries, err));
     TRY(edge_rows_read(edges, lines, &form, &(struct edge_doubts){.mark.known = '.'}, err));
     if (edges->count < header->entries)
         return FAIL(err, WQ_INVALID,
@@ -35,6 +55,7 @@ enum status matrix_sparse_read(struct reading *reading, struct lines *lines,
         .vertices = header->rows, .weighted = header->has_values, .way_back = header->way_back};
     if (edges.way_back == BACK_NONE && import_is_undirected(reading->options))
         edges.way_back = BACK_SAME;
+    TRY(check_size(reading, &edges, header->entries, err));
     enum status status = read_entries(&edges, lines, header, err);
     if (status == WQ_OK)
         status = graph_store(&edges, reading, err);

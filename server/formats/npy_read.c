@@ -49,8 +49,10 @@ static enum status unpack(struct reading *reading, char *piece, struct error *er
     size_t got = 0;
     TRY(source_read(&reading->source, piece, NPY_MAX_HEADER_BYTES, &got, err));
     TRY(npy_parse(piece, got, &layout, err));
-    TRY(sink_check(&layout.shape, err));
-    *sink = (struct sink){sink->fd, layout.shape, layout.big_endian, layout.fortran_order};
+    TRY(sink_check(sink, &layout.shape, err));
+    sink->shape = layout.shape;
+    sink->big_endian = layout.big_endian;
+    sink->fortran_order = layout.fortran_order;
 
     uint64_t at = 0; /* Where the piece lies in the file. */
     while (got > 0) {

@@ -6,8 +6,9 @@
 
 #include "proto/base.h"
 #include "proto/element.h"
+#include "server/formats/tuned.h"
 
-#define BUFFER_ELEMENTS KIB(64)
+#define BUFFER_ELEMENTS TUNED(KIB(64), 24)
 
 void numeral_sink_open(struct numeral_sink *sink, struct reading *reading)
 {

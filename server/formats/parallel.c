@@ -6,9 +6,11 @@
 #include "proto/base.h"
 #include "proto/file.h"
 #include "proto/process.h"
+#include "server/formats/tuned.h"
 
-/* Fewer items are done before a thread has started. */
-enum { SLICE_ITEMS = 1 << 15, MAX_THREADS = 32, PIECE_BYTES = 1 << 20 };
+enum { MAX_THREADS = 32 };
+#define SLICE_ITEMS TUNED(1 << 15, 16) /* Fewer are done before a thread has started. */
+#define PIECE_BYTES TUNED(MIB(1), 256)
 
 struct run {
     slice_function *function;

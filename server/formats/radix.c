@@ -5,9 +5,12 @@
 
 #include "proto/base.h"
 #include "server/formats/parallel.h"
+#include "server/formats/tuned.h"
 
 /* A cache line for each of so many digits still fits a core's own cache. */
-enum { MAX_DIGIT_BITS = 12, LINE_ITEMS = 8 };
+#define MAX_DIGIT_BITS TUNED(12, 5)
+
+enum { LINE_ITEMS = 8 };
 
 struct pass {
     struct sorting sorting;

@@ -6,9 +6,10 @@
 #include "proto/base.h"
 #include "proto/cast.h"
 #include "proto/file.h"
+#include "server/formats/tuned.h"
 #include "server/formats/warnings.h"
 
-#define PIECE_ELEMENTS KIB(128)
+#define PIECE_ELEMENTS TUNED(KIB(128), 5)
 
 static void warn(json_t *warnings, struct cast_losses losses, enum dtype dtype)
 {

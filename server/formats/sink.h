@@ -8,17 +8,18 @@
  * written before the shape is known. */
 #define SINK_HEADER_BYTES 128
 
-/* The most that a file may decode to, unless it is a plain .npy. */
+/* The most that a file may decode to, unless the caller says otherwise. */
 #define SINK_MAX_BYTES ((uint64_t)64 << 30)
 
 struct sink {
     int fd;
+    uint64_t max_bytes;
     struct shape shape;             /* The reader sets it before it returns. */
     bool big_endian, fortran_order; /* Writing so costs a further pass. */
 };
 
 /* Refuses a shape that is over the limit. Call it on what a header promises, before allocating. */
-enum status sink_check(const struct shape *shape, struct error *err);
+enum status sink_check(const struct sink *sink, const struct shape *shape, struct error *err);
 
 /* `offset` counts bytes from the first element. */
 enum status sink_write(struct sink *sink, const void *bytes, size_t size, uint64_t offset,

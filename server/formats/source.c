@@ -1,16 +1,19 @@
 #include "server/formats/source.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "proto/base.h"
 #include "server/formats/parallel.h"
+#include "server/formats/tuned.h"
 
-#define LARGE_READ_BYTES MIB(12)
+#define LARGE_READ_BYTES TUNED(MIB(12), 300)
 
-enum status source_open(struct source *source, int fd, struct error *err)
+enum status source_open(struct source *source, int fd, uint64_t max_unpacked_bytes,
+                        struct error *err)
 {
     int own = lseek(fd, 0, SEEK_SET) == 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
     source->file = own >= 0 ? gzdopen(own, "r") : NULL;
@@ -21,7 +24,8 @@ enum status source_open(struct source *source, int fd, struct error *err)
         return status;
     }
     source->fd = own;
-    gzbuffer(source->file, KIB(128));
+    source->max_unpacked_bytes = max_unpacked_bytes;
+    gzbuffer(source->file, TUNED(KIB(128), 64));
     return WQ_OK;
 }
 
@@ -59,6 +63,10 @@ enum status source_read(struct source *source, void *to, size_t size, size_t *go
     if (code != Z_OK)
         return FAIL(err, WQ_INVALID, "the gzip file is %s",
                     code == Z_BUF_ERROR ? "cut off" : "damaged");
+    if (source_is_packed(source) && (uint64_t)gztell(source->file) > source->max_unpacked_bytes)
+        return FAIL(err, WQ_TOO_LARGE,
+                    "the gzip file unpacks to more than the limit of %" PRIu64 " bytes",
+                    source->max_unpacked_bytes);
     return WQ_OK;
 }
 

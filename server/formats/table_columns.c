@@ -8,11 +8,18 @@
 #include "proto/names.h"
 #include "server/formats/warnings.h"
 
+struct heading {
+    const char *name;
+    size_t index;
+};
+
 struct chooser {
     struct table_columns *columns;
     struct reading *reading;
     struct table_layout *layout;
     struct cells wanted;
+    struct heading *headings; /* The names in order, while the wanted are looked up. */
+    size_t heading_count;
 };
 
 void columns_forget_names(struct table_columns *columns)
@@ -101,14 +108,45 @@ enum status columns_name(struct table_columns *columns, struct reading *reading,
     return load_names(&chooser, layout->header_lines[0], err);
 }
 
-static size_t count_matches(char *const *names, const char *word,
+/* Names that differ only in case come together, so one order serves both kinds of search. */
+static int compare_exactly(const char *a, const char *b)
+{
+    int order = strcasecmp(a, b);
+    return order ? order : strcmp(a, b);
+}
+
+static int compare_headings(const void *a, const void *b)
+{
+    return compare_exactly(((const struct heading *)a)->name, ((const struct heading *)b)->name);
+}
+
+/* A table may have a million columns, and a request may list thousands. */
+static void sort_headings(struct chooser *chooser)
+{
+    char **names = chooser->columns->names;
+    chooser->heading_count = names ? chooser->layout->width : 0;
+    chooser->headings = alloc_zeroed(chooser->heading_count, sizeof *chooser->headings);
+    for (size_t i = 0; i < chooser->heading_count; i++)
+        chooser->headings[i] = (struct heading){names[i], i};
+    qsort(chooser->headings, chooser->heading_count, sizeof *chooser->headings, compare_headings);
+}
+
+static size_t count_matches(const struct chooser *chooser, const char *word,
                             int (*compare)(const char *, const char *), size_t *index)
 {
-    size_t matches = 0;
-    for (size_t i = 0; names && names[i]; i++)
-        if (compare(names[i], word) == 0 && matches++ == 0)
-            *index = i;
-    return matches;
+    const struct heading *headings = chooser->headings;
+    size_t first = 0;
+    for (size_t end = chooser->heading_count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (compare(headings[middle].name, word) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    size_t at = first;
+    for (; at < chooser->heading_count && compare(headings[at].name, word) == 0; at++)
+        *index = headings[at].index;
+    return at - first;
 }
 
 static enum status find_column(struct chooser *chooser, const char *word, size_t *index,
@@ -118,9 +156,9 @@ static enum status find_column(struct chooser *chooser, const char *word, size_t
     size_t width = chooser->layout->width;
     if (!*word)
         return FAIL(err, WQ_INVALID, "'columns' has an empty entry");
-    size_t matches = count_matches(names, word, strcmp, index);
+    size_t matches = count_matches(chooser, word, compare_exactly, index);
     if (matches == 0)
-        matches = count_matches(names, word, strcasecmp, index);
+        matches = count_matches(chooser, word, strcasecmp, index);
     if (matches > 1)
         return FAIL(err, WQ_INVALID, "%zu columns are named '%.64s'; pick one by its number",
                     matches, word);
@@ -150,11 +188,13 @@ static enum status find_column(struct chooser *chooser, const char *word, size_t
 static enum status pick_by(struct chooser *chooser, uint64_t header_line, struct error *err)
 {
     enum status status = load_names(chooser, header_line, err);
+    sort_headings(chooser);
     for (size_t i = 0; status == WQ_OK && i < chooser->wanted.count; i++) {
         char *word = cell_copy(&chooser->wanted, i);
         status = find_column(chooser, word, &chooser->columns->picks[i], err);
         free(word);
     }
+    free(chooser->headings);
     return status;
 }
 
@@ -196,9 +236,8 @@ static enum status pick_wanted(struct chooser *chooser, const char *wanted, stru
 static bool begins_with_labels(const struct chooser *chooser)
 {
     char **names = chooser->columns->names;
-    size_t unnamed = 0;
-    return chooser->layout->header_count > 0 && chooser->layout->width > 1 &&
-           count_matches(names, "", strcmp, &unnamed) == 1 && unnamed == 0;
+    return chooser->layout->header_count > 0 && chooser->layout->width > 1 && names && !*names[0] &&
+           names_find((const char *const *)names + 1, "") < 0;
 }
 
 static enum status pick_all(struct chooser *chooser, struct error *err)

@@ -22,15 +22,16 @@ static void find_numeric_columns(struct search *search)
 {
     const struct sample *sample = search->sample;
     search->numeric = alloc_zeroed(sample->width, sizeof(bool));
-    for (size_t column = 0; column < sample->width; column++) {
-        int lead = 0;
-        for (const struct sample_row *row = sample->rows; row < sample->rows + sample->count; row++)
-            if (row->count == sample->width && sample_values(row) > 0)
-                lead +=
-                    (row->kinds[column] == NUMERAL_NUMBER) - (row->kinds[column] == NUMERAL_TEXT);
-        search->numeric[column] = lead >= 0;
-        search->numeric_count += lead >= 0;
+    int *leads = alloc_zeroed(sample->width, sizeof *leads);
+    for (const struct sample_row *row = sample->rows; row < sample->rows + sample->count; row++)
+        if (row->count == sample->width && sample_values(row) > 0)
+            for (size_t i = 0; i < row->count; i++)
+                leads[i] += (row->kinds[i] == NUMERAL_NUMBER) - (row->kinds[i] == NUMERAL_TEXT);
+    for (size_t i = 0; i < sample->width; i++) {
+        search->numeric[i] = leads[i] >= 0;
+        search->numeric_count += leads[i] >= 0;
     }
+    free(leads);
 }
 
 static size_t among_numbers(const struct search *search, const struct sample_row *row,

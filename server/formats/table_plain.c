@@ -7,9 +7,11 @@
 
 #include "proto/base.h"
 #include "proto/process.h"
+#include "server/formats/tuned.h"
 
-/* A number and its delimiter take at least two bytes. */
-enum { MAX_THREADS = 8, MAX_PARTS = 16, PART_BYTES = 1 << 19, PART_NUMBERS = PART_BYTES / 2 };
+enum { MAX_THREADS = 8, MAX_PARTS = 16 };
+#define PART_BYTES TUNED(KIB(512), 32)
+#define PART_NUMBERS (PART_BYTES / 2) /* A number and its delimiter take at least two bytes. */
 
 /* Whole lines, for one thread. */
 struct part {
@@ -97,7 +99,7 @@ static enum status take_many(struct plain_rows *plain, struct lines *lines,
 {
     const char *text = NULL;
     size_t length = 0;
-    TRY(lines_peek(lines, (size_t)MAX_PARTS * PART_BYTES, &text, &length, err));
+    TRY(lines_peek(lines, MAX_PARTS * PART_BYTES, &text, &length, err));
     plain->rest = length;
     if (length < PART_BYTES / 2) /* Not worth the memory. */
         return WQ_OK;

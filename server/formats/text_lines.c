@@ -6,9 +6,11 @@
 #include <string.h>
 
 #include "proto/base.h"
+#include "server/formats/tuned.h"
 
 /* Two bytes of UTF-16 make at most three of UTF-8, so its half block always fits a whole one. */
-enum { BLOCK_BYTES = 1 << 17, UTF16_BYTES = BLOCK_BYTES / 2 };
+#define BLOCK_BYTES TUNED(KIB(128), 32)
+#define UTF16_BYTES (BLOCK_BYTES / 2)
 
 static enum status decode_block(struct lines *lines, struct error *err)
 {

@@ -380,7 +380,7 @@ def test_a_header_that_promises_too_much_is_refused(empty):
 
 def test_the_daemon_outlives_memory_that_it_cannot_get(store):
     """Both graphs are large enough to need the turn, which a failure must give back."""
-    pid, text = store.daemon.pid, BANNER + "pattern general\n50000000 50000000 0\n"
+    pid, text = store.daemon.pid, BANNER + "pattern general\n16000000 16000000 0\n"
     limits = resource.prlimit(pid, resource.RLIMIT_AS)
     used = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * resource.getpagesize()
     resource.prlimit(pid, resource.RLIMIT_AS, (used + (300 << 20), limits[1]))

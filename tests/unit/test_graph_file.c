@@ -26,12 +26,11 @@ static struct stored store(const char *text)
     assert_ok(import_file(fd, strlen(text), &(struct import_options){.as = AS_GRAPH}, path, &import,
                           &err),
               &err);
-    struct stored graph = {.fd = open(path, O_RDWR)};
+    struct stored graph = {open(path, O_RDONLY), import.graph};
     unlink(path);
     free(path);
     close(fd);
     json_decref(import.warnings);
-    assert_ok(graph_facts_read(graph.fd, &graph.facts, &err), &err);
     return graph;
 }
 
@@ -81,23 +80,10 @@ TEST(names_with_one_hash_are_told_apart)
     check("cfdphnd x", LIST("cfdphnd", "x"), LIST("pomlbaf"));
 }
 
-TEST(a_file_that_is_cut_off_or_of_another_version_is_refused)
-{
-    struct error err;
-    struct stored graph = store("1 2");
-    assert_int_equal(ftruncate(graph.fd, (off_t)graph_label_offsets(&graph.facts).end - 1), 0);
-    assert_int_equal(graph_facts_read(graph.fd, &graph.facts, &err), WQ_BAD_INPUT);
-    assert_ok(file_write_at(graph.fd, "2", 1, strlen("\x93warpq graph, version "), &err), &err);
-    assert_int_equal(graph_facts_read(graph.fd, &graph.facts, &err), WQ_BAD_INPUT);
-    assert_non_null(strstr(err.message, "version"));
-    close(graph.fd);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_are_found_to_the_ends_of_their_range),
-        cmocka_unit_test(names_with_one_hash_are_told_apart),
-        cmocka_unit_test(a_file_that_is_cut_off_or_of_another_version_is_refused)};
+        cmocka_unit_test(names_with_one_hash_are_told_apart)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
