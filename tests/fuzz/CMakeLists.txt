@@ -1,0 +1,12 @@
+# Each fuzz_NAME.c is a libFuzzer target. `run` builds them; other builds only tell the linter how.
+add_library(fuzz_support STATIC EXCLUDE_FROM_ALL fuzz.c files.c exports.c bulk_guard.c)
+target_link_libraries(fuzz_support PUBLIC server)
+target_link_options(fuzz_support PUBLIC
+  LINKER:--wrap=bulk_reserve,--wrap=bulk_release,--undefined=__wrap_bulk_reserve)
+
+warpq_sources(targets fuzz_*.c)
+foreach(target IN LISTS targets)
+  get_filename_component(name ${target} NAME_WE)
+  add_executable(${name} EXCLUDE_FROM_ALL ${target})
+  target_link_libraries(${name} PRIVATE fuzz_support -fsanitize=fuzzer)
+endforeach()
