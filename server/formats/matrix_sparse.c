@@ -7,7 +7,7 @@
 
 /* A vertex that no entry names costs the file nothing, and the daemon 32 bytes of memory and disk.
  */
-enum { MAX_BARE_VERTICES = 1 << 24 };
+enum { MAX_BARE_VERTICES = 1 << 25 };
 
 static enum status check_size(const struct reading *reading, const struct edges *edges,
                               uint64_t entries, struct error *err)

@@ -380,10 +380,11 @@ def test_a_header_that_promises_too_much_is_refused(empty):
 
 def test_the_daemon_outlives_memory_that_it_cannot_get(store):
     """Both graphs are large enough to need the turn, which a failure must give back."""
-    pid, text = store.daemon.pid, BANNER + "pattern general\n16000000 16000000 0\n"
+    check(store, CSV, EDGES)  # The first upload starts the threads.
+    pid, text = store.daemon.pid, BANNER + "pattern general\n33000000 33000000 0\n"
     limits = resource.prlimit(pid, resource.RLIMIT_AS)
     used = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * resource.getpagesize()
-    resource.prlimit(pid, resource.RLIMIT_AS, (used + (300 << 20), limits[1]))
+    resource.prlimit(pid, resource.RLIMIT_AS, (used + (240 << 20), limits[1]))
     with ThreadPoolExecutor() as pool:
         replies = list(pool.map(lambda _: send(store, 413, text, {}), range(2)))
     resource.prlimit(pid, resource.RLIMIT_AS, limits)
