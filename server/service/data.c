@@ -118,6 +118,12 @@ void data_discard(struct service *service, const struct data_row *row)
     workers_forget(service, row);
 }
 
+void data_discard_all(struct service *service, const struct data_rows *rows)
+{
+    for (size_t i = 0; i < rows->count; i++)
+        data_discard(service, &rows->items[i]);
+}
+
 static void forgotten(struct store_call *call, const struct error *failure)
 {
     struct inquiry *inquiry = inquiry_of(call);

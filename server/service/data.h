@@ -11,6 +11,7 @@ void data_delete(struct asker *asker, const char *id);
 
 /* The row is deleted; this sees to its file and to the workers' copies. */
 void data_discard(struct service *service, const struct data_row *row);
+void data_discard_all(struct service *service, const struct data_rows *rows);
 
 /* These deliver the array, open, so that deleting it cannot cut the download short. */
 void data_open(struct asker *asker, const char *id);

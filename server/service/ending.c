@@ -48,7 +48,7 @@ static void set_failure(struct ending *ending, const struct error *failure)
 {
     ending->code = failure->status;
     record_fail(&ending->record, failure, ending->record.finished_us);
-    log_warning("job %s failed: %s", ending->record.id, failure->message);
+    log_warning("job %s: failed: %s", ending->record.id, failure->message);
 }
 
 static void drop_outputs(struct ending *ending)
@@ -88,8 +88,7 @@ static void ending_stored(struct store_call *call, const struct error *failure)
         party_hear_end(job);
         listing_hear(job);
         dependants_hear_end(job);
-        for (size_t i = 0; i < ending->orphans.count; i++)
-            data_discard(job->service, &ending->orphans.items[i]);
+        data_discard_all(job->service, &ending->orphans);
         job_retire(job);
         data_rows_release(&ending->orphans);
         data_rows_release(&ending->outputs);

@@ -9,13 +9,14 @@
 #include "server/service/dispatch.h"
 #include "server/service/party.h"
 #include "server/service/render.h"
+#include "server/store/job_removal.h"
 
 struct inquiry {
     struct store_call call;
     struct asker *asker;
     const char *id;
     struct job_record record;
-    struct data_rows arrays, graphs;
+    struct data_rows gone;
     uv_work_t work;
     char *text;
 };
@@ -31,8 +32,7 @@ static void inquiry_answer(struct inquiry *inquiry, const struct error *failure,
 {
     inquiry->asker->answer(inquiry->asker, failure, text);
     record_release(&inquiry->record);
-    data_rows_release(&inquiry->arrays);
-    data_rows_release(&inquiry->graphs);
+    data_rows_release(&inquiry->gone);
     free(inquiry);
 }
 
@@ -80,24 +80,15 @@ static enum status forget(struct database *database, struct store_call *call, st
     if (!record_has_ended(record))
         return FAIL(err, WQ_CONFLICT, "job %s is %s; cancel it first", record->id,
                     job_state_names[record->state]);
-    TRY(data_table_of_job(database, record->seq, &inquiry->arrays, err));
-    for (size_t o = 0; o < inquiry->arrays.count; o++)
-        TRY(data_table_check_unused(database, inquiry->arrays.items[o].id, err));
-    TRY(data_table_loosen_graphs(database, record->seq, &inquiry->graphs, err));
-    TRY(job_table_delete(database, record, err));
-    return data_table_collect(database, &inquiry->graphs, err);
+    data_rows_release(&inquiry->gone);
+    return job_remove(database, record, &inquiry->gone, err);
 }
 
 static void forgotten(struct store_call *call, const struct error *failure)
 {
     struct inquiry *inquiry = CONTAINER_OF(call, struct inquiry, call);
-    struct service *service = inquiry->asker->service;
-    for (size_t o = 0; !failure && o < inquiry->arrays.count; o++)
-        if (!inquiry->arrays.items[o].is_graph)
-            data_discard(service, &inquiry->arrays.items[o]);
-    for (size_t g = 0; !failure && g < inquiry->graphs.count; g++)
-        if (inquiry->graphs.items[g].is_gone)
-            data_discard(service, &inquiry->graphs.items[g]);
+    if (!failure)
+        data_discard_all(inquiry->asker->service, &inquiry->gone);
     inquiry_answer(inquiry, failure, failure ? NULL : render_deleted(inquiry->record.id));
 }
 

@@ -11,7 +11,7 @@
 /* One job that no longer makes sense must not keep the daemon from starting. */
 static enum status fail_job(struct database *database, struct job_record *record, struct error *err)
 {
-    log_warning("job %s cannot be recovered: %s", record->id, err->message);
+    log_warning("job %s: cannot be recovered: %s", record->id, err->message);
     if (err->status != WQ_BAD_INPUT && err->status != WQ_DEPENDENCY_FAILED)
         err->status = WQ_INTERNAL;
     record_fail(record, err, clock_wall_us());

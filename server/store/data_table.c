@@ -1,6 +1,7 @@
 #include "server/store/data_table.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "proto/base.h"
 #include "proto/graph_file.h"
@@ -8,9 +9,11 @@
 #include "proto/values.h"
 #include "server/store/sql.h"
 
+#define COLUMNS(job_id, bytes)                                                                     \
+    "seq, id, dtype, dims, created_us, " job_id ", name, warnings, " bytes ", facts, graph, owner"
 #define SELECT_ROW(bytes)                                                                          \
-    "SELECT seq, id, dtype, dims, created_us, (SELECT id FROM jobs WHERE seq = data.job), name, "  \
-    "warnings, " bytes ", facts, graph, owner FROM data"
+    "SELECT " COLUMNS("(SELECT id FROM jobs WHERE seq = data.job)", bytes) " FROM data"
+#define BARE_COLUMNS COLUMNS("NULL", "NULL")
 
 #define IS_COPY_THAT_LABELS_NOTHING                                                                \
     "+data.job IS NULL AND name IS NOT NULL AND NOT EXISTS (SELECT 1 FROM data AS output WHERE "   \
@@ -19,6 +22,17 @@
 bool data_row_has_file(const struct data_row *row)
 {
     return row->is_graph || !shape_is_small(&row->shape);
+}
+
+uint64_t data_row_bytes(const struct data_row *row)
+{
+    return HOLDINGS_DATA_BYTES + strlen(row->warnings ? row->warnings : "[]") +
+           (row->is_graph ? graph_label_offsets(&row->facts).end : shape_bytes(&row->shape));
+}
+
+static struct amounts amounts_of(const struct data_row *row)
+{
+    return (struct amounts){.stored = (int64_t)data_row_bytes(row)};
 }
 
 void data_row_release(struct data_row *row)
@@ -86,6 +100,8 @@ enum status data_table_insert(struct database *database, const char *owner,
                    SQL_STR(row->graph_id)),
         NULL, NULL, err);
     free(facts);
+    if (status == WQ_OK)
+        holdings_add(database, owner, amounts_of(row));
     return status;
 }
 
@@ -131,12 +147,16 @@ enum status data_table_outputs(struct database *database, int64_t job_seq, struc
                    SQL_VALUES(SQL_INT(job_seq)), append_row, rows, err);
 }
 
-enum status data_table_of_job(struct database *database, int64_t job_seq, struct data_rows *rows,
-                              struct error *err)
+enum status data_table_delete_of_job(struct database *database, int64_t job_seq,
+                                     struct data_rows *gone, struct error *err)
 {
-    data_rows_release(rows);
-    return sql_run(database, SELECT_ROW("NULL") " WHERE job = ?", SQL_VALUES(SQL_INT(job_seq)),
-                   append_row, rows, err);
+    const struct sql_value *seq = SQL_VALUES(SQL_INT(job_seq));
+    size_t first = gone->count;
+    TRY(sql_run(database, "SELECT " BARE_COLUMNS " FROM data WHERE job = ?", seq, append_row, gone,
+                err));
+    for (size_t i = first; i < gone->count; i++)
+        holdings_remove(database, gone->items[i].owner, amounts_of(&gone->items[i]));
+    return sql_run(database, "DELETE FROM data WHERE job = ?", seq, NULL, NULL, err);
 }
 
 enum status data_table_give(struct database *database, const char *id, int64_t job_seq,
@@ -178,15 +198,27 @@ enum status data_table_loosen_graphs(struct database *database, int64_t job_seq,
                    seq, NULL, NULL, err);
 }
 
+static enum status collect_row(struct database *database, const char *id, struct data_row *deleted,
+                               struct error *err)
+{
+    TRY(sql_run(database,
+                "DELETE FROM data WHERE id = ?1 AND " IS_COPY_THAT_LABELS_NOTHING
+                " AND NOT EXISTS (SELECT 1 FROM needs WHERE needs.data = ?1)"
+                " RETURNING " BARE_COLUMNS,
+                SQL_VALUES(SQL_STR(id)), read_row, deleted, err));
+    if (deleted->seq)
+        holdings_remove(database, deleted->owner, amounts_of(deleted));
+    return WQ_OK;
+}
+
 enum status data_table_collect(struct database *database, struct data_rows *rows, struct error *err)
 {
     for (size_t i = 0; i < rows->count; i++) {
-        int64_t deleted = 0;
-        TRY(sql_integer(database,
-                        "DELETE FROM data WHERE id = ?1 AND " IS_COPY_THAT_LABELS_NOTHING
-                        " AND NOT EXISTS (SELECT 1 FROM needs WHERE needs.data = ?1) RETURNING 1",
-                        SQL_VALUES(SQL_STR(rows->items[i].id)), &deleted, err));
-        rows->items[i].is_gone = deleted;
+        struct data_row deleted = {0};
+        enum status status = collect_row(database, rows->items[i].id, &deleted, err);
+        rows->items[i].is_gone = deleted.seq != 0;
+        data_row_release(&deleted);
+        TRY(status);
     }
     return WQ_OK;
 }
@@ -211,6 +243,15 @@ enum status data_table_check_unused(struct database *database, const char *id, s
                    SQL_VALUES(SQL_STR(id)), refuse_in_use, NULL, err);
 }
 
+enum status data_table_check_job_unused(struct database *database, int64_t job_seq,
+                                        struct error *err)
+{
+    return sql_run(database,
+                   "SELECT jobs.id, data.id FROM data JOIN needs ON needs.data = data.id"
+                   " JOIN jobs ON jobs.seq = needs.job WHERE data.job = ?",
+                   SQL_VALUES(SQL_INT(job_seq)), refuse_in_use, NULL, err);
+}
+
 enum status data_table_has(struct database *database, const char *id, bool *has, struct error *err)
 {
     int64_t found = 0;
@@ -218,4 +259,39 @@ enum status data_table_has(struct database *database, const char *id, bool *has,
                     err));
     *has = found;
     return WQ_OK;
+}
+
+struct visitor {
+    data_visit_fn visit;
+    void *context;
+};
+
+static enum status visit_row(sqlite3_stmt *from, void *context, struct error *err)
+{
+    const struct visitor *visitor = context;
+    struct data_row row = {0};
+    enum status status = read_row(from, &row, err);
+    if (status == WQ_OK)
+        status = visitor->visit(visitor->context, &row, err);
+    data_row_release(&row);
+    return status;
+}
+
+enum status data_table_visit(struct database *database, data_visit_fn visit, void *context,
+                             struct error *err)
+{
+    return sql_run(database, "SELECT " BARE_COLUMNS " FROM data", NULL, visit_row,
+                   &(struct visitor){visit, context}, err);
+}
+
+static enum status count_stored(void *database, const struct data_row *row, struct error *err)
+{
+    (void)err;
+    holdings_add(database, row->owner, amounts_of(row));
+    return WQ_OK;
+}
+
+enum status data_table_count_stored(struct database *database, struct error *err)
+{
+    return data_table_visit(database, count_stored, database, err);
 }

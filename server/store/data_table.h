@@ -30,6 +30,9 @@ struct data_row {
 
 bool data_row_has_file(const struct data_row *row);
 
+/* What it counts for in its user's holding. */
+uint64_t data_row_bytes(const struct data_row *row);
+
 void data_row_release(struct data_row *row);
 
 /* The rows of a list. */
@@ -53,9 +56,9 @@ enum status data_table_uploads(struct database *database, const char *owner, str
 enum status data_table_outputs(struct database *database, int64_t job_seq, struct data_rows *rows,
                                struct error *err);
 
-/* The same, with the files of its form. */
-enum status data_table_of_job(struct database *database, int64_t job_seq, struct data_rows *rows,
-                              struct error *err);
+/* Deletes its outputs and the files of its form, and appends them to `gone`. */
+enum status data_table_delete_of_job(struct database *database, int64_t job_seq,
+                                     struct data_rows *gone, struct error *err);
 
 /* Makes an upload a file of that job's form, which has a job but no name. */
 enum status data_table_give(struct database *database, const char *id, int64_t job_seq,
@@ -78,8 +81,19 @@ enum status data_table_collect(struct database *database, struct data_rows *rows
 /* Deletes the row as far as its owner can see. A graph that labels outputs is not gone yet. */
 enum status data_table_withdraw(struct database *database, struct data_row *row, struct error *err);
 
-/* WQ_CONFLICT, naming the job, if a live one reads the array. */
+/* WQ_CONFLICT, naming the job, if a live one reads the array; or any array of that job's. */
 enum status data_table_check_unused(struct database *database, const char *id, struct error *err);
+enum status data_table_check_job_unused(struct database *database, int64_t job_seq,
+                                        struct error *err);
+
 enum status data_table_has(struct database *database, const char *id, bool *has, struct error *err);
+
+/* Every row, without its bytes and its job. */
+typedef enum status (*data_visit_fn)(void *context, const struct data_row *, struct error *);
+enum status data_table_visit(struct database *database, data_visit_fn visit, void *context,
+                             struct error *err);
+
+/* Adds every row to the holdings. */
+enum status data_table_count_stored(struct database *database, struct error *err);
 
 #endif

@@ -16,12 +16,16 @@ enum status database_execute(struct database *database, const char *sql, struct 
 enum status database_commit(struct database *database, struct error *err)
 {
     TRY(job_counts_settle(database, err));
-    return database_execute(database, "COMMIT", err);
+    TRY(holdings_write(database, err));
+    TRY(database_execute(database, "COMMIT", err));
+    holdings_keep(database);
+    return WQ_OK;
 }
 
 void database_roll_back(struct database *database)
 {
     job_counts_drop(database);
+    holdings_undo(database);
     sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
 }
 
@@ -66,12 +70,20 @@ static enum status configure(struct database *database, struct error *err)
      * network file system cannot provide. */
     TRY(database_execute(database, "PRAGMA locking_mode = EXCLUSIVE", err));
     TRY(database_execute(database, "PRAGMA synchronous = FULL", err));
+    int64_t version = 0;
+    TRY(schema_version(database, schema_steps, &version, err));
+    /* It lets the file shrink, and can only be chosen before the first table. */
+    if (version == 0)
+        TRY(database_execute(database, "PRAGMA auto_vacuum = INCREMENTAL", err));
     TRY(schema_migrate(database, schema_steps, err));
     TRY(database_execute(database, "PRAGMA journal_mode = WAL", err));
     TRY(database_execute(database, "PRAGMA temp_store = MEMORY", err));
     /* In KiB. A full list of jobs fits, and so is written once. */
     TRY(database_execute(database, "PRAGMA cache_size = -16384", err));
-    return database_execute(database, "PRAGMA foreign_keys = ON", err);
+    TRY(database_execute(database, "PRAGMA foreign_keys = ON", err));
+    TRY(database_execute(database, "BEGIN", err));
+    TRY(holdings_load(database, err));
+    return database_commit(database, err);
 }
 
 enum status database_open(const char *folder, struct database **database, struct error *err)
@@ -100,6 +112,7 @@ void database_close(struct database *database)
         free(database->prepared[i].sql);
     }
     job_counts_drop(database);
+    holdings_release(database);
     sqlite3_close(database->handle);
     free(database->prepared);
     free(database);

@@ -1,11 +1,41 @@
 #include "server/store/job_table.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "proto/base.h"
 #include "proto/json.h"
 #include "server/store/job_rows.h"
 #include "server/store/key_table.h"
+
+/* A job counts for its texts. Its labels stand in four places. `changing_bytes` and `fixed_bytes`
+ * must agree with these. */
+#define CHANGING_BYTES                                                                             \
+    "ifnull(length(CAST(printf('%s%s%s%s%s%s%s', workers, error, jobs.outputs, info, metrics, "    \
+    "log,"                                                                                         \
+    " trace) AS BLOB)), 0)"
+#define SELECT_STORED_BYTES                                                                        \
+    "SELECT ?1 + 4 * length(CAST(labels AS BLOB)) + ifnull(length(body), 0)"                       \
+    " + ifnull(length(CAST(printf('%s%s', warnings, files) AS BLOB)), 0) + " CHANGING_BYTES        \
+    ", owner FROM jobs LEFT JOIN requests ON job = seq"
+
+static int64_t bytes_of(const char *text)
+{
+    return text ? (int64_t)strlen(text) : 0;
+}
+
+static int64_t changing_bytes(const struct job_record *record)
+{
+    return bytes_of(record->workers) + bytes_of(record->error) + bytes_of(record->outputs) +
+           bytes_of(record->info) + bytes_of(record->metrics) + bytes_of(record->log) +
+           bytes_of(record->trace);
+}
+
+static int64_t fixed_bytes(const struct job_record *record, const struct job_request *request)
+{
+    return HOLDINGS_JOB_BYTES + 4 * bytes_of(record->labels) + bytes_of(record->warnings) +
+           (int64_t)request->body_bytes + bytes_of(request->files);
+}
 
 void job_records_release(struct job_records *records)
 {
@@ -66,18 +96,21 @@ enum status job_table_insert(struct database *database, const struct job_record 
                              const struct job_request *request, const struct plan *plan,
                              struct error *err)
 {
+    struct amounts amounts = {fixed_bytes(record, request) + bytes_of(record->error),
+                              record_has_ended(record) ? 0 : request->promised_bytes};
     TRY(sql_run(database,
                 "INSERT INTO jobs (seq, id, owner, op, gpus, priority, wanted_backend, state, "
-                "submitted_us, finished_us, labels, user_code, error, warnings)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?)",
+                "submitted_us, finished_us, labels, user_code, error, warnings, promised_bytes)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?)",
                 SQL_VALUES(SQL_INT(record->seq), SQL_STR(record->id), SQL_STR(record->owner),
                            SQL_STR(record->op), SQL_INT(record->gpus), SQL_INT(record->priority),
                            SQL_STR(backend_names[record->wanted_backend]),
                            SQL_STR(job_state_names[record->state]), SQL_INT(record->submitted_us),
                            SQL_INT(record->finished_us), SQL_STR(record->labels),
                            SQL_INT(record->user_code), SQL_STR(record->error),
-                           SQL_STR(record->warnings)),
+                           SQL_STR(record->warnings), SQL_INT(amounts.promised)),
                 NULL, NULL, err));
+    holdings_add(database, record->owner, amounts);
     TRY(sql_run(database, "INSERT INTO requests VALUES (?, ?, ?, ?)",
                 SQL_VALUES(SQL_INT(record->seq), SQL_BYTES(request->body, request->body_bytes),
                            SQL_STR(request->outputs), SQL_STR(request->files)),
@@ -99,13 +132,28 @@ static enum status refuse_id(const char *id, struct error *err)
     return FAIL(err, WQ_NOT_FOUND, "there is no job '%.64s'", id);
 }
 
+struct before {
+    enum job_state state;
+    struct amounts changing;
+};
+
+static enum status read_before(sqlite3_stmt *row, void *context, struct error *err)
+{
+    struct before *before = context;
+    before->changing =
+        (struct amounts){sqlite3_column_int64(row, 1), (uint64_t)sqlite3_column_int64(row, 2)};
+    return read_state(row, &before->state, err);
+}
+
 enum status job_table_update(struct database *database, const struct job_record *record,
                              struct error *err)
 {
-    enum job_state before = JOB_STATE_COUNT;
-    TRY(sql_run(database, "SELECT state FROM jobs WHERE seq = ?", SQL_VALUES(SQL_INT(record->seq)),
-                read_state, &before, err));
-    if (before == JOB_STATE_COUNT)
+    struct before before = {.state = JOB_STATE_COUNT};
+    TRY(sql_run(database,
+                "SELECT state, " CHANGING_BYTES
+                ", iif(finished_us IS NULL, promised_bytes, 0) FROM jobs WHERE seq = ?",
+                SQL_VALUES(SQL_INT(record->seq)), read_before, &before, err));
+    if (before.state == JOB_STATE_COUNT)
         return refuse_id(record->id, err);
     TRY(sql_run(database,
                 "UPDATE jobs SET state = ?, attempts = ?, losses = ?, started_us = nullif(?, 0),"
@@ -119,7 +167,10 @@ enum status job_table_update(struct database *database, const struct job_record 
                            SQL_STR(record->metrics), SQL_STR(record->log), SQL_STR(record->trace),
                            SQL_INT(record->seq)),
                 NULL, NULL, err));
-    TRY(job_counts_change(database, record, before, -1, err));
+    uint64_t fulfilled = record_has_ended(record) ? before.changing.promised : 0;
+    holdings_remove(database, record->owner,
+                    (struct amounts){before.changing.stored - changing_bytes(record), fulfilled});
+    TRY(job_counts_change(database, record, before.state, -1, err));
     return job_counts_change(database, record, record->state, 1, err);
 }
 
@@ -153,8 +204,10 @@ static enum status read_request(sqlite3_stmt *row, void *request, struct error *
     (void)err;
     const void *body = sqlite3_column_blob(row, 0);
     size_t bytes = (size_t)sqlite3_column_bytes(row, 0);
-    *(struct job_request *)request = (struct job_request){
-        alloc_copy(body, bytes), bytes, sql_text_copy(row, 1), sql_text_copy(row, 2)};
+    *(struct job_request *)request = (struct job_request){.body = alloc_copy(body, bytes),
+                                                          .body_bytes = bytes,
+                                                          .outputs = sql_text_copy(row, 1),
+                                                          .files = sql_text_copy(row, 2)};
     return WQ_OK;
 }
 
@@ -219,13 +272,28 @@ static enum status refuse_for_child(sqlite3_stmt *row, void *context, struct err
                 sql_text(row, 0));
 }
 
+enum status job_table_check_unused(struct database *database, int64_t seq, struct error *err)
+{
+    return sql_run(database, "SELECT id FROM parents JOIN jobs ON seq = job WHERE parent = ?",
+                   SQL_VALUES(SQL_INT(seq)), refuse_for_child, NULL, err);
+}
+
+enum status job_table_stored_bytes(struct database *database, int64_t seq, int64_t *bytes,
+                                   struct error *err)
+{
+    *bytes = 0;
+    return sql_integer(database, SELECT_STORED_BYTES " WHERE seq = ?2",
+                       SQL_VALUES(SQL_INT(HOLDINGS_JOB_BYTES), SQL_INT(seq)), bytes, err);
+}
+
 enum status job_table_delete(struct database *database, const struct job_record *record,
                              struct error *err)
 {
-    const struct sql_value *seq = SQL_VALUES(SQL_INT(record->seq));
-    TRY(sql_run(database, "SELECT id FROM parents JOIN jobs ON seq = job WHERE parent = ?", seq,
-                refuse_for_child, NULL, err));
-    TRY(sql_run(database, "DELETE FROM jobs WHERE seq = ?", seq, NULL, NULL, err));
+    struct amounts amounts = {0};
+    TRY(job_table_stored_bytes(database, record->seq, &amounts.stored, err));
+    TRY(sql_run(database, "DELETE FROM jobs WHERE seq = ?", SQL_VALUES(SQL_INT(record->seq)), NULL,
+                NULL, err));
+    holdings_remove(database, record->owner, amounts);
     TRY(key_table_forget_job(database, record->seq, err));
     return job_counts_change(database, record, record->state, -1, err);
 }
@@ -237,4 +305,33 @@ enum status job_table_oldest_queued(struct database *database, int64_t *submitte
     return sql_integer(database,
                        "SELECT submitted_us FROM jobs WHERE state = 'queued' ORDER BY seq LIMIT 1",
                        NULL, submitted_us, err);
+}
+
+static enum status count_stored(sqlite3_stmt *row, void *database, struct error *err)
+{
+    (void)err;
+    holdings_add(database, sql_text(row, 1),
+                 (struct amounts){.stored = sqlite3_column_int64(row, 0)});
+    return WQ_OK;
+}
+
+enum status job_table_count_stored(struct database *database, struct error *err)
+{
+    return sql_run(database, SELECT_STORED_BYTES, SQL_VALUES(SQL_INT(HOLDINGS_JOB_BYTES)),
+                   count_stored, database, err);
+}
+
+static enum status count_promised(sqlite3_stmt *row, void *database, struct error *err)
+{
+    (void)err;
+    holdings_add(database, sql_text(row, 1),
+                 (struct amounts){.promised = (uint64_t)sqlite3_column_int64(row, 0)});
+    return WQ_OK;
+}
+
+enum status job_table_count_promised(struct database *database, struct error *err)
+{
+    return sql_run(database,
+                   "SELECT promised_bytes, owner FROM jobs WHERE state IN ('queued', 'running')",
+                   NULL, count_promised, database, err);
 }

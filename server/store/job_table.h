@@ -24,6 +24,7 @@ struct job_request {
     char *body;
     size_t body_bytes;
     char *outputs, *files;
+    uint64_t promised_bytes; /* For an insert: what its end will add to its user's holding. */
 };
 
 void job_request_release(struct job_request *request);
@@ -67,12 +68,23 @@ enum status job_table_offer(struct database *database, const char *owner, const 
 enum status job_table_promise(struct database *database, int64_t seq, const char *outputs,
                               struct error *err);
 
-/* Its outputs' rows go with it. WQ_CONFLICT, naming the other, if a live job waited for it. */
+/* WQ_CONFLICT, naming the other, if a live job waited for it. */
+enum status job_table_check_unused(struct database *database, int64_t seq, struct error *err);
+
+/* What it counts for, without its arrays. */
+enum status job_table_stored_bytes(struct database *database, int64_t seq, int64_t *bytes,
+                                   struct error *err);
+
+/* It has ended, and its arrays have been deleted. */
 enum status job_table_delete(struct database *database, const struct job_record *record,
                              struct error *err);
 
 /* When the job that has waited longest was submitted; 0 if none waits. */
 enum status job_table_oldest_queued(struct database *database, int64_t *submitted_us,
                                     struct error *err);
+
+/* These add every job to the holdings. */
+enum status job_table_count_stored(struct database *database, struct error *err);
+enum status job_table_count_promised(struct database *database, struct error *err);
 
 #endif

@@ -112,8 +112,22 @@ static const char version_6[] =
 
     "CREATE INDEX jobs_by_owner ON jobs (owner, seq);";
 
+static const char version_7[] =
+    /* holdings.c fills it when it finds it empty. */
+    "CREATE TABLE holdings (owner TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;"
+
+    /* What a live job counts for on top of its row. */
+    "ALTER TABLE jobs ADD COLUMN promised_bytes INTEGER NOT NULL DEFAULT 0;"
+    "CREATE INDEX jobs_by_end ON jobs (owner, finished_us) WHERE finished_us IS NOT NULL;"
+
+    /* A new folder keeps jobs for 30 days. Earlier formats promised to keep them for ever. */
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;"
+    "INSERT INTO settings SELECT 'keep_for_us', iif(user_version = 0, 2592000000000, 0)"
+    "  FROM pragma_user_version;"
+    "INSERT INTO settings VALUES ('keep_bytes', 0);";
+
 const char *const schema_steps[] = {version_1, version_2, version_3, version_4,
-                                    version_5, version_6, NULL};
+                                    version_5, version_6, version_7, NULL};
 
 static enum status apply_steps(struct database *database, const char *const *steps, int64_t from,
                                struct error *err)
@@ -128,19 +142,31 @@ static enum status apply_steps(struct database *database, const char *const *ste
     return database_execute(database, "COMMIT", err);
 }
 
-enum status schema_migrate(struct database *database, const char *const *steps, struct error *err)
+static int64_t count_steps(const char *const *steps)
 {
-    int64_t version = 0;
-    int64_t latest = 0;
-    while (steps[latest])
-        latest++;
-    TRY(sql_integer(database, "PRAGMA user_version", NULL, &version, err));
-    if (version < 0 || version > latest)
+    int64_t count = 0;
+    while (steps[count])
+        count++;
+    return count;
+}
+
+enum status schema_version(struct database *database, const char *const *steps, int64_t *version,
+                           struct error *err)
+{
+    TRY(sql_integer(database, "PRAGMA user_version", NULL, version, err));
+    if (*version < 0 || *version > count_steps(steps))
         return FAIL(err, WQ_CONFLICT,
                     "the state folder has format %" PRId64
                     ", from a newer warpq; this one reads up to %" PRId64,
-                    version, latest);
-    enum status status = version < latest ? apply_steps(database, steps, version, err) : WQ_OK;
+                    *version, count_steps(steps));
+    return WQ_OK;
+}
+
+enum status schema_migrate(struct database *database, const char *const *steps, struct error *err)
+{
+    int64_t version = 0;
+    TRY(schema_version(database, steps, &version, err));
+    enum status status = steps[version] ? apply_steps(database, steps, version, err) : WQ_OK;
     if (status != WQ_OK)
         sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
     return status;

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "server/store/holdings.h"
 #include "server/store/job_counts.h"
 
 struct database {
@@ -13,6 +14,7 @@ struct database {
     bool lazy;     /* How commits are made now. */
     bool unsynced; /* One may not be on the disk yet. */
     struct count_changes count_changes;
+    struct holding_set holdings;
     struct prepared {
         char *sql;
         sqlite3_stmt *statement;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "server/store/data_table.h"
+#include "server/store/job_removal.h"
 #include "server/store/job_search.h"
 #include "server/store/schema.h"
 #include "server/store/sql.h"
@@ -168,12 +169,72 @@ TEST(arrays_stored_in_the_fourth_format_keep_their_bytes_and_their_lifetimes)
     database_close(database);
 }
 
+static const char rows_of_format_6[] =
+    "INSERT INTO jobs (id, owner, gpus, priority, wanted_backend, state, submitted_us, finished_us,"
+    "  labels, log) VALUES ('ended', 'ann', 1, 0, 'auto', 'succeeded', 9, 10, '{}', "
+    "'\"\xc3\xa9\"'),"
+    "                      ('live', 'bob', 1, 0, 'auto', 'queued', 9, NULL, '{}', NULL);"
+    "INSERT INTO requests VALUES (1, x'7b7d', NULL, NULL), (2, x'7b207d', NULL, '{}');"
+    "INSERT INTO data (id, owner, job, name, dtype, dims, created_us, warnings, bytes)"
+    "  VALUES ('upload', 'bob', NULL, NULL, 'uint8', '[2]', 9, '[]', x'0708'),"
+    "         ('output', 'ann', 1, 'out', 'float32', '[100000]', 9, '[]', NULL);";
+
+static int64_t stored_by(struct database *database, const char *owner)
+{
+    int64_t bytes = -1;
+    struct error err;
+    assert_ok(sql_integer(database, "SELECT bytes FROM holdings WHERE owner = ?",
+                          SQL_VALUES(SQL_STR(owner)), &bytes, &err),
+              &err);
+    return bytes;
+}
+
+TEST(what_the_sixth_format_stored_is_counted_for_its_users_and_comes_off_again)
+{
+    struct database *database = open_in_format(6);
+    struct error err;
+    assert_int_equal(sqlite3_exec(database->handle, rows_of_format_6, NULL, NULL, NULL), SQLITE_OK);
+    assert_ok(schema_migrate(database, schema_steps, &err), &err);
+    assert_ok(database_execute(database, "BEGIN", &err), &err);
+    assert_ok(holdings_load(database, &err), &err);
+    assert_ok(database_commit(database, &err), &err);
+    /* A job's row, labels, request and log or files; an array's row, warnings and elements. */
+    assert_int_equal(stored_by(database, "ann"), 512 + 8 + 2 + 4 + 256 + 2 + 400000);
+    assert_int_equal(stored_by(database, "bob"), 512 + 8 + 3 + 2 + 256 + 2 + 2);
+
+    struct job_record record = {0};
+    struct data_rows gone = {0};
+    assert_ok(job_table_get(database, "ann", "ended", &record, &err), &err);
+    assert_ok(database_execute(database, "BEGIN", &err), &err);
+    assert_ok(job_remove(database, &record, &gone, &err), &err);
+    assert_ok(database_commit(database, &err), &err);
+    assert_int_equal(stored_by(database, "ann"), 0);
+    assert_true(gone.count == 1 && strcmp(gone.items[0].id, "output") == 0);
+    data_rows_release(&gone);
+    record_release(&record);
+    database_close(database);
+}
+
+TEST(only_a_new_folder_keeps_jobs_for_thirty_days_and_a_migrated_one_for_ever)
+{
+    for (size_t format = 0; format <= 6; format++) {
+        struct database *database = open_in_format(format);
+        struct error err;
+        assert_ok(schema_migrate(database, schema_steps, &err), &err);
+        assert_int_equal(ask(database, "SELECT value FROM settings WHERE name = 'keep_for_us'"),
+                         format == 0 ? (int64_t)30 * 86400 * 1000000 : 0);
+        database_close(database);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_stored_in_the_first_format_reads_whole),
         cmocka_unit_test(jobs_stored_in_the_second_format_are_counted_by_label_from_then_on),
         cmocka_unit_test(arrays_stored_in_the_fourth_format_keep_their_bytes_and_their_lifetimes),
+        cmocka_unit_test(what_the_sixth_format_stored_is_counted_for_its_users_and_comes_off_again),
+        cmocka_unit_test(only_a_new_folder_keeps_jobs_for_thirty_days_and_a_migrated_one_for_ever),
         cmocka_unit_test_setup_teardown(only_the_missing_steps_run_and_rows_are_kept,
                                         open_at_version_1, close_database),
         cmocka_unit_test_setup_teardown(a_failed_migration_changes_nothing, open_at_version_1,
