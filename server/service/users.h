@@ -22,9 +22,10 @@ struct user {
     struct holdings {
         unsigned requests, waits;
         uint64_t bytes;
-    } held;          /* By requests under way. */
-    int64_t run_day; /* Since 1970, in UTC. */
-    double run_s;    /* Of GPUs, on that day. */
+    } held;                            /* By requests under way. */
+    int64_t run_day;                   /* Since 1970, in UTC. */
+    double run_s;                      /* Of GPUs, on that day. */
+    double run_counted_s, run_saved_s; /* See run_quota.c. */
     struct share share;
 };
 
