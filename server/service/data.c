@@ -4,6 +4,7 @@
 
 #include "proto/base.h"
 #include "proto/names.h"
+#include "server/service/backup.h"
 #include "server/service/render.h"
 #include "server/service/worker.h"
 #include "server/store/folder.h"
@@ -114,7 +115,7 @@ static enum status forget(struct database *database, struct store_call *call, st
 void data_discard(struct service *service, const struct data_row *row)
 {
     if (data_row_has_file(row))
-        folder_discard(service->loop, folder_path_of(service->folder, row));
+        backup_discard(service, folder_path_of(service->folder, row));
     workers_forget(service, row);
 }
 
@@ -137,7 +138,8 @@ static void forgotten(struct store_call *call, const struct error *failure)
 
 void data_delete(struct asker *asker, const char *id)
 {
-    inquire((struct inquiry){.call = {.run = forget, .done = forgotten}, .asker = asker, .id = id});
+    inquire((struct inquiry){
+        .call = {.run = forget, .done = forgotten, .frees = true}, .asker = asker, .id = id});
 }
 
 static enum status open_graph(struct database *database, struct inquiry *inquiry, const char *id,

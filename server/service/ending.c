@@ -12,6 +12,7 @@
 #include "server/service/party.h"
 #include "server/service/render.h"
 #include "server/store/folder.h"
+#include "server/store/reserve.h"
 
 enum { RETRY_MS = 1000 };
 
@@ -26,10 +27,30 @@ struct ending {
     uv_timer_t retry;
 };
 
+/* Without them, an end takes next to no room. */
+static bool has_results(const struct ending *ending)
+{
+    const struct job_record *record = &ending->record;
+    return ending->outputs.count > 0 || record->info || record->log || record->metrics ||
+           record->trace;
+}
+
+static enum status admit_results(const struct ending *ending, struct database *database,
+                                 struct error *err)
+{
+    uint64_t bytes = (uint64_t)job_table_changing_bytes(&ending->record);
+    for (size_t o = 0; o < ending->outputs.count; o++)
+        if (!data_row_has_file(&ending->outputs.items[o]))
+            bytes += data_row_bytes(&ending->outputs.items[o]);
+    return reserve_admit_results(database, bytes, err);
+}
+
 static enum status store_ending(struct database *database, struct store_call *call,
                                 struct error *err)
 {
     struct ending *ending = CONTAINER_OF(call, struct ending, call);
+    if (has_results(ending))
+        TRY(admit_results(ending, database, err));
     for (size_t o = 0; o < ending->outputs.count; o++) {
         char *written = state_incoming_path(ending->folder, ending->attempt_id, o);
         enum status status = folder_adopt(ending->folder, database, ending->record.owner,
@@ -51,7 +72,7 @@ static void set_failure(struct ending *ending, const struct error *failure)
     log_warning("job %s: failed: %s", ending->record.id, failure->message);
 }
 
-static void drop_outputs(struct ending *ending)
+static void drop_results(struct ending *ending)
 {
     uv_loop_t *loop = ending->job->service->loop;
     for (size_t o = 0; o < ending->outputs.count; o++) {
@@ -59,8 +80,13 @@ static void drop_outputs(struct ending *ending)
         data_discard(ending->job->service, &ending->outputs.items[o]);
     }
     data_rows_release(&ending->outputs);
-    free(ending->record.outputs);
-    ending->record.outputs = NULL;
+    struct job_record *record = &ending->record;
+    char **texts[] = {&record->outputs, &record->info, &record->log, &record->metrics,
+                      &record->trace};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        free(*texts[i]);
+        *texts[i] = NULL;
+    }
 }
 
 static void submit(uv_timer_t *timer)
@@ -93,9 +119,10 @@ static void ending_stored(struct store_call *call, const struct error *failure)
         data_rows_release(&ending->orphans);
         data_rows_release(&ending->outputs);
         uv_close((uv_handle_t *)&ending->retry, free_ending);
-    } else if (ending->outputs.count > 0) {
-        drop_outputs(ending);
-        set_failure(ending, failure);
+    } else if (has_results(ending)) {
+        drop_results(ending);
+        if (ending->record.state == JOB_SUCCEEDED)
+            set_failure(ending, failure);
         submit(&ending->retry);
     } else {
         log_error("job %s: cannot store its end, and will try again: %s", job->record.id,

@@ -11,7 +11,10 @@
 #include "proto/json.h"
 #include "proto/npy.h"
 #include "proto/state.h"
+#include "server/formats/sink.h"
+#include "server/formats/source.h"
 #include "server/store/folder.h"
+#include "server/store/reserve.h"
 
 #define HASHED_BLOCK_BYTES MIB(1)
 
@@ -20,6 +23,7 @@ const char *const incoming_options[] = {INCOMING_OPTIONS, NULL};
 struct incoming *incoming_new(const struct service *service)
 {
     struct incoming *file = NEW(struct incoming);
+    file->service = service;
     id_generate(file->row.id);
     for (size_t i = 0; i < COUNT_OF(file->paths); i++)
         file->paths[i] = state_incoming_path(service->folder, file->row.id, i);
@@ -82,6 +86,7 @@ enum status incoming_append(struct incoming *file, const void *bytes, size_t siz
                             struct error *err)
 {
     int fd = -1;
+    TRY(reserve_admit_file(file->service->folder, size, err));
     TRY(open_file(file, O_WRONLY | O_CREAT, &fd, err));
     if (file->size == 0)
         file->is_npy = size >= NPY_MAGIC_BYTES && memcmp(bytes, NPY_MAGIC, NPY_MAGIC_BYTES) == 0;
@@ -103,13 +108,26 @@ enum status incoming_read(const struct incoming *file, void *bytes, size_t size,
     return status;
 }
 
+/* The readers' own limits stand where they are lower. */
+static void set_limits(struct incoming *file)
+{
+    struct import_options *options = &file->options;
+    uint64_t most = file->service->settings.max_upload_bytes;
+    options->max_unpacked_bytes = min_u64(most, SOURCE_MAX_BYTES);
+    options->max_bytes = most < SINK_MAX_BYTES ? most : 0;
+}
+
 enum status incoming_import(struct incoming *file, struct error *err)
 {
     int fd = -1;
     struct import import = {0};
+    set_limits(file);
     TRY(open_file(file, O_RDWR, &fd, err));
     enum status status = import_file(fd, file->size, &file->options, file->paths[1], &import, err);
     close(fd);
+    /* So that only what is stored is held against the disk's room. */
+    if (import.converted)
+        unlink(file->paths[0]);
     file->converted = import.converted;
     file->row.shape = import.shape;
     file->row.bytes = import.bytes;

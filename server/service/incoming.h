@@ -8,6 +8,7 @@
 #include "server/store/data_table.h"
 
 struct incoming {
+    const struct service *service;
     char *paths[2]; /* As it came, and converted. */
     uint64_t size;
     bool is_npy; /* Any other is converted, so it need never reach the disk. */

@@ -94,7 +94,7 @@ static void forgotten(struct store_call *call, const struct error *failure)
 
 void jobs_delete(struct asker *asker, const char *id)
 {
-    inquire(asker, id, (struct store_call){.run = forget, .done = forgotten});
+    inquire(asker, id, (struct store_call){.run = forget, .done = forgotten, .frees = true});
 }
 
 static enum status fetch_trace(struct database *database, struct store_call *call,

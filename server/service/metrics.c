@@ -17,6 +17,8 @@ enum type { COUNTER, GAUGE, HISTOGRAM };
     X(RUN_TIME, "job_run_seconds", HISTOGRAM,                                                      \
       "From the start of the last attempt to the job's end.")                                      \
     X(OLDEST, "oldest_queued_seconds", GAUGE, "The age of the oldest queued job.")                 \
+    X(STORAGE_USED, "storage_used_bytes", GAUGE, "What all users have stored.")                    \
+    X(STORAGE_FREE, "storage_free_bytes", GAUGE, "Free space on the state folder's disk.")         \
     X(LAUNCHES, "kernel_launches_total", COUNTER, "Kernel launches.")                              \
     X(KERNEL_TIME, "kernel_seconds_total", COUNTER, "Device time in kernels.")                     \
     X(KERNEL_BYTES, "kernel_bytes_total", COUNTER, "Bytes that kernels had to read and write.")    \
@@ -209,6 +211,8 @@ static void set_gauges(struct metrics *metrics, const struct metric_gauges *gaug
         note(series_with(metrics, LABELS("state", job_state_names[state])), JOBS,
              (double)gauges->jobs[state]);
     note(series_with(metrics, NULL), OLDEST, gauges->oldest_queued_s);
+    note(series_with(metrics, NULL), STORAGE_USED, gauges->storage_used_bytes);
+    note(series_with(metrics, NULL), STORAGE_FREE, gauges->storage_free_bytes);
 
     double workers[BACKEND_COUNT][SEAT_STATE_COUNT] = {0};
     for (size_t i = 0; i < gauges->cluster->count; i++)

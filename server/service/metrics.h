@@ -21,6 +21,7 @@ struct metric_source {
 struct metric_gauges {
     int64_t jobs[JOB_STATE_COUNT];
     double oldest_queued_s;
+    double storage_used_bytes, storage_free_bytes;
     const struct cluster *cluster;
 };
 

@@ -48,10 +48,11 @@ static enum status recover_job(struct service *service, struct database *databas
     struct references references = {.database = database, .service = service};
     struct job_request request = {0};
     struct job_spec spec = {0};
-    enum status status =
-        references_plan_stored(references, record->seq, &request, &spec, err) == WQ_OK
-            ? admit(service, database, record, &request, &spec, err)
-            : fail_job(database, record, err);
+    enum status status = references_plan_stored(references, record->seq, &request, &spec, err);
+    if (status == WQ_OK)
+        status = admit(service, database, record, &request, &spec, err);
+    else if (!database_is_damaged(database))
+        status = fail_job(database, record, err);
     spec_release(&spec);
     job_request_release(&request);
     return status;

@@ -62,7 +62,8 @@ enum status repeat_find(struct database *database, const struct keyed_request *r
     if (earlier->count < (size_t)row.job_count)
         return FAIL(err, WQ_CONFLICT,
                     "the Idempotency-Key was used for %" PRId64
-                    " jobs, of which only %zu are left; delete those, or use another key",
+                    " jobs, of which only %zu are left: the rest have expired or been deleted. "
+                    "To run them all again, use another key",
                     row.job_count, earlier->count);
     bool same = row.is_list == request->is_list && earlier->count == request->count;
     TRY(compare(database, request, earlier, &same, err));

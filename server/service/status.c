@@ -8,6 +8,7 @@
 #include "proto/json.h"
 #include "server/service/attempt.h"
 #include "server/store/job_search.h"
+#include "server/store/reserve.h"
 
 struct scrape {
     struct store_call call;
@@ -15,12 +16,15 @@ struct scrape {
     struct metric_gauges gauges;
 };
 
-static enum status count_jobs(struct database *database, struct store_call *call, struct error *err)
+static enum status read_gauges(struct database *database, struct store_call *call,
+                               struct error *err)
 {
     struct metric_gauges *gauges = &CONTAINER_OF(call, struct scrape, call)->gauges;
     int64_t oldest_us = 0;
     TRY(job_table_oldest_queued(database, &oldest_us, err));
     gauges->oldest_queued_s = oldest_us ? 1e-6 * (double)(clock_wall_us() - oldest_us) : 0;
+    gauges->storage_used_bytes = (double)holdings_total(database);
+    gauges->storage_free_bytes = reserve_free_bytes(database);
     return job_search_count(database, &(struct job_filter){0}, gauges->jobs, err);
 }
 
@@ -36,7 +40,7 @@ static void counted(struct store_call *call, const struct error *failure)
 void status_scrape(struct asker *asker)
 {
     struct scrape *scrape = NEW(struct scrape);
-    *scrape = (struct scrape){.call = {.run = count_jobs, .done = counted},
+    *scrape = (struct scrape){.call = {.run = read_gauges, .done = counted},
                               .asker = asker,
                               .gauges = {.cluster = &asker->service->cluster}};
     attempt_store_starts(asker->service);

@@ -17,7 +17,7 @@
 #include "proto/npy.h"
 #include "proto/state.h"
 
-static enum status within(const char *folder, const char *name,
+enum status folder_within(const char *folder, const char *name,
                           enum status (*action)(const char *path, struct error *),
                           struct error *err)
 {
@@ -27,16 +27,13 @@ static enum status within(const char *folder, const char *name,
     return status;
 }
 
-static enum status lock_forever(const char *path, const char *mark, struct error *err)
+static enum status lock_forever(const char *path, struct error *err)
 {
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return FAIL_ERRNO(err, "open %s", path);
-    if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
-        /* On a full disk the daemon still starts, and its workers use HTTP. */
-        folder_mark_write(fd, mark, err);
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
         return WQ_OK;
-    }
     enum status status =
         errno == EWOULDBLOCK
             ? FAIL(err, WQ_CONFLICT, "another warpqd is using this state folder: it holds %s", path)
@@ -45,54 +42,72 @@ static enum status lock_forever(const char *path, const char *mark, struct error
     return status;
 }
 
-enum status folder_claim(const char *path, char **absolute, char mark[ID_SIZE], struct error *err)
+enum status folder_claim(const char *path, char **absolute, struct error *err)
 {
-    TRY(within(path, STATE_ARRAYS, folder_make, err));
-    TRY(within(path, STATE_INCOMING, folder_make, err));
-    id_generate(mark);
-    char *lock = text_format("%s/" STATE_LOCK_FILE, path);
-    enum status status = lock_forever(lock, mark, err);
-    free(lock);
-    TRY(status);
-    TRY(folder_sync(path, err));
+    TRY(folder_make(path, err));
+    TRY(folder_within(path, STATE_LOCK_FILE, lock_forever, err));
     *absolute = realpath(path, NULL);
     return *absolute ? WQ_OK : FAIL_ERRNO(err, "resolve %s", path);
 }
 
-/* Only names of our own making are ours to remove. Without a database, all of those go. */
-static enum status sweep_entries(DIR *entries, struct database *database, struct error *err)
+/* Without it the daemon still starts, and its workers use HTTP. */
+static void leave_mark(const char *folder, const char *mark)
 {
-    for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
-        if (strspn(entry->d_name, "0123456789abcdef") != ID_SIZE - 1)
-            continue;
-        char id[ID_SIZE];
-        bool known = false;
-        text_copy(id, sizeof id, entry->d_name);
-        if (database)
-            TRY(data_table_has(database, id, &known, err));
-        if (!known)
-            unlinkat(dirfd(entries), entry->d_name, 0);
-    }
-    return WQ_OK;
+    struct error ignored;
+    char *path = text_format("%s/" STATE_LOCK_FILE, folder);
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    free(path);
+    if (fd < 0)
+        return;
+    folder_mark_write(fd, mark, &ignored);
+    close(fd);
 }
 
-static enum status sweep(const char *folder, const char *name, struct database *database,
-                         struct error *err)
+enum status folder_furnish(const char *folder, char mark[ID_SIZE], struct error *err)
+{
+    TRY(folder_within(folder, STATE_ARRAYS, folder_make, err));
+    TRY(folder_within(folder, STATE_INCOMING, folder_make, err));
+    id_generate(mark);
+    leave_mark(folder, mark);
+    return folder_sync(folder, err);
+}
+
+enum status folder_list(const char *folder, const char *name, DIR **entries, struct error *err)
 {
     char *path = text_format("%s/%s", folder, name);
-    DIR *entries = opendir(path);
-    enum status status =
-        entries ? sweep_entries(entries, database, err) : FAIL_ERRNO(err, "list %s", path);
-    if (entries)
-        closedir(entries);
+    *entries = opendir(path);
+    enum status status = *entries ? WQ_OK : FAIL_ERRNO(err, "list %s", path);
     free(path);
     return status;
 }
 
-enum status folder_sweep(const char *folder, struct database *database, struct error *err)
+const char *folder_next_own(DIR *entries)
 {
-    TRY(sweep(folder, STATE_INCOMING, NULL, err));
-    return sweep(folder, STATE_ARRAYS, database, err);
+    for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries))
+        if (strspn(entry->d_name, "0123456789abcdef") == ID_SIZE - 1)
+            return entry->d_name;
+    return NULL;
+}
+
+bool folder_has_arrays(const char *folder)
+{
+    DIR *entries = NULL;
+    struct error ignored;
+    if (folder_list(folder, STATE_ARRAYS, &entries, &ignored) != WQ_OK)
+        return false;
+    bool has_arrays = folder_next_own(entries) != NULL;
+    closedir(entries);
+    return has_arrays;
+}
+
+enum status folder_sweep_incoming(const char *folder, struct error *err)
+{
+    DIR *entries = NULL;
+    TRY(folder_list(folder, STATE_INCOMING, &entries, err));
+    for (const char *name = folder_next_own(entries); name; name = folder_next_own(entries))
+        unlinkat(dirfd(entries), name, 0);
+    closedir(entries);
+    return WQ_OK;
 }
 
 char *folder_path_of(const char *folder, const struct data_row *row)
@@ -148,7 +163,7 @@ enum status folder_sync_adopted(const char *folder, const struct data_row *rows,
 {
     for (size_t i = 0; i < count; i++)
         if (data_row_has_file(&rows[i]))
-            return within(folder, STATE_ARRAYS, folder_sync, err);
+            return folder_within(folder, STATE_ARRAYS, folder_sync, err);
     return WQ_OK;
 }
 

@@ -3,16 +3,32 @@
 #ifndef WARPQ_SERVER_STORE_FOLDER_H
 #define WARPQ_SERVER_STORE_FOLDER_H
 
+#include <dirent.h>
 #include <uv.h>
 
 #include "server/store/data_table.h"
 
-/* Creates the folder and locks it for this process's lifetime. The caller frees `*absolute`. A new
- * `mark` is left in the folder, which tells it from any other at the same path on another host. */
-enum status folder_claim(const char *path, char **absolute, char mark[ID_SIZE], struct error *err);
+/* Creates the folder and locks it for this process's lifetime. It changes nothing in a folder that
+ * exists. The caller frees `*absolute`. */
+enum status folder_claim(const char *path, char **absolute, struct error *err);
 
-/* Removes every file that the database does not know. */
-enum status folder_sweep(const char *folder, struct database *database, struct error *err);
+/* Once its database has been accepted: makes what it lacks. A new `mark` is left in the folder,
+ * which tells it from any other at the same path on another host. */
+enum status folder_furnish(const char *folder, char mark[ID_SIZE], struct error *err);
+
+/* Acts on the path of something in the folder. */
+enum status folder_within(const char *folder, const char *name,
+                          enum status (*action)(const char *path, struct error *),
+                          struct error *err);
+
+/* The second gives the next name that is of our own making, and so ours to remove, or NULL. */
+enum status folder_list(const char *folder, const char *name, DIR **entries, struct error *err);
+const char *folder_next_own(DIR *entries);
+
+bool folder_has_arrays(const char *folder);
+
+/* While nothing is being written. */
+enum status folder_sweep_incoming(const char *folder, struct error *err);
 
 /* Where its file lies, if it has one. The caller frees it. */
 char *folder_path_of(const char *folder, const struct data_row *row);

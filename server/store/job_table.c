@@ -8,7 +8,7 @@
 #include "server/store/job_rows.h"
 #include "server/store/key_table.h"
 
-/* A job counts for its texts. Its labels stand in four places. `changing_bytes` and `fixed_bytes`
+/* A job counts for its texts. Its labels stand in four places. The two functions below
  * must agree with these. */
 #define CHANGING_BYTES                                                                             \
     "ifnull(length(CAST(printf('%s%s%s%s%s%s%s', workers, error, jobs.outputs, info, metrics, "    \
@@ -24,7 +24,7 @@ static int64_t bytes_of(const char *text)
     return text ? (int64_t)strlen(text) : 0;
 }
 
-static int64_t changing_bytes(const struct job_record *record)
+int64_t job_table_changing_bytes(const struct job_record *record)
 {
     return bytes_of(record->workers) + bytes_of(record->error) + bytes_of(record->outputs) +
            bytes_of(record->info) + bytes_of(record->metrics) + bytes_of(record->log) +
@@ -98,6 +98,9 @@ enum status job_table_insert(struct database *database, const struct job_record 
 {
     struct amounts amounts = {fixed_bytes(record, request) + bytes_of(record->error),
                               record_has_ended(record) ? 0 : request->promised_bytes};
+    TRY(holdings_check(database, record->owner, (uint64_t)amounts.stored + amounts.promised,
+                       request->quota_bytes, err));
+    TRY(reserve_admit_new(database, (uint64_t)amounts.stored, err));
     TRY(sql_run(database,
                 "INSERT INTO jobs (seq, id, owner, op, gpus, priority, wanted_backend, state, "
                 "submitted_us, finished_us, labels, user_code, error, warnings, promised_bytes)"
@@ -168,8 +171,9 @@ enum status job_table_update(struct database *database, const struct job_record 
                            SQL_INT(record->seq)),
                 NULL, NULL, err));
     uint64_t fulfilled = record_has_ended(record) ? before.changing.promised : 0;
-    holdings_remove(database, record->owner,
-                    (struct amounts){before.changing.stored - changing_bytes(record), fulfilled});
+    holdings_remove(
+        database, record->owner,
+        (struct amounts){before.changing.stored - job_table_changing_bytes(record), fulfilled});
     TRY(job_counts_change(database, record, before.state, -1, err));
     return job_counts_change(database, record, record->state, 1, err);
 }
@@ -334,4 +338,26 @@ enum status job_table_count_promised(struct database *database, struct error *er
     return sql_run(database,
                    "SELECT promised_bytes, owner FROM jobs WHERE state IN ('queued', 'running')",
                    NULL, count_promised, database, err);
+}
+
+static enum status read_place(sqlite3_stmt *row, void *place, struct error *err)
+{
+    (void)err;
+    *(struct job_place *)place =
+        (struct job_place){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
+    return WQ_OK;
+}
+
+enum status job_table_next_ended(struct database *database, const char *owner,
+                                 struct job_place *place, bool *found, struct error *err)
+{
+    int64_t seq = place->seq;
+    TRY(sql_run(database,
+                "SELECT finished_us, seq FROM jobs INDEXED BY jobs_by_end WHERE owner = ?1"
+                " AND finished_us >= ?2 AND (finished_us > ?2 OR seq > ?3)"
+                " ORDER BY finished_us, seq LIMIT 1",
+                SQL_VALUES(SQL_STR(owner), SQL_INT(place->finished_us), SQL_INT(seq)), read_place,
+                place, err));
+    *found = place->seq != seq;
+    return WQ_OK;
 }

@@ -24,7 +24,10 @@ struct job_request {
     char *body;
     size_t body_bytes;
     char *outputs, *files;
-    uint64_t promised_bytes; /* For an insert: what its end will add to its user's holding. */
+
+    /* For an insert: what its end will add to its user's holding, and their quota or 0. */
+    uint64_t promised_bytes;
+    int64_t quota_bytes;
 };
 
 void job_request_release(struct job_request *request);
@@ -32,7 +35,8 @@ void job_request_release(struct job_request *request);
 /* The highest `seq` that any job has had; 0 if there was none. */
 enum status job_table_last_seq(struct database *database, int64_t *seq, struct error *err);
 
-/* Also pins the stored arrays and the jobs that the plan reads. */
+/* Also pins the stored arrays and the jobs that the plan reads. WQ_QUOTA or WQ_DISK_FULL, with
+ * nothing changed, if there is no room for it. */
 enum status job_table_insert(struct database *database, const struct job_record *record,
                              const struct job_request *request, const struct plan *plan,
                              struct error *err);
@@ -75,6 +79,9 @@ enum status job_table_check_unused(struct database *database, int64_t seq, struc
 enum status job_table_stored_bytes(struct database *database, int64_t seq, int64_t *bytes,
                                    struct error *err);
 
+/* The part of that which an update writes. */
+int64_t job_table_changing_bytes(const struct job_record *record);
+
 /* It has ended, and its arrays have been deleted. */
 enum status job_table_delete(struct database *database, const struct job_record *record,
                              struct error *err);
@@ -82,6 +89,15 @@ enum status job_table_delete(struct database *database, const struct job_record 
 /* When the job that has waited longest was submitted; 0 if none waits. */
 enum status job_table_oldest_queued(struct database *database, int64_t *submitted_us,
                                     struct error *err);
+
+/* In the order in which jobs ended. All zeros is before the first. */
+struct job_place {
+    int64_t finished_us, seq;
+};
+
+/* Moves `place` on to that user's next ended job, if there is one. */
+enum status job_table_next_ended(struct database *database, const char *owner,
+                                 struct job_place *place, bool *found, struct error *err);
 
 /* These add every job to the holdings. */
 enum status job_table_count_stored(struct database *database, struct error *err);

@@ -9,6 +9,10 @@ enum status from_sqlite(struct database *database, int result, struct error *err
 {
     if (result == SQLITE_OK || result == SQLITE_DONE)
         return WQ_OK;
+    database->is_damaged |= result == SQLITE_CORRUPT || result == SQLITE_NOTADB;
+    if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
+        return FAIL(err, WQ_INTERNAL, DATABASE_FILE " is damaged (%s); restore a backup",
+                    sqlite3_errmsg(database->handle));
     /* To SQLite a spent quota is a plain I/O error, and after a commit it keeps no errno. */
     int number = result == SQLITE_IOERR ? errno : 0;
     error_set(err, result == SQLITE_FULL || errno_means_full(number) ? WQ_DISK_FULL : WQ_INTERNAL,

@@ -5,9 +5,11 @@
 #include <sqlite3.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "server/store/holdings.h"
 #include "server/store/job_counts.h"
+#include "server/store/reserve.h"
 
 struct database {
     sqlite3 *handle;
@@ -15,6 +17,10 @@ struct database {
     bool unsynced; /* One may not be on the disk yet. */
     struct count_changes count_changes;
     struct holding_set holdings;
+    struct reserve reserve;
+    bool is_damaged; /* SQLite has said so. */
+    bool is_frozen;
+    FILE *file; /* For backups. Closing it would drop SQLite's lock, so it stays open. */
     struct prepared {
         char *sql;
         sqlite3_stmt *statement;

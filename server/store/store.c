@@ -1,5 +1,7 @@
 #include "server/store/store.h"
 
+#include <stdlib.h>
+
 #include "server/store/sql.h"
 
 /* Bounds how long the first call of a commit waits for the last. */
@@ -44,6 +46,7 @@ static enum status run_and_commit(struct database *database, struct store_call *
     bool lazy = true;
     for (struct store_call *call = first; call != end; call = call->next)
         lazy &= call->lazy;
+    database->reserve.is_off_limits = false;
     TRY(database_set_lazy(database, lazy, err));
     TRY(database_execute(database, "BEGIN", err));
     int changes = sqlite3_total_changes(database->handle);
@@ -64,12 +67,37 @@ static bool commit_together(struct database *database, struct store_call *first,
     return false;
 }
 
+static void commit_from_reserve(struct database *database, struct store_call *call)
+{
+    if (call->error.status != WQ_DISK_FULL || !reserve_give_up(&database->reserve, call->frees))
+        return;
+    database_empty_log(database);
+    commit_together(database, call, call->next);
+    reserve_fill(database);
+}
+
 /* One call that fails half way, or is too much for the disk, must not take the others with it. */
 static void run_batch(struct database *database, struct store_call *first)
 {
-    if (!commit_together(database, first, NULL) && first->next)
+    if (first->outside) {
+        if (first->run(database, first, &first->error) == WQ_OK)
+            first->error.status = WQ_OK;
+    } else if (!commit_together(database, first, NULL)) {
         for (struct store_call *call = first; call; call = call->next)
-            commit_together(database, call, call->next);
+            if (!first->next || !commit_together(database, call, call->next))
+                commit_from_reserve(database, call);
+    }
+}
+
+static struct call_list take_batch(struct call_list *waiting)
+{
+    struct call_list batch = {0};
+    list_move(waiting, &batch, 1);
+    for (int count = 1; count < MAX_CALLS_PER_COMMIT && !batch.first->outside && waiting->first &&
+                        !waiting->first->outside;
+         count++)
+        list_move(waiting, &batch, 1);
+    return batch;
 }
 
 /* The lock is held before and after. */
@@ -92,13 +120,13 @@ static void serve(void *argument)
     struct store *store = argument;
     uv_mutex_lock(&store->lock);
     for (await_calls(store); store->waiting.first; await_calls(store)) {
-        struct call_list batch = {0};
-        list_move(&store->waiting, &batch, MAX_CALLS_PER_COMMIT);
+        struct call_list batch = take_batch(&store->waiting);
         uv_mutex_unlock(&store->lock);
         int changes = sqlite3_total_changes(store->database->handle);
         run_batch(store->database, batch.first);
         uv_mutex_lock(&store->lock);
         list_move(&batch, &store->finished, MAX_CALLS_PER_COMMIT);
+        holdings_take_news(store->database, &store->news);
         uv_async_send(&store->has_results);
         if (store->waiting.first || !store->database->lazy ||
             sqlite3_total_changes(store->database->handle) == changes)
@@ -116,8 +144,13 @@ static void deliver(uv_async_t *async)
     loop_linger_renew(&store->linger);
     uv_mutex_lock(&store->lock);
     struct store_call *call = store->finished.first;
+    struct holdings_news news = store->news;
     store->finished = (struct call_list){0};
+    store->news = (struct holdings_news){0};
     uv_mutex_unlock(&store->lock);
+    if (news.count > 0)
+        store->on_news(store, &news);
+    free(news.items);
     while (call) {
         struct store_call *next = call->next;
         call->done(call, call->error.status == WQ_OK ? NULL : &call->error);
@@ -126,9 +159,9 @@ static void deliver(uv_async_t *async)
 }
 
 enum status store_start(struct store *store, uv_loop_t *loop, struct database *database,
-                        struct error *err)
+                        store_news_fn on_news, struct error *err)
 {
-    *store = (struct store){.database = database};
+    *store = (struct store){.database = database, .on_news = on_news};
     uv_mutex_init(&store->lock);
     uv_cond_init(&store->has_calls);
     uv_async_init(loop, &store->has_results, deliver);
