@@ -36,3 +36,8 @@ char *state_incoming_path(const char *folder, const char *writer_id, size_t inde
 {
     return text_format("%s/" STATE_INCOMING "/%s-%zu", folder, writer_id, index);
 }
+
+char *state_upload_path(const char *folder, const char *id, size_t index)
+{
+    return text_format("%s/" STATE_INCOMING "/%s-upload-%zu", folder, id, index);
+}

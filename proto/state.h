@@ -19,7 +19,10 @@ char *state_folder(const char *given);
 char *state_array_path(const char *folder, const char *id);
 char *state_graph_path(const char *folder, const char *id);
 
-/* The `index`th file of one attempt or upload. */
+/* The `index`th file of an attempt. The daemon removes any such file once its attempt is over. */
 char *state_incoming_path(const char *folder, const char *writer_id, size_t index);
+
+/* The same for what the daemon itself receives or converts. */
+char *state_upload_path(const char *folder, const char *id, size_t index);
 
 #endif

@@ -347,6 +347,15 @@ void attempt_hear(struct worker *worker, const struct message *message)
         tell_members(attempt, "go", message->blob, message->blob_bytes);
 }
 
+bool attempt_is_out(const struct service *service, const char *id)
+{
+    for (size_t i = 0; i < service->cluster.count; i++)
+        for (int d = 0; d < service->cluster.seats[i]->tasks; d++)
+            if (strcmp(service->cluster.seats[i]->duties[d].attempt->id, id) == 0)
+                return true;
+    return false;
+}
+
 void attempt_excuse_all(struct worker *worker)
 {
     for (int index = 0; index < worker->seat.tasks; index++) {

@@ -15,6 +15,9 @@ void attempt_abandon(struct job *job);
 /* A worker's word about one of its attempts. */
 void attempt_hear(struct worker *worker, const struct message *message);
 
+/* Whether some worker has yet to report on it. */
+bool attempt_is_out(const struct service *service, const char *id);
+
 /* The worker drains. Jobs that have not begun there go back to the queue now, and the others will
  * not be charged if they have to. */
 void attempt_excuse_all(struct worker *worker);

@@ -26,7 +26,7 @@ struct incoming *incoming_new(const struct service *service)
     file->service = service;
     id_generate(file->row.id);
     for (size_t i = 0; i < COUNT_OF(file->paths); i++)
-        file->paths[i] = state_incoming_path(service->folder, file->row.id, i);
+        file->paths[i] = state_upload_path(service->folder, file->row.id, i);
     return file;
 }
 

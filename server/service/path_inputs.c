@@ -186,7 +186,7 @@ static enum status examine(struct path_inputs *inputs, const struct asker *asker
                           .fd = -1,
                           .array = {.origin = ARRAY_FILE}};
     id_generate(visit.copy_id);
-    visit.copy_path = state_incoming_path(asker->service->folder, visit.copy_id, 0);
+    visit.copy_path = state_upload_path(asker->service->folder, visit.copy_id, 0);
     enum status status = reference.edges
                              ? bind_edges(inputs, &visit, reference.edges, binding, err)
                              : bind_path(inputs, asker, &visit, reference, binding, err);
@@ -295,7 +295,7 @@ enum status path_inputs_store(struct path_inputs *inputs, struct database *datab
 {
     for (size_t i = 0; i < inputs->copies.count; i++) {
         struct data_row *copy = &inputs->copies.items[i];
-        char *path = state_incoming_path(asker->service->folder, copy->id, 0);
+        char *path = state_upload_path(asker->service->folder, copy->id, 0);
         enum status status =
             folder_adopt_unsynced(asker->service->folder, database, asker->owner, copy, path, err);
         free(path);
@@ -315,7 +315,7 @@ void path_inputs_release(struct path_inputs *inputs, const struct service *servi
 {
     for (size_t i = 0; i < inputs->copies.count; i++) {
         const struct data_row *copy = &inputs->copies.items[i];
-        folder_discard(service->loop, state_incoming_path(service->folder, copy->id, 0));
+        folder_discard(service->loop, state_upload_path(service->folder, copy->id, 0));
         if (!committed || copy->is_gone)
             folder_discard(service->loop, folder_path_of(service->folder, copy));
     }

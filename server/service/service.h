@@ -33,6 +33,7 @@ struct service {
     struct listing *listings; /* That may wait. */
     struct retention *retention;
     struct backup *backup;
+    struct stray_sweep *stray_sweep; /* If one is due or under way. */
     struct metrics metrics;
     void *users; /* See users.h. */
     struct keyring keyring;

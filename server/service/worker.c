@@ -12,6 +12,7 @@
 #include "server/service/dispatch.h"
 #include "server/service/drain.h"
 #include "server/service/grant.h"
+#include "server/service/strays.h"
 
 /* A worker that dials again has given up its old link, though we may not have noticed. */
 static enum status check_seat_is_free(const struct cluster *cluster, const struct seat *wanted,
@@ -57,6 +58,7 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
     cluster_add(&service->cluster, &worker->seat);
     log_info("worker %s joined from %s, with the %s back end%s", json_text_at(identity, "id"),
              worker->source.host, backend_names[backend], is_remote ? " and data by HTTP" : "");
+    strays_sweep_soon(service);
     *joined = worker;
     return WQ_OK;
 }
@@ -107,8 +109,10 @@ static void note_status(struct worker *worker, const json_t *status)
 {
     bool ready = json_is_true(json_member(status, "ready"));
     int64_t guest_pid = json_integer_at(status, "guest_pid");
-    if ((worker->seat.ready && !ready) || (worker->guest_pid && !guest_pid))
+    if ((worker->seat.ready && !ready) || (worker->guest_pid && !guest_pid)) {
         metrics_count_restart(worker->source);
+        strays_sweep_soon(worker->service);
+    }
     if (!ready)
         note_child_gone(worker, false);
     if (!guest_pid)
@@ -142,6 +146,7 @@ static void on_leave(void *joined, const char *reason)
     log_info("worker %s left: %s", json_text_at(worker->identity, "id"), reason);
     cluster_remove(&service->cluster, &worker->seat);
     attempt_lose_all(worker, reason);
+    strays_sweep_soon(service);
     note_child_gone(worker, false);
     note_child_gone(worker, true);
     free(worker->id_text);
