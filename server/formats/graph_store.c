@@ -334,7 +334,7 @@ enum status graph_store_check(const struct reading *reading, struct graph_facts 
     facts.entries = max_u64(facts.entries, max_u64(facts.edges, facts.vertices));
     uint64_t bytes = graph_label_offsets(&facts).end;
     if (limit && bytes > limit)
-        return FAIL(err, WQ_TOO_LARGE,
+        return FAIL(err, reading->options->max_is_quota ? WQ_QUOTA : WQ_TOO_LARGE,
                     "the graph takes %" PRIu64
                     " bytes or more, and a converted file may take at most %" PRIu64,
                     bytes, limit);

@@ -112,6 +112,7 @@ static enum status find_elements(struct importer *importer, struct error *err)
     struct reading *reading = &importer->reading;
     const struct import_options *options = reading->options;
     reading->sink.max_bytes = options->max_bytes ? options->max_bytes : SINK_MAX_BYTES;
+    reading->sink.max_is_quota = options->max_is_quota;
     TRY(source_open(&reading->source, importer->fd,
                     options->max_unpacked_bytes ? options->max_unpacked_bytes : SOURCE_MAX_BYTES,
                     err));

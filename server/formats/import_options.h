@@ -20,6 +20,7 @@ struct import_options {
      * for SINK_MAX_BYTES and SOURCE_MAX_BYTES. A .npy that needs no conversion meets neither. */
     uint64_t max_bytes;          /* Of the array or graph that it becomes. */
     uint64_t max_unpacked_bytes; /* Of a gzip file's content. */
+    bool max_is_quota;           /* Passing `max_bytes` is then WQ_QUOTA. */
 
     /* If set, the text was written from a job's edges: that many cells a line, with
      * tabs between them. Nothing about it is then guessed. */

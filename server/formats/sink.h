@@ -14,6 +14,7 @@
 struct sink {
     int fd;
     uint64_t max_bytes;
+    bool max_is_quota;
     struct shape shape;             /* The reader sets it before it returns. */
     bool big_endian, fortran_order; /* Writing so costs a further pass. */
 };

@@ -7,6 +7,7 @@
 #include "server/http/reply.h"
 #include "server/http/run.h"
 #include "server/service/accounts.h"
+#include "server/service/backup.h"
 #include "server/service/cancel_all.h"
 #include "server/service/data.h"
 #include "server/service/form.h"
@@ -184,6 +185,13 @@ static enum status put_quota(struct request *request, struct error *err)
                               request->body.length, err);
 }
 
+static enum status post_backup(struct request *request, struct error *err)
+{
+    (void)err;
+    backup_make(&request->asker);
+    return WQ_OK;
+}
+
 static enum status get_health(struct request *request, struct error *err)
 {
     (void)err;
@@ -239,6 +247,7 @@ static const struct route routes[] = {
     {"DELETE", "/v1/tokens/*", by_id, .serve_id = tokens_revoke, .access = ACCESS_ADMINS},
     {"GET", "/v1/users", get_users, .access = ACCESS_VIEWERS},
     {"PUT", "/v1/users/*/quota", put_quota, .access = ACCESS_ADMINS, .body = BODY_FIELDS},
+    {"POST", "/v1/backup", post_backup, .access = ACCESS_ADMINS, .creates = true},
     {"GET", "/healthz", get_health, .access = ACCESS_PUBLIC},
     {"GET", "/readyz", get_readiness, .access = ACCESS_PUBLIC},
     {"GET", "/metrics", get_metrics, .access = ACCESS_PUBLIC,

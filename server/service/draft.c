@@ -8,6 +8,7 @@
 #include "proto/json.h"
 #include "server/service/admission.h"
 #include "server/service/references.h"
+#include "server/service/room.h"
 
 /* Before the plan, which ends at bad content and would then hide a later path's refusal. */
 static enum status examine_input(struct draft *draft, struct drafting *drafting, json_t *input,
@@ -122,12 +123,14 @@ void draft_copy_record(struct draft *draft)
     draft->copy = record_copy(&draft->job->record);
 }
 
-static enum status insert(struct draft *draft, struct database *database, const struct plan *plan,
-                          struct error *err)
+static enum status insert(struct draft *draft, const struct drafting *drafting,
+                          struct database *database, const struct plan *plan, struct error *err)
 {
     struct job_request request = {.body = (char *)draft->text.bytes,
                                   .body_bytes = draft->text.size,
                                   .outputs = draft->promise,
+                                  .promised_bytes = room_promised_by(draft->job),
+                                  .quota_bytes = drafting->quota_bytes,
                                   .files = draft->files ? json_take_text(json_incref(draft->files))
                                                         : NULL};
     struct job_record *record = draft->copy.seq ? &draft->copy : &draft->job->record;
@@ -148,7 +151,7 @@ enum status draft_store(struct draft *draft, const struct drafting *drafting,
     if (request)
         status = plan(draft, drafting, database, request, &spec, err);
     if (status == WQ_OK)
-        status = insert(draft, database, &spec.plan, err);
+        status = insert(draft, drafting, database, &spec.plan, err);
     json_decref(request);
     spec_release(&spec);
     return status;

@@ -18,6 +18,7 @@ struct drafting {
     struct submit_terms terms;
     struct attachments attachments;
     int64_t received_us;
+    int64_t quota_bytes; /* The user's, which only the loop may read. */
     struct path_inputs paths;
     enum reach reach;
     enum reach wanted_reach; /* By the input that was beyond it. */

@@ -13,6 +13,7 @@
 #include "proto/state.h"
 #include "server/formats/sink.h"
 #include "server/formats/source.h"
+#include "server/service/users.h"
 #include "server/store/folder.h"
 #include "server/store/reserve.h"
 
@@ -20,10 +21,12 @@
 
 const char *const incoming_options[] = {INCOMING_OPTIONS, NULL};
 
-struct incoming *incoming_new(const struct service *service)
+struct incoming *incoming_new(const struct asker *asker)
 {
+    const struct service *service = asker->service;
     struct incoming *file = NEW(struct incoming);
     file->service = service;
+    file->quota_bytes = asker->user->quota.stored_bytes;
     id_generate(file->row.id);
     for (size_t i = 0; i < COUNT_OF(file->paths); i++)
         file->paths[i] = state_upload_path(service->folder, file->row.id, i);
@@ -108,12 +111,16 @@ enum status incoming_read(const struct incoming *file, void *bytes, size_t size,
     return status;
 }
 
-/* The readers' own limits stand where they are lower. */
+/* The readers' own limits stand where they are lower. What could never fit the quota is not written
+ * out first. */
 static void set_limits(struct incoming *file)
 {
     struct import_options *options = &file->options;
     uint64_t most = file->service->settings.max_upload_bytes;
     options->max_unpacked_bytes = min_u64(most, SOURCE_MAX_BYTES);
+    uint64_t quota = (uint64_t)file->quota_bytes;
+    options->max_is_quota = quota > 0 && quota < min_u64(most, SINK_MAX_BYTES);
+    most = options->max_is_quota ? quota : most;
     options->max_bytes = most < SINK_MAX_BYTES ? most : 0;
 }
 
@@ -135,7 +142,11 @@ enum status incoming_import(struct incoming *file, struct error *err)
     file->row.facts = import.graph;
     file->row.warnings = json_take_text(import.warnings);
     file->row.created_us = clock_wall_us();
-    return status;
+    if (status != WQ_QUOTA)
+        return status;
+    struct error cause = *err;
+    return FAIL_FOR(HOLDINGS_RETRY_AFTER_S, err, WQ_QUOTA, "%.440s; that is the user's whole quota",
+                    cause.message);
 }
 
 static uint64_t hash_pair(uint64_t first, uint64_t second)

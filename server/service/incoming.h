@@ -9,7 +9,8 @@
 
 struct incoming {
     const struct service *service;
-    char *paths[2]; /* As it came, and converted. */
+    int64_t quota_bytes; /* Its user's, which only the loop may read. */
+    char *paths[2];      /* As it came, and converted. */
     uint64_t size;
     bool is_npy; /* Any other is converted, so it need never reach the disk. */
     struct import_options options;
@@ -18,7 +19,7 @@ struct incoming {
     bool committed;      /* Set this once its row is. */
 };
 
-struct incoming *incoming_new(const struct service *service);
+struct incoming *incoming_new(const struct asker *asker);
 void incoming_free(struct incoming *file, const struct service *service);
 
 /* Sets the option `name` from a user's text, which must last until the file is imported. */

@@ -186,7 +186,7 @@ void spool_begin_field(struct spool *spool, const char *name, bool is_file)
     struct field *field = APPEND(spool->fields.items, spool->fields.count);
     field->name = name ? text_duplicate(name) : NULL;
     if (is_file) {
-        field->file = incoming_new(spool->service);
+        field->file = incoming_new(spool->asker);
         append_to_file(spool, field->file, "", 0);
     } else {
         text_open(&spool->text);

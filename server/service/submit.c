@@ -11,6 +11,7 @@
 #include "server/service/draft.h"
 #include "server/service/party.h"
 #include "server/service/repeat.h"
+#include "server/service/users.h"
 
 /* Reading a body of this size takes the loop less time than handing it to another thread. */
 enum { MAX_BYTES_ON_LOOP = 4096 };
@@ -225,7 +226,8 @@ static bool may_start_early(const struct submission *submission)
 {
     const struct draft *draft = submission->drafts;
     return submission->count == 1 && !submission->drafting.terms.key && !draft->needs_database &&
-           submission->drafting.paths.copies.count == 0 && !record_has_ended(&draft->job->record);
+           !submission->drafting.quota_bytes && submission->drafting.paths.copies.count == 0 &&
+           !record_has_ended(&draft->job->record);
 }
 
 static void store(struct submission *submission)
@@ -273,6 +275,7 @@ static void submit(struct drafting drafting, const char *body, size_t body_bytes
 {
     struct submission *submission = NEW(struct submission);
     drafting.received_us = clock_wall_us();
+    drafting.quota_bytes = drafting.asker->user->quota.stored_bytes;
     *submission = (struct submission){
         .drafting = drafting,
         .work = {.data = submission},

@@ -4,7 +4,6 @@
 
 #include "proto/base.h"
 #include "server/service/render.h"
-#include "server/service/users.h"
 #include "server/store/reserve.h"
 
 struct upload {
@@ -12,7 +11,6 @@ struct upload {
     struct store_call call;
     struct asker *asker;
     struct import_options options;
-    int64_t quota_bytes;
     size_t file_index;
     struct incoming *file;
 };
@@ -55,7 +53,7 @@ static enum status adopt(struct database *database, struct store_call *call, str
     struct upload *upload = CONTAINER_OF(call, struct upload, call);
     const struct data_row *row = &upload->file->row;
     uint64_t bytes = data_row_bytes(row);
-    TRY(holdings_check(database, upload->asker->owner, bytes, upload->quota_bytes, err));
+    TRY(holdings_check(database, upload->asker->owner, bytes, upload->file->quota_bytes, err));
     TRY(reserve_admit_new(database, data_row_has_file(row) ? 0 : bytes, err));
     return incoming_adopt(upload->file, database, upload->asker, err);
 }
@@ -82,7 +80,6 @@ static void imported(struct spool_reader *reader, struct fields fields, const st
     }
     upload->file = fields.items[upload->file_index].file;
     fields.items[upload->file_index].file = NULL;
-    upload->quota_bytes = upload->asker->user->quota.stored_bytes;
     store_submit(&upload->asker->service->store, &upload->call);
 }
 

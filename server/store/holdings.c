@@ -8,9 +8,6 @@
 #include "server/store/data_table.h"
 #include "server/store/sql.h"
 
-/* Room comes when the user deletes something or a job expires, and neither can be foreseen. */
-enum { RETRY_AFTER_S = 60 };
-
 static struct holding *holding_of(struct holding_set *holdings, const char *owner)
 {
     char *const *key = tfind(owner, &holdings->tree, id_compare);
@@ -79,7 +76,7 @@ enum status amounts_check(struct amounts held, const char *owner, uint64_t bytes
     room -= min_u64(room, held.promised);
     if (quota_bytes == 0 || bytes <= room)
         return WQ_OK;
-    return FAIL_FOR(RETRY_AFTER_S, err, WQ_QUOTA,
+    return FAIL_FOR(HOLDINGS_RETRY_AFTER_S, err, WQ_QUOTA,
                     "user '%s' may store %" PRId64 " bytes; that would be passed by %" PRIu64
                     " more, with %" PRId64 " stored and %" PRIu64
                     " on their way; delete jobs or data",

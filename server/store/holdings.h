@@ -15,6 +15,9 @@
 #define HOLDINGS_JOB_BYTES 512
 #define HOLDINGS_DATA_BYTES 256
 
+/* Room comes when the user deletes something or a job expires, and neither can be foreseen. */
+#define HOLDINGS_RETRY_AFTER_S 60
+
 /* Without a quota, promises may add up to anything. So they are unsigned, and wrap. */
 struct amounts {
     int64_t stored;
