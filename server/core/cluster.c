@@ -19,6 +19,7 @@ void cluster_note_line(struct cluster *cluster, const struct seat *seat)
     struct place *place = &cluster->places[seat->place];
     place->load_s = seat->load_s;
     place->backlog = seat_backlog(seat);
+    place->guest_of = seat->turn.owner;
     enter_in_sets(cluster, place);
 }
 
@@ -126,6 +127,13 @@ struct need cluster_resolve(const struct cluster *cluster, struct need need)
         if (cluster->supplies[backend][need.user_code].largest_gang > 0)
             need.backend = backend;
     return need;
+}
+
+enum backend cluster_backend_for(const struct cluster *cluster, const struct ticket *ticket)
+{
+    struct need need = cluster_resolve(cluster, (struct need){ticket->backend, ticket->user_code});
+    return cluster_largest_gang(cluster, need) >= (size_t)ticket->gpus ? need.backend
+                                                                       : BACKEND_AUTO;
 }
 
 size_t cluster_largest_gang(const struct cluster *cluster, struct need need)

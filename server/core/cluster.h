@@ -3,6 +3,7 @@
 #define WARPQ_SERVER_CORE_CLUSTER_H
 
 #include "server/core/bits.h"
+#include "server/core/contest.h"
 #include "server/core/seat.h"
 
 /* What a job asks of each of its workers. */
@@ -18,6 +19,7 @@ struct place {
     uint32_t zone_end[DISTANCE_COUNT]; /* The place after the last of each of its zones. */
     double load_s;
     struct backlog backlog;
+    struct share *guest_of;
 };
 
 /* Sets of places. */
@@ -27,9 +29,10 @@ enum seat_set {
     SET_STUCK, /* It has a backlog. */
     SET_COUNTS_ON_FIRST,
     SET_RESERVED, /* For jobs that wait, as of the last decision. */
-    SET_OPEN,     /* These three are the scheduler's scratch. */
+    SET_OPEN,     /* These four are the scheduler's scratch. */
     SET_CANDIDATES,
     SET_UNTAKEN,
+    SET_FOREIGN,
     SET_COUNT
 };
 
@@ -39,6 +42,17 @@ struct cluster {
     size_t count;
     size_t backend_end[BACKEND_COUNT]; /* The place after each back end's last. */
     uint64_t placements;
+
+    double now_s; /* See `schedule_advance`. */
+    struct contest contests[BACKEND_COUNT];
+    double review_s;   /* When lines were last searched for late jobs, */
+    size_t unreviewed; /* and how many places are left of that. */
+
+    /* See turns.h. Until a second user's code has run, there is nothing to see. */
+    const struct share *first_guest_of;
+    bool guests_differ;
+    uint64_t searches;
+    bool turn_is_awaited; /* As of the last decision. */
 
     uint64_t *sets[SET_COUNT];
     struct supply {
@@ -63,6 +77,9 @@ size_t cluster_first_of(const struct cluster *cluster, const uint64_t *a, const 
 
 /* `auto` means the CPU only while no CUDA worker that meets the need is connected. */
 struct need cluster_resolve(const struct cluster *cluster, struct need need);
+
+/* Where the job would run; or BACKEND_AUTO, if no pool could hold it. */
+enum backend cluster_backend_for(const struct cluster *cluster, const struct ticket *ticket);
 
 /* The largest gang that the cluster could ever seat. */
 size_t cluster_largest_gang(const struct cluster *cluster, struct need need);

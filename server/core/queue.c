@@ -16,27 +16,47 @@ static size_t line_for(const struct ticket *ticket)
     return 3 * (2 * workers + ticket->user_code) + shuns;
 }
 
-static void put(struct line *line, size_t slot, struct ticket *ticket)
+static void put(struct strand *strand, size_t slot, struct ticket *ticket)
 {
-    line->heap[slot] = ticket;
+    strand->heap[slot] = ticket;
     ticket->slot = slot;
 }
 
 /* Moves `ticket` up or down from the vacant `slot` to where it belongs. */
-static void settle(struct line *line, size_t slot, struct ticket *ticket)
+static void settle(struct strand *strand, size_t slot, struct ticket *ticket)
 {
-    for (; slot > 0 && ticket_goes_before(ticket, line->heap[(slot - 1) / 2]);
-         slot = (slot - 1) / 2)
-        put(line, slot, line->heap[(slot - 1) / 2]);
-    for (size_t child = 2 * slot + 1; child < line->count; child = 2 * slot + 1) {
-        child +=
-            child + 1 < line->count && ticket_goes_before(line->heap[child + 1], line->heap[child]);
-        if (!ticket_goes_before(line->heap[child], ticket))
+    struct ticket *const *heap = strand->heap;
+    for (; slot > 0 && ticket_goes_before(ticket, heap[(slot - 1) / 2]); slot = (slot - 1) / 2)
+        put(strand, slot, heap[(slot - 1) / 2]);
+    for (size_t child = 2 * slot + 1; child < strand->count; child = 2 * slot + 1) {
+        child += child + 1 < strand->count && ticket_goes_before(heap[child + 1], heap[child]);
+        if (!ticket_goes_before(heap[child], ticket))
             break;
-        put(line, slot, line->heap[child]);
+        put(strand, slot, heap[child]);
         slot = child;
     }
-    put(line, slot, ticket);
+    put(strand, slot, ticket);
+}
+
+/* Its index, or the line's count. */
+static size_t find_strand(const struct line *line, const struct share *share)
+{
+    size_t at = 0;
+    while (at < line->count && line->strands[at].share != share)
+        at++;
+    return at;
+}
+
+static void note_arrival(struct queue *queue, const struct ticket *ticket)
+{
+    struct share *share = ticket->share;
+    share->queued_user_code += ticket->user_code;
+    if (share->senior && ticket_goes_before(ticket, share->senior))
+        share->senior = NULL;
+    if (ticket->priority > share->lined_priority && share_lined_up(share) > 0) {
+        share->lined_priority = ticket->priority;
+        queue->outranks_lined_up = true;
+    }
 }
 
 void queue_push(struct queue *queue, struct ticket *ticket)
@@ -45,33 +65,33 @@ void queue_push(struct queue *queue, struct ticket *ticket)
     ticket->waits = false;
     struct line *line = &queue->lines[ticket->line];
     bits_put(queue->occupied, ticket->line, true);
-    line->heap = alloc_grow(line->heap, line->count++, sizeof(struct ticket *));
-    settle(line, line->count - 1, ticket);
+    size_t at = find_strand(line, ticket->share);
+    if (at == line->count)
+        APPEND(line->strands, line->count)->share = ticket->share;
+    struct strand *strand = &line->strands[at];
+    strand->heap = alloc_grow(strand->heap, strand->count++, sizeof(struct ticket *));
+    settle(strand, strand->count - 1, ticket);
+    note_arrival(queue, ticket);
 }
 
 void queue_remove(struct queue *queue, struct ticket *ticket)
 {
+    struct share *share = ticket->share;
+    share->queued_user_code -= ticket->user_code;
+    if (share->senior == ticket)
+        share->senior = NULL;
     struct line *line = &queue->lines[ticket->line];
-    struct ticket *last = line->heap[--line->count];
+    struct strand *strand = &line->strands[find_strand(line, share)];
+    struct ticket *last = strand->heap[--strand->count];
     if (last != ticket)
-        settle(line, ticket->slot, last);
+        settle(strand, ticket->slot, last);
+    if (strand->count > 0)
+        return;
+    free(strand->heap);
+    *strand = line->strands[--line->count];
     if (line->count == 0) {
-        free(line->heap);
-        line->heap = NULL;
+        free(line->strands);
+        line->strands = NULL;
         bits_put(queue->occupied, ticket->line, false);
     }
-}
-
-size_t queue_heads(const struct queue *queue, struct ticket *heads[QUEUE_MAX_LINES])
-{
-    size_t count = 0;
-    BITS_FOR_EACH(i, queue->occupied, 0, QUEUE_MAX_LINES)
-    {
-        struct ticket *head = queue->lines[i].heap[0];
-        size_t at = count++;
-        for (; at > 0 && ticket_goes_before(head, heads[at - 1]); at--)
-            heads[at] = heads[at - 1];
-        heads[at] = head;
-    }
-    return count;
 }

@@ -1,6 +1,7 @@
-/* Jobs that wait: the highest priority first, then the oldest. Jobs that need the same workers
- * share a line, so those that nobody can run never stand in the way of the rest. Those that shun
- * one seat have lines of their own, as have those that shun two, which may leave seats idle. */
+/* Jobs that wait. Jobs that need the same workers share a line, so those that nobody can run never
+ * stand in the way of the rest. Those that shun one seat have lines of their own, as have those
+ * that shun two, which may leave seats idle. In a line each user has a strand: the highest priority
+ * first, then the oldest. */
 #ifndef WARPQ_SERVER_CORE_QUEUE_H
 #define WARPQ_SERVER_CORE_QUEUE_H
 
@@ -10,6 +11,7 @@
 
 #include "proto/backend.h"
 #include "server/core/bits.h"
+#include "server/core/share.h"
 
 #define QUEUE_MAX_LINES ((size_t)6 * BACKEND_COUNT * GANG_MAX_MEMBERS)
 
@@ -17,6 +19,7 @@
 
 /* The caller owns it, and keeps it in place while it is queued. */
 struct ticket {
+    struct share *share;
     int64_t priority, seq;
     int gpus;
     enum backend backend;
@@ -28,6 +31,7 @@ struct ticket {
 
     /* See `plan_weigh`. The largest inputs that a worker might hold, largest first. */
     double host_s, kernels_s;
+    double blind_s; /* The part of `kernels_s` that stands for users' code, and may be anything. */
     struct ticket_input {
         uint64_t name;
         double reading_s;
@@ -41,17 +45,37 @@ struct ticket {
     uint64_t waits_since;
 };
 
-struct line {
+/* Never empty. */
+struct strand {
+    struct share *share;
     struct ticket **heap;
+    size_t count;
+    enum backend waits_for; /* The contest's. BACKEND_AUTO if it is new, or could not start. */
+};
+
+struct line {
+    struct strand *strands;
     size_t count;
 };
 
 struct queue {
     struct line lines[QUEUE_MAX_LINES];
     uint64_t occupied[BITS_WORDS(QUEUE_MAX_LINES)];
+    bool outranks_lined_up; /* A job has come that is more urgent than its user's lined-up ones. */
 };
 
-/* What orders tickets. */
+/* Those that are not empty. */
+#define QUEUE_FOR_EACH_LINE(line_, queue)                                                          \
+    for (const struct line *line_ = queue_line_from(queue, 0); line_;                              \
+         (line_) = queue_line_from(queue, (size_t)((line_) - (queue)->lines) + 1))
+
+static inline const struct line *queue_line_from(const struct queue *queue, size_t first)
+{
+    size_t at = bits_next(queue->occupied, first, QUEUE_MAX_LINES);
+    return at < QUEUE_MAX_LINES ? &queue->lines[at] : NULL;
+}
+
+/* What orders one user's tickets. */
 struct urgency {
     int64_t priority, seq;
 };
@@ -70,8 +94,5 @@ bool ticket_goes_before(const struct ticket *a, const struct ticket *b);
 
 void queue_push(struct queue *queue, struct ticket *ticket);
 void queue_remove(struct queue *queue, struct ticket *ticket);
-
-/* The first of each line, most urgent first. Returns how many there are. */
-size_t queue_heads(const struct queue *queue, struct ticket *heads[QUEUE_MAX_LINES]);
 
 #endif

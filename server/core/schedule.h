@@ -19,6 +19,14 @@ enum decision {
     DECISION_RECALL /* The caller takes it from its duty at the one seat, and queues it again. */
 };
 
+/* Call before each round of decisions, with a steady clock: the one that the seats are given. */
+void schedule_advance(struct queue *queue, struct cluster *cluster, double now_s);
+
+/* Whether time alone may change a decision. If so, the caller soon tells the seats their first
+ * tasks' ages, and decides again. */
+bool schedule_needs_watch(const struct cluster *cluster);
+
+/* A round goes on until this gives DECISION_NONE. */
 enum decision schedule_next(const struct queue *queue, struct cluster *cluster,
                             struct placement *placement);
 

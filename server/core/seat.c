@@ -1,5 +1,6 @@
 #include "server/core/seat.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +9,9 @@
 
 /* Weights are for a GPU. */
 #define CPU_SLOWDOWN 100
+
+/* Twice what a line may take, so that a task which runs a little over recalls none behind it. */
+#define LATE_S (2 * SHARE_SLICE_S)
 
 const char *const seat_state_names[SEAT_STATE_COUNT] = {"idle", "busy", "starting", "draining"};
 
@@ -48,6 +52,8 @@ void seat_set_draining(struct seat *seat, bool draining)
 bool seat_has_room(const struct seat *seat)
 {
     int most = (int)min_u64(SEAT_MAX_TASKS, SEAT_SHARED_TASKS / seat->cluster->count);
+    if (seat->cluster->contests[seat->backend].is_on && seat->expected_s >= SHARE_SLICE_S)
+        return false;
     return seat->ready && !seat->closed &&
            (seat->tasks < SEAT_MIN_TASKS || (seat->tasks < most && seat->load_s < SEAT_BRIEF_S));
 }
@@ -58,27 +64,115 @@ void seat_close_line(struct seat *seat)
     tell_cluster(seat);
 }
 
-struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t serial)
+static struct usage *usage_of(const struct seat *seat, const struct duty *duty)
+{
+    return &duty->share->usage[seat->backend];
+}
+
+static void start_clock(struct seat *seat, double now_s)
+{
+    struct usage *usage = usage_of(seat, seat->duties);
+    usage_settle(usage, now_s);
+    usage->running++;
+    seat->first_since_s = now_s;
+}
+
+static void stop_clock(const struct seat *seat, double now_s)
+{
+    const struct duty *first = seat->duties;
+    struct usage *usage = usage_of(seat, first);
+    usage_settle(usage, now_s);
+    usage->running--;
+    if (first->ticket)
+        usage_learn(usage, first->user_code, now_s - seat->first_since_s);
+}
+
+static void promise(const struct seat *seat, const struct duty *duty)
+{
+    struct share *share = duty->share;
+    if (duty->urgency.priority < share->lined_priority || share_lined_up(share) == 0)
+        share->lined_priority = duty->urgency.priority;
+    struct usage *usage = usage_of(seat, duty);
+    usage->lined_up++;
+    usage->promised_s += duty->expected_s;
+}
+
+static void end_promise(const struct seat *seat, const struct duty *duty)
+{
+    struct usage *usage = usage_of(seat, duty);
+    usage->promised_s = --usage->lined_up > 0 ? usage->promised_s - duty->expected_s : 0;
+}
+
+/* Returns what that costs. */
+static double claim_guest(struct seat *seat, struct share *share, double now_s)
+{
+    struct cluster *cluster = seat->cluster;
+    const struct share *last = seat->turn.owner;
+    seat->turn.duties++;
+    if (last == share)
+        return 0;
+    seat->turn.owner = share;
+    seat->turn.began_s = now_s;
+    cluster->first_guest_of = cluster->first_guest_of ? cluster->first_guest_of : share;
+    cluster->guests_differ |= share != cluster->first_guest_of;
+    return last ? SEAT_NEW_GUEST_S : 0;
+}
+
+static struct duty duty_for(const struct seat *seat, struct ticket *ticket)
+{
+    double slowdown = seat->backend == BACKEND_CPU ? CPU_SLOWDOWN : 1;
+    double weight_s = ticket->host_s - seat_saving_s(seat, ticket) + ticket->kernels_s * slowdown;
+    double known_s = weight_s - ticket->blind_s * slowdown;
+    double pace_s = ticket->share->usage[seat->backend].pace_s[ticket->user_code];
+    return (struct duty){.ticket = ticket,
+                         .share = ticket->share,
+                         .urgency = ticket_urgency(ticket),
+                         .weight_s = weight_s,
+                         .expected_s = known_s > pace_s ? known_s : pace_s,
+                         .user_code = ticket->user_code};
+}
+
+struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t serial, double now_s)
 {
     struct duty *duty = &seat->duties[seat->tasks++];
-    double kernels_s = ticket->kernels_s * (seat->backend == BACKEND_CPU ? CPU_SLOWDOWN : 1);
-    *duty = (struct duty){.ticket = ticket,
-                          .urgency = ticket_urgency(ticket),
-                          .weight_s = ticket->host_s - seat_saving_s(seat, ticket) + kernels_s,
-                          .serial = serial};
+    *duty = duty_for(seat, ticket);
+    duty->serial = serial;
+    if (ticket->user_code)
+        duty->expected_s += claim_guest(seat, ticket->share, now_s);
+    if (duty->expected_s > LATE_S)
+        duty->expected_s = LATE_S;
+    contest_list(&seat->cluster->contests[seat->backend], usage_of(seat, duty));
+    if (seat->tasks == 1)
+        start_clock(seat, now_s);
+    else
+        promise(seat, duty);
     seat->load_s += duty->weight_s;
+    seat->expected_s += duty->expected_s;
     seat->closed = ticket->alone;
     tell_cluster(seat);
     return duty;
 }
 
-void seat_remove_duty(struct seat *seat, int index)
+void seat_remove_duty(struct seat *seat, int index, double now_s)
 {
+    struct duty *duty = &seat->duties[index];
+    if (index == 0)
+        stop_clock(seat, now_s);
+    else
+        end_promise(seat, duty);
+    if (duty->user_code) {
+        seat->turn.duties--;
+        seat->turn.used_s = now_s;
+    }
     seat->tasks--;
-    seat->load_s = seat->tasks > 0 ? seat->load_s - seat->duties[index].weight_s : 0;
+    seat->load_s = seat->tasks > 0 ? seat->load_s - duty->weight_s : 0;
+    seat->expected_s = seat->tasks > 0 ? seat->expected_s - duty->expected_s : 0;
     seat->closed &= index > 0;
-    memmove(&seat->duties[index], &seat->duties[index + 1],
-            (size_t)(seat->tasks - index) * sizeof *seat->duties);
+    memmove(duty, duty + 1, (size_t)(seat->tasks - index) * sizeof *duty);
+    if (index == 0 && seat->tasks > 0) {
+        end_promise(seat, duty);
+        start_clock(seat, now_s);
+    }
     tell_cluster(seat);
 }
 
@@ -127,14 +221,50 @@ bool seat_counts_on_first(const struct seat *seat)
     return seat->tasks > 1 && seat->duties[0].weight_s < SEAT_BRIEF_S;
 }
 
+/* Returns whether that is more than was thought. */
+static bool expect_at_least(struct seat *seat, struct duty *duty, double expected_s)
+{
+    double more_s = (expected_s < LATE_S ? expected_s : LATE_S) - duty->expected_s;
+    if (more_s <= 0)
+        return false;
+    duty->expected_s = expected_s < LATE_S ? expected_s : LATE_S;
+    seat->expected_s += more_s;
+    if (duty != seat->duties)
+        usage_of(seat, duty)->promised_s += more_s;
+    return true;
+}
+
 void seat_note_age(struct seat *seat, double age_s)
 {
     struct duty *first = seat->duties;
-    if (seat->tasks == 0 || age_s <= first->weight_s)
+    if (seat->tasks == 0 || !(expect_at_least(seat, first, age_s) || age_s > first->weight_s))
         return;
-    seat->load_s += age_s - first->weight_s;
-    first->weight_s = age_s;
+    seat->load_s += fmax(0, age_s - first->weight_s);
+    first->weight_s = fmax(age_s, first->weight_s);
     tell_cluster(seat);
+}
+
+struct ticket *seat_find_late(struct seat *seat, bool clears)
+{
+    struct ticket *late = NULL;
+    bool has_changed = false;
+    double weight_s = 0;
+    double expected_s = 0;
+    for (struct duty *duty = seat->duties; duty < seat->duties + seat->tasks && !late; duty++) {
+        has_changed |= expect_at_least(seat, duty, usage_of(seat, duty)->pace_s[duty->user_code]);
+        bool must_yield = clears || duty->urgency.priority < duty->share->lined_priority;
+        if (duty_can_be_recalled(duty) &&
+            (expected_s >= LATE_S || (must_yield && weight_s >= SEAT_BRIEF_S)))
+            late = duty->ticket;
+        /* One that was recalled is about to go. */
+        if (duty->ticket || duty == seat->duties) {
+            weight_s += duty->weight_s;
+            expected_s += duty->expected_s;
+        }
+    }
+    if (has_changed)
+        tell_cluster(seat);
+    return late;
 }
 
 static size_t find_name(const struct name_list *list, uint64_t name)

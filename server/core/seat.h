@@ -17,21 +17,34 @@
  * every task that is out; with 100,000 that took seconds, and held up the heartbeats. */
 #define SEAT_SHARED_TASKS 4096
 
+/* What it takes to replace a guest executor, on an H100. */
+#define SEAT_NEW_GUEST_S 0.4
+
 /* A worker's part in an attempt. */
 struct duty {
     struct attempt *attempt;
-    int member;
-    struct ticket *ticket;  /* NULL once the job has let go of it. */
+    struct ticket *ticket; /* NULL once the job has let go of it. */
+    struct share *share;
     struct urgency urgency; /* A copy, since tickets lie far apart in memory. */
     double weight_s;
-    uint64_t serial; /* Among all placements. */
-    bool begun;      /* As far as we know. The first in a line always has. */
+    double expected_s; /* The same, but going also by its user's other tasks; up to two slices. */
+    uint64_t serial;   /* Among all placements. */
+    int member;
+    bool begun; /* As far as we know. The first in a line always has. */
+    bool user_code;
 };
 
 static inline bool duty_can_be_recalled(const struct duty *duty)
 {
     return duty->ticket && !duty->begun;
 }
+
+/* Whose code the seat's guest was last sent. */
+struct guest_turn {
+    struct share *owner;
+    double began_s, used_s; /* When it was sent their first, and when such a task last ended. */
+    int duties;             /* With user code. */
+};
 
 struct name_list {
     uint64_t *names;
@@ -57,9 +70,12 @@ struct seat {
 
     struct name_list holdings[2]; /* Of its executor, and of its guest. Only in a cluster. */
 
+    struct guest_turn turn;
+
     bool closed; /* Nothing joins the line until its first task has ended. */
     int tasks;
-    double load_s;
+    double load_s, expected_s; /* Of all its duties. */
+    double first_since_s;
     struct duty duties[SEAT_MAX_TASKS]; /* In the order that they were sent. */
 };
 
@@ -80,8 +96,8 @@ bool seat_has_room(const struct seat *seat);
 void seat_close_line(struct seat *seat);
 
 /* Appends a duty for the ticket, which the caller completes. */
-struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t serial);
-void seat_remove_duty(struct seat *seat, int index);
+struct duty *seat_add_duty(struct seat *seat, struct ticket *ticket, uint64_t serial, double now_s);
+void seat_remove_duty(struct seat *seat, int index, double now_s);
 
 /* Either way, the duty can no longer be recalled. */
 void seat_begin_duty(struct seat *seat, int index);
@@ -104,6 +120,11 @@ bool seat_counts_on_first(const struct seat *seat);
 
 /* The first task has taken this long so far, whatever it was thought to weigh. */
 void seat_note_age(struct seat *seat, double age_s);
+
+/* For a contest. Revises what the line's tasks should take, and returns a job that has too much
+ * before it, or that is stuck and less urgent than another of its user's; else NULL. With `clears`,
+ * any that is stuck will do. */
+struct ticket *seat_find_late(struct seat *seat, bool clears);
 
 /* A name that is held twice, for different rows, must be dropped twice. */
 void seat_note_holding(struct seat *seat, bool guest, uint64_t name, bool gained);

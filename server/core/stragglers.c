@@ -24,10 +24,11 @@ static struct stragglers find_among(const struct cluster *cluster, size_t first,
 
 void stragglers_find(const struct cluster *cluster, struct stragglers by_backend[BACKEND_COUNT])
 {
-    for (int backend = 0; backend < BACKEND_COUNT; backend++)
-        by_backend[backend] =
-            find_among(cluster, backend > 0 ? cluster->backend_end[backend - 1] : 0,
-                       cluster->backend_end[backend]);
+    for (int backend = 0; backend < BACKEND_COUNT; backend++) {
+        size_t first = backend > 0 ? cluster->backend_end[backend - 1] : 0;
+        size_t end = cluster->contests[backend].is_on ? first : cluster->backend_end[backend];
+        by_backend[backend] = find_among(cluster, first, end);
+    }
 }
 
 static const uint64_t *able_to_take(const struct cluster *cluster, const struct place *straggler)
@@ -54,6 +55,9 @@ static bool could_start(const struct cluster *cluster, const struct ticket *tick
                         const uint64_t *vacant)
 {
     struct need need = cluster_resolve(cluster, (struct need){ticket->backend, ticket->user_code});
+    /* In a contest its wait is short, and no longer than a new guest might take. */
+    if (ticket->user_code && cluster->contests[need.backend].is_on)
+        return false;
     return cluster_first_of(cluster, vacant, cluster_able(cluster, need)) < cluster->count;
 }
 
@@ -117,4 +121,17 @@ void stragglers_keep_clear(const struct cluster *cluster, const struct straggler
     if (has_right_of_way(cluster, stragglers->first, ticket))
         bits_subtract(seats, seats, able_to_take(cluster, stragglers->first), cluster->count);
     bits_put(seats, own, own_stays);
+}
+
+struct ticket *stragglers_find_late(struct cluster *cluster, struct seat **seat)
+{
+    for (; cluster->unreviewed > 0; cluster->unreviewed--) {
+        *seat = cluster->places[cluster->unreviewed - 1].seat;
+        const struct contest *contest = &cluster->contests[(*seat)->backend];
+        struct ticket *late =
+            contest->is_on ? seat_find_late(*seat, contest->has_just_begun) : NULL;
+        if (late)
+            return late;
+    }
+    return NULL;
 }

@@ -1,4 +1,5 @@
-/* Jobs that are stuck in a worker's line. They still compete with those in the queue. */
+/* Jobs that are stuck in a worker's line. They still compete with those in the queue; but not in
+ * a contest, which keeps their wait short instead. */
 #ifndef WARPQ_SERVER_CORE_STRAGGLERS_H
 #define WARPQ_SERVER_CORE_STRAGGLERS_H
 
@@ -29,5 +30,8 @@ struct ticket *stragglers_find_usurper(const struct cluster *cluster,
  * that many have overtaken. */
 void stragglers_keep_clear(const struct cluster *cluster, const struct stragglers *stragglers,
                            const struct ticket *ticket, uint64_t *seats);
+
+/* The next that `seat_find_late` gives, at the places that are still to be reviewed. */
+struct ticket *stragglers_find_late(struct cluster *cluster, struct seat **seat);
 
 #endif

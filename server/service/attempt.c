@@ -11,6 +11,7 @@
 #include "server/service/grant.h"
 #include "server/service/listing.h"
 #include "server/service/results.h"
+#include "server/service/run_watch.h"
 #include "server/store/folder.h"
 
 struct attempt {
@@ -21,7 +22,8 @@ struct attempt {
     size_t file_count;
     struct grant *grant; /* While its members may move data by HTTP. */
     int64_t sent_us;
-    bool lined_up; /* It was sent to a worker that had others. */
+    bool lined_up;  /* It was sent to a worker that had others. */
+    double quota_s; /* Its user's for a day, if that is what its timeout comes from; else 0. */
 
     int members, unfinished, ready;
     struct worker **workers; /* NULL for a member that has finished. */
@@ -67,6 +69,13 @@ static void begin_first(struct seat *seat)
         begin(seat, 0, seat->duties[0].weight_s >= SEAT_BRIEF_S);
 }
 
+/* A job that has started is left to finish, so one alone must not outlast a whole day's quota. */
+static double limiting_quota_s(const struct job *job)
+{
+    double quota_s = job->user->quota.run_s;
+    return quota_s < job->timeout_s * job->ticket.gpus ? quota_s : 0;
+}
+
 /* What all members are told. Only a gang needs to agree on its memory. */
 static json_t *task_head(const struct attempt *attempt, struct seat *const *seats)
 {
@@ -83,10 +92,11 @@ static json_t *task_head(const struct attempt *attempt, struct seat *const *seat
         const struct data_row *row = &attempt->outputs.items[o];
         json_array_append_new(ids, row->bytes ? json_null() : json_string(row->id));
     }
+    double timeout_s = attempt->quota_s > 0 ? attempt->quota_s / attempt->members : job->timeout_s;
     return json_pack("{s:s, s:s, s:s, s:f, s:o, s:s*, s:o*, s:o*, s:o*}", "type", "task", "attempt",
-                     attempt->id, "job", job->record.id, "timeout_s", job->timeout_s, "ranks",
-                     ranks, "guest_of", job->ticket.user_code ? job->record.owner : NULL, "outputs",
-                     ids, "memory_bytes", attempt->members > 1 ? json_integer(memory_bytes) : NULL,
+                     attempt->id, "job", job->record.id, "timeout_s", timeout_s, "ranks", ranks,
+                     "guest_of", job->ticket.user_code ? job->record.owner : NULL, "outputs", ids,
+                     "memory_bytes", attempt->members > 1 ? json_integer(memory_bytes) : NULL,
                      "announce", seats[0]->load_s >= SEAT_BRIEF_S ? json_true() : NULL);
 }
 
@@ -99,6 +109,7 @@ void attempt_start(struct job *job, struct seat *const *seats)
                                 .outputs = results_prepare(job),
                                 .sent_us = clock_wall_us(),
                                 .lined_up = seats[0]->tasks > 0,
+                                .quota_s = limiting_quota_s(job),
                                 .members = members,
                                 .unfinished = members,
                                 .workers = alloc_zeroed((size_t)members, sizeof(struct worker *)),
@@ -111,11 +122,13 @@ void attempt_start(struct job *job, struct seat *const *seats)
     json_t *head = task_head(attempt, seats);
     attempt->grant = grant_new(job, attempt->id, seats, head);
     uint64_t serial = job->service->cluster.placements++;
+    uint64_t now_ns = clock_steady_ns();
+    double now_s = 1e-9 * (double)now_ns;
     for (int m = 0; m < members; m++) {
         struct worker *worker = attempt->workers[m] = worker_of(seats[m]);
         if (seats[m]->tasks == 0)
-            worker->busy_since_ns = clock_steady_ns();
-        struct duty *duty = seat_add_duty(seats[m], &job->ticket, serial);
+            worker->busy_since_ns = now_ns;
+        struct duty *duty = seat_add_duty(seats[m], &job->ticket, serial, now_s);
         duty->attempt = attempt;
         duty->member = m;
         if (m > 0)
@@ -123,6 +136,7 @@ void attempt_start(struct job *job, struct seat *const *seats)
         packed_work_send(&job->work, worker->channel, json_incref(head));
     }
     json_decref(head);
+    run_watch_hear_start(job->service, job->user, now_s);
     for (int m = 0; m < members && !attempt->lined_up; m++)
         begin_first(seats[m]);
 }
@@ -159,7 +173,7 @@ static void retry_or_fail(struct job *job, const struct attempt *attempt)
                   JOB_MAX_LOSSES, attempt->failure.message);
         ending_fail(job, &failure, (struct account){0});
     } else {
-        log_warning("job %s goes back to the queue: %s", record->id, attempt->failure.message);
+        log_warning("job %s: back in the queue: %s", record->id, attempt->failure.message);
         job_apply(job, excused ? JOB_RETURNED : JOB_LOST);
         queue_push(&job->service->queue, &job->ticket);
         job_save(job);
@@ -253,13 +267,13 @@ static void note_failure(struct attempt *attempt, const struct error *failure)
 static void finish_duty(struct worker *worker, int index, const struct error *failure)
 {
     struct duty duty = worker->seat.duties[index];
-    seat_remove_duty(&worker->seat, index);
+    uint64_t now_ns = clock_steady_ns();
+    seat_remove_duty(&worker->seat, index, 1e-9 * (double)now_ns);
     duty.attempt->workers[duty.member] = NULL;
     if (failure)
         note_failure(duty.attempt, failure);
     if (--duty.attempt->unfinished == 0)
         conclude(duty.attempt);
-    uint64_t now_ns = clock_steady_ns();
     metrics_count_busy(worker->source, 1e-9 * (double)(now_ns - worker->busy_since_ns));
     worker->busy_since_ns = now_ns;
 }
@@ -288,6 +302,12 @@ static bool read_failure(const struct worker *worker, const struct duty *duty, c
         note_death(attempt, worker, failure, BLAME_CHARGED);
     } else if (failure->status == WQ_WORKER_LOST && attempt->grant) {
         shun(attempt, worker); /* Its link works, but its transfers may not. */
+    } else if (failure->status == WQ_TIMEOUT && attempt->quota_s > 0) {
+        error_set(failure, WQ_TIMEOUT,
+                  "the job was still running after %g s, which on %d GPU%s is all of its user's "
+                  "quota of %.10g GPU-seconds a day",
+                  attempt->quota_s / attempt->members, attempt->members,
+                  attempt->members > 1 ? "s" : "", attempt->quota_s);
     }
     if (failure->status != WQ_CHECK_FAILED)
         return true;
@@ -362,10 +382,8 @@ void attempt_excuse_all(struct worker *worker)
         struct attempt *attempt = worker->seat.duties[index].attempt;
         struct job *job = attempt->job;
         settle_blame(attempt, BLAME_EXCUSED);
-        if (job && job->record.state == JOB_QUEUED) {
-            attempt_abandon(job);
-            queue_push(&job->service->queue, &job->ticket);
-        }
+        if (job && job->record.state == JOB_QUEUED)
+            attempt_recall(job);
     }
 }
 
@@ -396,4 +414,20 @@ void attempt_abandon(struct job *job)
         for (int d = 0; attempt->workers[m] && d < attempt->workers[m]->seat.tasks; d++)
             if (attempt->workers[m]->seat.duties[d].attempt == attempt)
                 seat_orphan_duty(&attempt->workers[m]->seat, d);
+}
+
+void attempt_recall(struct job *job)
+{
+    attempt_abandon(job);
+    queue_push(&job->service->queue, &job->ticket);
+}
+
+void attempt_recall_all(struct service *service, const struct user *user)
+{
+    for (size_t i = 0; i < service->cluster.count; i++) {
+        const struct seat *seat = service->cluster.seats[i];
+        for (const struct duty *duty = seat->duties; duty < seat->duties + seat->tasks; duty++)
+            if (duty->share == &user->share && duty_can_be_recalled(duty))
+                attempt_recall(duty->attempt->job);
+    }
 }

@@ -12,6 +12,10 @@ void attempt_start(struct job *job, struct seat *const *seats);
 /* The job lets go of its attempt, and the workers are told to stop. */
 void attempt_abandon(struct job *job);
 
+/* The same for one that has not begun, which goes back to the queue. */
+void attempt_recall(struct job *job);
+void attempt_recall_all(struct service *service, const struct user *user);
+
 /* A worker's word about one of its attempts. */
 void attempt_hear(struct worker *worker, const struct message *message);
 

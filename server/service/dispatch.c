@@ -3,6 +3,7 @@
 #include "proto/clock.h"
 #include "server/service/attempt.h"
 #include "server/service/ending.h"
+#include "server/service/run_watch.h"
 
 /* Shapes say nothing of a compile, a user's loop or a stalled disk. A task that is still first in
  * its line after this long is not brief, and those behind it may go elsewhere. */
@@ -28,9 +29,7 @@ static void weigh_overdue(uv_timer_t *timer)
 static void watch_lines(struct service *service)
 {
     uv_timer_t *timer = &service->line_watch;
-    const struct cluster *cluster = &service->cluster;
-    if (uv_is_active((uv_handle_t *)timer) ||
-        bits_next(cluster->sets[SET_COUNTS_ON_FIRST], 0, cluster->count) == cluster->count)
+    if (uv_is_active((uv_handle_t *)timer) || !schedule_needs_watch(&service->cluster))
         return;
     service->line_watch_due_ms = uv_now(service->loop) + OVERDUE_MS;
     uv_timer_start(timer, weigh_overdue, OVERDUE_MS, 0);
@@ -40,11 +39,13 @@ void dispatch_init(struct service *service)
 {
     uv_timer_init(service->loop, &service->line_watch);
     uv_idle_init(service->loop, &service->dispatch_due);
+    run_watch_init(service);
 }
 
 void dispatch_jobs(struct service *service)
 {
     uv_idle_stop(&service->dispatch_due);
+    schedule_advance(&service->queue, &service->cluster, 1e-9 * (double)clock_steady_ns());
     struct placement placement;
     enum decision decision = DECISION_NONE;
     while ((decision = schedule_next(&service->queue, &service->cluster, &placement))) {
@@ -53,8 +54,7 @@ void dispatch_jobs(struct service *service)
             queue_remove(&service->queue, &job->ticket);
             attempt_start(job, placement.seats);
         } else {
-            attempt_abandon(job);
-            queue_push(&service->queue, &job->ticket);
+            attempt_recall(job);
         }
     }
     watch_lines(service);
@@ -72,7 +72,7 @@ void dispatch_soon(struct service *service)
 
 void dispatch_hear_quota(struct service *service, struct user *user)
 {
-    (void)user;
+    run_watch_review(service, user);
     dispatch_jobs(service);
 }
 

@@ -21,17 +21,19 @@ static void note_input(struct ticket *ticket, const struct plan_array *array)
     }
 }
 
-static struct ticket ticket_for(const struct job_spec *spec)
+static struct ticket ticket_for(const struct job_spec *spec, struct user *user)
 {
     const struct plan *plan = &spec->plan;
     struct weight weight = plan_weigh(plan);
-    struct ticket ticket = {.priority = spec->priority,
+    struct ticket ticket = {.share = &user->share,
+                            .priority = spec->priority,
                             .gpus = (int)spec->gpus,
                             .backend = spec->backend,
                             .user_code = plan->user_code,
                             .alone = spec->gpus > 1 || spec->profile || plan->benchmark,
                             .host_s = weight.launches_s + weight.files_s,
-                            .kernels_s = weight.kernels_s + weight.user_s};
+                            .kernels_s = weight.kernels_s + weight.user_s,
+                            .blind_s = weight.user_s};
     for (size_t a = 0; a < plan->array_count; a++)
         if (plan->arrays[a].reference)
             note_input(&ticket, &plan->arrays[a]);
@@ -79,7 +81,7 @@ struct job *job_new(struct service *service, struct user *user, struct job_recor
     *record = (struct job_record){0};
     job->service = service;
     job->user = user;
-    job->ticket = ticket_for(spec);
+    job->ticket = ticket_for(spec, user);
     job->labels = list_labels(spec->labels);
     note_pins(job, plan);
     job->timeout_s = spec->timeout_s;

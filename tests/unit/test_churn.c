@@ -1,15 +1,13 @@
 /* Workers join, drain and die at random, while jobs come and go. After each event the cluster's
  * indexes are compared with a plain count, and no seat may be idle without a reason. */
+#include "tests/unit/seeds.h"
 #include "tests/unit/world.h"
-
-#include <string.h>
 
 #include "server/core/holders.h"
 
-enum { POOLS = 4, ARRAYS = 3, WORLDS = 15 };
+enum { POOLS = 4, ARRAYS = 3 };
 
-#define FOR_EACH_SEAT                                                                              \
-    for (struct seat *seat = world.seats; seat < world.seats + world.seat_count; seat++)
+static uint64_t user_count;
 
 /* Hosts have four GPUs, in linked pairs. None has joined yet. */
 static void make_pool(char name, int size)
@@ -73,6 +71,7 @@ static void check_place(const struct seat *seat)
     const struct place *place = &cluster->places[seat->place];
     assert_ptr_equal(place->seat, seat);
     assert_true(place->load_s == seat->load_s);
+    assert_ptr_equal(place->guest_of, seat->turn.owner);
     assert_ptr_equal(place->backlog.ticket, seat_backlog(seat).ticket);
     assert_in_range(seat->place, cluster->backend_end[seat->backend - 1],
                     cluster->backend_end[seat->backend] - 1);
@@ -82,6 +81,22 @@ static void check_place(const struct seat *seat)
                           [SET_COUNTS_ON_FIRST] = seat_counts_on_first(seat)};
     for (size_t set = 0; set < COUNT_OF(is_in); set++)
         assert_int_equal(bits_has(cluster->sets[set], seat->place), is_in[set]);
+}
+
+static void check_usage(const struct share *share, enum backend backend)
+{
+    struct usage counted = {0};
+    FOR_EACH_SEAT
+    for (int d = 0; seat->backend == backend && d < seat->tasks; d++) {
+        const struct duty *duty = &seat->duties[d];
+        counted.running += duty->share == share && d == 0;
+        counted.lined_up += duty->share == share && d > 0;
+        counted.promised_s += duty->share == share && d > 0 ? duty->expected_s : 0;
+    }
+    const struct usage *usage = &share->usage[backend];
+    assert_int_equal(usage->running, counted.running);
+    assert_int_equal(usage->lined_up, counted.lined_up);
+    assert_at_most(fabs(usage->promised_s - counted.promised_s), 1e-9);
 }
 
 static void check_indexes(void)
@@ -95,6 +110,8 @@ static void check_indexes(void)
     for (uint64_t name = 0; name < ARRAYS; name++)
         held -= holders_of(&cluster->holders, name).count;
     assert_int_equal(held, 0);
+    for (uint64_t i = 0; i < user_count * BACKEND_COUNT; i++)
+        check_usage(&world.shares[i / BACKEND_COUNT], (enum backend)(i % BACKEND_COUNT));
     for (int kind = 0; kind < 2 * BACKEND_COUNT; kind++) {
         struct need need = {(enum backend)(kind / 2), kind % 2};
         assert_int_equal(cluster_largest_gang(cluster, need), most_in_a_pool(need, is_any));
@@ -107,6 +124,12 @@ static void check_indexes(void)
 static void check_placement(const struct placement *placement)
 {
     const struct ticket *ticket = placement->ticket;
+    int duties = 0;
+    FOR_EACH_SEAT
+    for (int d = 0; d < seat->tasks; d++)
+        duties += seat->duties[d].ticket == ticket;
+    assert_int_equal(duties, ticket->gpus);
+    assert_false(ticket->share->paused);
     for (int m = 0; m < ticket->gpus; m++) {
         const struct seat *seat = placement->seats[m];
         assert_true(seat->ready && meets(seat, need_of(ticket)));
@@ -116,21 +139,34 @@ static void check_placement(const struct placement *placement)
     }
 }
 
-/* A last attempt may be waiting for other seats. */
+static bool is_long_vacant(const struct seat *seat)
+{
+    return is_vacant(seat) && (!seat->turn.owner || seat->turn.used_s + 0.05 <= world.now_s);
+}
+
+static bool is_in_contest(const struct ticket *ticket)
+{
+    return world.cluster.contests[need_of(ticket).backend].is_on;
+}
+
+/* A last attempt may be waiting for other seats, and a kernel for the end of another's turn. */
 static void check_has_no_vacancy(const struct ticket *ticket)
 {
-    assert_true(ticket->shunned[1] || most_in_a_pool(need_of(ticket), is_vacant) < ticket->gpus);
+    bool takes_turns = ticket->user_code && ticket->gpus == 1 && is_in_contest(ticket);
+    int vacant = most_in_a_pool(need_of(ticket), takes_turns ? is_long_vacant : is_vacant);
+    assert_true(ticket->shunned[1] || ticket->share->paused || vacant < ticket->gpus);
 }
 
 static void check_nothing_waits_in_vain(void)
 {
     size_t wanted = 0;
-    BITS_FOR_EACH(i, world.queue.occupied, 0, QUEUE_MAX_LINES)
+    QUEUE_FOR_EACH_LINE(line, &world.queue)
     {
-        const struct line *line = &world.queue.lines[i];
-        wanted += 2 * (size_t)line->heap[0]->gpus;
-        for (size_t slot = 0; slot < line->count; slot++)
-            check_has_no_vacancy(line->heap[slot]);
+        const struct ticket *kind = line->strands->heap[0];
+        wanted += kind->gpus > 1 ? 2 * (size_t)kind->gpus : line->count;
+        for (size_t s = 0; s < line->count; s++)
+            for (size_t slot = 0; slot < line->strands[s].count; slot++)
+                check_has_no_vacancy(line->strands[s].heap[slot]);
     }
     assert_in_range(bits_count(world.cluster.sets[SET_RESERVED], 0, world.cluster.count), 0,
                     wanted);
@@ -138,7 +174,8 @@ static void check_nothing_waits_in_vain(void)
     {
         double ahead_s = 0;
         for (int d = 0; d < seat->tasks; ahead_s += seat->duties[d++].weight_s)
-            if (ahead_s >= SEAT_BRIEF_S)
+            if (ahead_s >= SEAT_BRIEF_S &&
+                !(seat->duties[d].user_code && is_in_contest(seat->duties[d].ticket)))
                 check_has_no_vacancy(seat->duties[d].ticket);
     }
 }
@@ -156,7 +193,7 @@ static void take_from_seats(const struct ticket *ticket)
     FOR_EACH_SEAT
     for (int d = seat->tasks; d-- > 0;)
         if (seat->duties[d].ticket == ticket)
-            seat_remove_duty(seat, d);
+            seat_remove_duty(seat, d, world.now_s);
 }
 
 static void lose(struct seat *seat)
@@ -175,7 +212,8 @@ static void lose(struct seat *seat)
 static void submit_any(void)
 {
     struct ticket *ticket = submit(
-        (struct ticket){.gpus = random_below(6) ? 1 : 2 + (int)random_below(5),
+        (struct ticket){.share = &world.shares[random_below(user_count)],
+                        .gpus = random_below(6) ? 1 : 2 + (int)random_below(5),
                         .priority = random_below(5) == 0,
                         .backend = (enum backend)(random_below(2) * random_below(BACKEND_COUNT)),
                         .user_code = random_below(4) == 0,
@@ -204,6 +242,8 @@ static size_t disturb(struct seat *seat)
         seat_set_draining(seat, true);
     else if (luck < 12 || !seat->ready)
         seat_set_ready(seat, !seat->ready);
+    else if (luck < 13)
+        world.shares[random_below(user_count)].paused = random_below(2);
     else if (luck < 20)
         seat_note_age(seat, 0.02);
     else if (luck < 30)
@@ -219,47 +259,63 @@ static size_t run_dry(void)
     FOR_EACH_SEAT
     if (seat->cluster)
         seat_set_ready(seat, true);
+    for (uint64_t user = 0; user < user_count; user++)
+        world.shares[user].paused = false;
     size_t ended = 0;
     for (size_t before = SIZE_MAX; ended != before;) {
         before = ended;
         FOR_EACH_SEAT
         {
+            world.now_s += 0.1;
             settle();
             ended += end_first(seat);
         }
     }
-    BITS_FOR_EACH(i, world.queue.occupied, 0, QUEUE_MAX_LINES)
+    QUEUE_FOR_EACH_LINE(line, &world.queue)
     {
-        const struct ticket *head = world.queue.lines[i].heap[0];
+        const struct ticket *head = line->strands->heap[0];
         assert_true(most_in_a_pool(need_of(head), is_any) < head->gpus);
-        ended += world.queue.lines[i].count;
+        for (size_t s = 0; s < line->count; s++)
+            ended += line->strands[s].count;
     }
     return ended;
 }
 
-TEST(whatever_comes_and_goes_the_indexes_hold_and_no_job_waits_in_vain)
+static void churn(void)
 {
-    for (int round = 0; round < WORLDS; round++) {
-        for (int pool = 0; pool < POOLS; pool++)
-            make_pool((char)('a' + pool), 1 + (int)random_below(round % 10 ? 7 : 39));
-        size_t ended = 0;
-        while (world.ticket_count < COUNT_OF(world.tickets)) {
-            if (random_below(4) == 0)
-                for (uint64_t n = random_below(20) ? 1 : 20; n-- > 0;)
-                    if (world.ticket_count < COUNT_OF(world.tickets))
-                        submit_any();
-            ended += disturb(&world.seats[random_below(world.seat_count)]);
-            settle();
-        }
-        assert_int_equal(ended + run_dry(), world.ticket_count);
-        clear_world(NULL);
+    int largest_pool = random_below(10) ? 7 : 39;
+    for (int pool = 0; pool < POOLS; pool++)
+        make_pool((char)('a' + pool), random_in(1, largest_pool));
+    size_t ended = 0;
+    while (world.ticket_count < COUNT_OF(world.tickets)) {
+        world.now_s += random_scale(1e-5, random_below(30) ? 0.1 : 100);
+        if (random_below(4) == 0)
+            for (uint64_t n = random_below(20) ? 1 : 20; n-- > 0;)
+                if (world.ticket_count < COUNT_OF(world.tickets))
+                    submit_any();
+        ended += disturb(&world.seats[random_below(world.seat_count)]);
+        settle();
     }
+    assert_int_equal(ended + run_dry(), world.ticket_count);
+}
+
+PROPERTY(whatever_comes_and_goes_the_indexes_hold_and_no_job_waits_in_vain, 12, clear_world)
+{
+    user_count = 1;
+    churn();
+}
+
+PROPERTY(the_same_holds_among_several_users, 12, clear_world)
+{
+    user_count = (uint64_t)random_in(2, 6);
+    churn();
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        IN_A_NEW_WORLD(whatever_comes_and_goes_the_indexes_hold_and_no_job_waits_in_vain),
+        WITH_EACH_SEED(whatever_comes_and_goes_the_indexes_hold_and_no_job_waits_in_vain),
+        WITH_EACH_SEED(the_same_holds_among_several_users),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,10 +24,11 @@
         }                                                                                          \
     } while (0)
 
+static unsigned short random_state[3] = {1, 2, 3};
+
 static inline uint64_t random_below(uint64_t bound)
 {
-    static unsigned short seed[3] = {1, 2, 3};
-    return (uint64_t)nrand48(seed) % bound;
+    return (uint64_t)nrand48(random_state) % bound;
 }
 
 #endif

@@ -11,14 +11,19 @@ static struct world {
     struct cluster cluster;
     struct seat seats[160];
     struct ticket tickets[512];
+    struct share shares[8]; /* A ticket is the first's, unless it names another. */
+    double now_s;
     size_t seat_count, ticket_count, recalls;
     struct placement placement;
 } world;
 
+#define FOR_EACH_SEAT                                                                              \
+    for (struct seat *seat = world.seats; seat < world.seats + world.seat_count; seat++)
+
 static inline int clear_world(void **state __attribute__((unused)))
 {
-    for (size_t i = 0; i < QUEUE_MAX_LINES; i++)
-        free(world.queue.lines[i].heap);
+    for (const struct line *line = NULL; (line = queue_line_from(&world.queue, 0));)
+        queue_remove(&world.queue, line->strands[0].heap[0]);
     while (world.cluster.count > 0)
         cluster_remove(&world.cluster, world.cluster.seats[0]);
     world = (struct world){0};
@@ -41,6 +46,7 @@ static inline struct ticket *submit(struct ticket wanted)
 {
     struct ticket *ticket = &world.tickets[world.ticket_count];
     *ticket = wanted;
+    ticket->share = wanted.share ? wanted.share : world.shares;
     ticket->alone = true;
     ticket->seq = (int64_t)world.ticket_count++;
     queue_push(&world.queue, ticket);
@@ -59,9 +65,18 @@ static inline void let_go(struct seat *seat, struct ticket *ticket)
 {
     for (int d = seat->tasks; d-- > 0;)
         if (seat->duties[d].ticket == ticket)
-            seat_remove_duty(seat, d);
+            seat_remove_duty(seat, d, world.now_s);
     queue_push(&world.queue, ticket);
     assert_true(world.recalls++ < 10000);
+}
+
+static inline void place(const struct placement *placement)
+{
+    queue_remove(&world.queue, placement->ticket);
+    for (int m = 0; m < placement->ticket->gpus; m++)
+        seat_add_duty(placement->seats[m], placement->ticket, world.cluster.placements,
+                      world.now_s);
+    world.cluster.placements++;
 }
 
 /* Does what the daemon does, until the next placement. Workers hand recalled tasks back at once. */
@@ -69,14 +84,12 @@ static inline struct ticket *dispatch(void)
 {
     struct placement *placement = &world.placement;
     enum decision decision = DECISION_NONE;
+    schedule_advance(&world.queue, &world.cluster, world.now_s);
     while ((decision = schedule_next(&world.queue, &world.cluster, placement)) == DECISION_RECALL)
         let_go(placement->seats[0], placement->ticket);
     if (decision == DECISION_NONE)
         return NULL;
-    queue_remove(&world.queue, placement->ticket);
-    for (int m = 0; m < placement->ticket->gpus; m++)
-        seat_add_duty(placement->seats[m], placement->ticket, world.cluster.placements);
-    world.cluster.placements++;
+    place(placement);
     return placement->ticket;
 }
 
@@ -88,13 +101,13 @@ static inline void dispatch_all(void)
 
 static inline void occupy(struct seat *seat)
 {
-    static struct ticket other = {.gpus = 1, .alone = true};
-    seat_add_duty(seat, &other, world.cluster.placements);
+    static struct ticket other = {.share = world.shares, .gpus = 1, .alone = true};
+    seat_add_duty(seat, &other, world.cluster.placements, world.now_s);
 }
 
 static inline void finish(struct seat *seat)
 {
-    seat_remove_duty(seat, 0);
+    seat_remove_duty(seat, 0, world.now_s);
 }
 
 #define IN_A_NEW_WORLD(test) cmocka_unit_test_teardown(test, clear_world)
