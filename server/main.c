@@ -17,6 +17,7 @@
 #include "server/link/listener.h"
 #include "server/options.h"
 #include "server/service/dispatch.h"
+#include "server/service/run_watch.h"
 #include "server/service/startup.h"
 #include "server/service/worker.h"
 
@@ -136,6 +137,7 @@ int main(int argc, char **argv)
     }
     uv_run(daemon.service.loop, UV_RUN_DEFAULT);
     /* All that was promised is on disk, so stopping needs no more care than a crash gets. */
+    run_watch_save_all(&daemon.service);
     store_stop(&daemon.service.store);
     log_info("stopped");
     return EXIT_SUCCESS;

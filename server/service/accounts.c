@@ -3,14 +3,12 @@
 #include <stdlib.h>
 
 #include "proto/base.h"
-#include "proto/clock.h"
 #include "proto/json.h"
 #include "proto/log.h"
 #include "proto/spec.h"
 #include "server/service/dispatch.h"
+#include "server/service/run_quota.h"
 #include "server/store/user_table.h"
-
-#define DAY_US (86400 * INT64_C(1000000))
 
 static const struct param limits[] = {
     {.name = "jobs",
@@ -40,7 +38,7 @@ static json_t *describe_amounts(struct quota amounts)
 static json_t *describe(const struct user *user)
 {
     struct quota used = {user->live_jobs, (int64_t)user->stored_bytes,
-                         user->run_day == clock_wall_us() / DAY_US ? user->run_s : 0};
+                         run_quota_used_s(user, run_quota_now())};
     return json_pack("{s:o, s:o, s:o}", "name", json_lossy_string(user->name), "quota",
                      describe_amounts(user->quota), "used", describe_amounts(used));
 }

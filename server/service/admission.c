@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "proto/json.h"
-#include "server/service/users.h"
+#include "server/service/run_quota.h"
 
 /* Jobs declare no run time, so nobody can say when some will have ended. */
 enum { RETRY_AFTER_S = 5 };
@@ -45,6 +45,8 @@ enum status admission_check_memory(const struct asker *asker, struct error *err)
 enum status admission_check_quota(const struct asker *asker, size_t job_count, struct error *err)
 {
     const struct user *user = asker->user;
+    if (job_count > 0)
+        TRY(run_quota_check(user, run_quota_now(), err));
     if (job_count == 0 || user->quota.jobs == 0 ||
         user->live_jobs + (int64_t)job_count <= user->quota.jobs)
         return WQ_OK;

@@ -2,8 +2,11 @@
 keep each job until it is cancelled, so that the order of starts is certain."""
 
 import itertools
+import time
 
-from harness import freeze, thaw, until
+import pytest
+
+from harness import Service, freeze, thaw, until
 from simulation import simulated
 from user_jobs import cuda
 
@@ -74,3 +77,81 @@ def test_two_users_kernels_do_not_alternate_at_one_worker(daemon):
 
 def used_s(user):
     return user.get("/v1/users")["users"][0]["used"]["run_s"]
+
+
+def set_quota(service, user, run_s):
+    service.expect(200, "PUT", f"/v1/users/{user.name}/quota", {"run_s": run_s})
+
+
+def reason(user, job_id):
+    return (user.job(job_id)["reason"] or {}).get("code")
+
+
+@pytest.fixture
+def one_day():
+    """The test must not straddle midnight."""
+    until(lambda: time.time() % DAY_S < DAY_S - 30, "a new day")
+
+
+def test_a_spent_quota_holds_that_users_jobs_and_refuses_more(tmp_path, one_day):
+    with (
+        Service(tmp_path, daemon_flags=["--quota-run-time", "1"]) as service,
+        simulated(service, "--hold", gpus=2),
+    ):
+        ann, bob = service.user("ann"), service.user("bob")
+        set_quota(service, bob, 0)
+        first, second, lined_up, gang = ann.submit_all([JOB] * 3 + [{**JOB, "gpus": 2}])
+        until(lambda: reason(ann, gang) == "quota", "the quota to be spent")
+        assert sorted(running(ann)) == sorted([first, second])
+        assert "the quota is 1; it renews at " in ann.job(lined_up)["reason"]["message"]
+
+        reply = ann.request("POST", "/v1/jobs", JOB)
+        assert (reply.status, reply.json["error"]["code"]) == (429, "quota")
+        assert int(reply.headers["Retry-After"]) == pytest.approx(-time.time() % DAY_S, abs=30)
+
+        cancel(ann, first, second)
+        others = bob.submit_all([JOB] * 2)
+        until(lambda: len(running(bob)) == 2, "bob's jobs")
+        assert running(ann) == []
+
+        cancel(bob, *others)
+        set_quota(service, ann, 3600)
+        await_start(ann, lined_up)
+        assert (ann.job(lined_up)["attempts"], reason(ann, gang)) == (1, "workers_busy")
+
+
+@pytest.mark.parametrize("stop", ["terminate", "kill"])
+def test_run_time_outlasts_its_jobs_and_the_daemon(daemon, one_day, stop):
+    ann = daemon.user("ann")
+    with simulated(daemon, "--hold", gpus=4):
+        began = time.monotonic()
+        gang, waiting = ann.submit_all([{**JOB, "gpus": 4}, {**JOB, "gpus": 5}])
+        await_start(ann, gang)
+        started = time.monotonic()
+        until(lambda: used_s(ann) > 1, "a GPU-second")
+        least_s = 4 * (time.monotonic() - started)
+        cancel(ann, gang)
+        daemon.settled_workers(4)
+        spent_s = used_s(ann)
+        assert least_s <= spent_s <= 4 * (time.monotonic() - began)
+    ann.expect(200, "DELETE", f"/v1/jobs/{gang}")
+    if stop == "kill":
+        set_quota(daemon, ann, 1)
+        daemon.user("bob")  # Which is stored after her run time.
+    getattr(daemon.daemon, stop)()
+    daemon.daemon.wait()
+    daemon.daemon_flags = ["--quota-run-time", "1"]
+    daemon.start_daemon()
+    assert used_s(ann) == pytest.approx(spent_s)
+    assert ann.request("POST", "/v1/jobs", JOB).status == 429
+    assert reason(ann, waiting) == "quota"
+
+
+def test_no_job_outlasts_a_whole_days_quota(service, one_day):
+    workers = service.start_pool(2)
+    ann = service.user("ann")
+    set_quota(service, ann, 1)
+    freeze(workers[0])
+    error = ann.finish({**JOB, "gpus": 2})["error"]
+    assert error["code"] == "timeout"
+    assert "after 0.5 s, which on 2 GPUs is all of its user's quota of 1 " in error["message"]
