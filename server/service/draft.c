@@ -95,6 +95,7 @@ static enum status plan(struct draft *draft, const struct drafting *drafting,
     draft->job =
         job_new(service, drafting->asker->user, &record, draft->text.bytes, draft->text.size, spec);
     draft->promise = references_promise(&spec->plan);
+    draft->promised_bytes = room_promised_by(draft->job);
     return admission_check_memory(drafting->asker, err);
 }
 
@@ -129,7 +130,7 @@ static enum status insert(struct draft *draft, const struct drafting *drafting,
     struct job_request request = {.body = (char *)draft->text.bytes,
                                   .body_bytes = draft->text.size,
                                   .outputs = draft->promise,
-                                  .promised_bytes = room_promised_by(draft->job),
+                                  .promised_bytes = draft->promised_bytes,
                                   .quota_bytes = drafting->quota_bytes,
                                   .files = draft->files ? json_take_text(json_incref(draft->files))
                                                         : NULL};

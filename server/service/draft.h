@@ -34,6 +34,7 @@ struct draft {
     struct job *job;
     enum status code;
     char *promise;
+    uint64_t promised_bytes;
 
     int64_t seq;            /* Set it before the draft is stored. */
     struct job_record copy; /* If it has a `seq`, this is stored, and `job` is left alone. */
