@@ -18,13 +18,17 @@ static bool goes_before(struct head a, struct head b)
     return a.served != b.served ? a.served < b.served : ticket_goes_before(a.ticket, b.ticket);
 }
 
+/* This visits every user for every decision, so most are ruled out by one comparison. */
 static struct head first_in(const struct line *line, enum backend backend)
 {
-    struct head first = {0};
-    for (size_t i = 0; i < line->count; i++) {
-        if (line->strands[i].share->paused)
+    struct head first = {.standing_s = INFINITY};
+    for (const struct strand *strand = line->strands; strand < line->strands + line->count;
+         strand++) {
+        const struct share *share = strand->share;
+        if ((usage_standing_s(&share->usage[backend]) > first.standing_s && !share->senior) ||
+            share->paused)
             continue;
-        struct head head = head_of(&line->strands[i], backend);
+        struct head head = head_of(strand, backend);
         if (!first.ticket || goes_before(head, first))
             first = head;
     }

@@ -65,6 +65,7 @@ void queue_push(struct queue *queue, struct ticket *ticket)
     ticket->waits = false;
     struct line *line = &queue->lines[ticket->line];
     bits_put(queue->occupied, ticket->line, true);
+    queue->end = max_u64(queue->end, ticket->line + 1);
     size_t at = find_strand(line, ticket->share);
     if (at == line->count)
         APPEND(line->strands, line->count)->share = ticket->share;
@@ -93,5 +94,7 @@ void queue_remove(struct queue *queue, struct ticket *ticket)
         free(line->strands);
         line->strands = NULL;
         bits_put(queue->occupied, ticket->line, false);
+        while (queue->end > 0 && !bits_has(queue->occupied, queue->end - 1))
+            queue->end--;
     }
 }

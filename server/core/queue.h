@@ -61,6 +61,7 @@ struct line {
 struct queue {
     struct line lines[QUEUE_MAX_LINES];
     uint64_t occupied[BITS_WORDS(QUEUE_MAX_LINES)];
+    size_t end;             /* No line from here on is occupied. */
     bool outranks_lined_up; /* A job has come that is more urgent than its user's lined-up ones. */
 };
 
@@ -71,8 +72,8 @@ struct queue {
 
 static inline const struct line *queue_line_from(const struct queue *queue, size_t first)
 {
-    size_t at = bits_next(queue->occupied, first, QUEUE_MAX_LINES);
-    return at < QUEUE_MAX_LINES ? &queue->lines[at] : NULL;
+    size_t at = bits_next(queue->occupied, first, queue->end);
+    return at < queue->end ? &queue->lines[at] : NULL;
 }
 
 /* What orders one user's tickets. */
