@@ -7,24 +7,26 @@
 #include <unistd.h>
 
 #include "proto/base.h"
+#include "proto/log.h"
 
 /* Under a launcher that lets ranks die, a call that waits for a dead one never returns. */
 enum { START_PATIENCE_S = 300 };
 
-static void give_up_start(int number)
+static void give_up_start(union sigval unused)
 {
-    static const char why[] =
-        "warpq-worker: giving up, since some rank of the pool has not started in five minutes\n";
-    (void)number;
-    (void)!write(STDERR_FILENO, why, sizeof why - 1);
+    (void)unused;
+    log_error("giving up, since some rank of the pool has not started in %d s", START_PATIENCE_S);
     _exit(EXIT_FAILURE);
 }
 
 /* Until `pool_agree` returns, MPI's default stands: an error ends the whole launch. */
 void pool_join(struct pool *pool)
 {
-    signal(SIGALRM, give_up_start);
-    alarm(START_PATIENCE_S);
+    struct sigevent expiry = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = give_up_start};
+    if (timer_create(CLOCK_MONOTONIC, &expiry, &pool->start_patience) != 0)
+        abort(); /* Out of memory. */
+    timer_settime(pool->start_patience, 0,
+                  &(struct itimerspec){.it_value.tv_sec = START_PATIENCE_S}, NULL);
     pool->launcher = getenv("PMIX_RANK") ? getppid() : 0; /* MPI sets it later in any case. */
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
@@ -78,7 +80,7 @@ enum status pool_agree(struct pool *pool, const struct pool_seat *mine, bool sha
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     else
         MPI_Finalize();
-    alarm(0);
+    timer_delete(pool->start_patience);
     return status;
 }
 

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <sys/types.h>
+#include <time.h>
 
 #include "kernels/device.h"
 #include "proto/id.h"
@@ -15,6 +16,7 @@ struct pool {
     int local_rank, local_size; /* Among the ranks on this host. */
     pid_t launcher;             /* Our parent, or 0 if no launcher started us. */
     bool in_mpi;                /* Then no rank can leave without the others. */
+    timer_t start_patience;
 };
 
 /* What became of one rank's first executor. */

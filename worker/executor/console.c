@@ -14,6 +14,17 @@
 /* Writes beyond this fail. It is well above the log's limit, as one may be refused whole. */
 #define FILE_BYTES MIB(32)
 
+enum status console_shut_out(struct error *err)
+{
+    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (null < 0)
+        return FAIL_ERRNO(err, "open /dev/null");
+    dup2(null, STDOUT_FILENO);
+    dup2(null, STDERR_FILENO);
+    close(null);
+    return WQ_OK;
+}
+
 enum status console_open(struct console *console, struct error *err)
 {
     int file = memfd_create("console", MFD_CLOEXEC | MFD_ALLOW_SEALING);

@@ -12,6 +12,10 @@ struct console {
     int file, saved[2];
 };
 
+/* Cuts this process off from the worker's log for good. The driver prints when it likes, so the
+ * text of a kernel that was called off can come after its console has closed. */
+enum status console_shut_out(struct error *err);
+
 /* `console` starts zeroed. Until it is closed, whatever this process prints is caught. */
 enum status console_open(struct console *console, struct error *err);
 

@@ -10,6 +10,7 @@
 #include "proto/json.h"
 #include "worker/comm/rank_link.h"
 #include "worker/executor/closer.h"
+#include "worker/executor/console.h"
 #include "worker/executor/intake.h"
 #include "worker/executor/launch.h"
 #include "worker/executor/residents.h"
@@ -113,6 +114,8 @@ static enum status executor_open(struct executor *executor, const struct worker_
                        .bells = {&runner->line.launcher_bell, &runner->line.closer_bell}};
     TRY(mover_open(&runner->mover, err));
     open_depot(executor, options, start);
+    if (runner->is_guest)
+        TRY(console_shut_out(err));
     TRY(closer_start(runner, err));
     return intake_start(runner, err);
 }

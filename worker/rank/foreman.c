@@ -43,12 +43,17 @@ static void forget(struct waiting_task **link)
     free(task);
 }
 
+static const char *job_of(const struct waiting_task *task)
+{
+    return json_text_at(task->message.head, "job");
+}
+
 /* For a task that no executor will answer for. */
 static void fail(struct foreman *foreman, struct waiting_task **link, const struct error *failure)
 {
     const struct message *task = &(*link)->message;
     if (failure->status != WQ_CANCELLED)
-        log_warning("job %s: %s", json_text_at(task->head, "job"), failure->message);
+        log_warning("job %s: %s", job_of(*link), failure->message);
     json_t *done = message_failure(message_attempt(task), failure);
     if (failure->status == WQ_WORKER_LOST)
         json_object_set_new(done, "died", json_true());
@@ -315,6 +320,8 @@ static void take_tasks_back(struct foreman *foreman, const struct error *failure
             fail_cancelled(foreman, link);
             continue;
         }
+        if (unexplained)
+            log_warning("job %s: runs again alone, since %s", job_of(*link), failure->message);
         (*link)->handed = (*link)->stoppable = false;
         (*link)->alone |= unexplained;
         link = &(*link)->next;
@@ -382,8 +389,11 @@ void foreman_drop_all(struct foreman *foreman)
     if (foreman->running)
         replace_running(foreman);
     stop_serving(foreman);
-    while (foreman->first)
+    while (foreman->first) {
+        log_info("job %s: dropped, since this worker has no link to report on",
+                 job_of(foreman->first));
         forget(&foreman->first);
+    }
 }
 
 void foreman_init(struct foreman *foreman, struct child *executor, struct uplink *uplink,

@@ -5,6 +5,7 @@
 
 #include "proto/base.h"
 #include "proto/json.h"
+#include "proto/log.h"
 
 static enum status start(struct guest *guest, struct error *err)
 {
@@ -36,6 +37,8 @@ static void on_end(struct child *child, const char *how)
 {
     struct guest *guest = CONTAINER_OF(child, struct guest, child);
     bool had_started = guest->state != GUEST_STARTING;
+    if (guest->state != GUEST_ENDING && !guest->dismissed)
+        log_info("the guest ended with %s", how);
     guest->state = GUEST_ABSENT;
     free(guest->owner);
     guest->owner = NULL;
