@@ -3,6 +3,8 @@
 import argparse
 import tempfile
 
+import crowd
+import endurance
 import fleet
 import graph_files
 import history
@@ -52,6 +54,8 @@ BENCHMARKS = {
     "examples": user_code.examples,
     "turnaround": user_code.turnaround,
     "faults": user_code.faults,
+    "crowd": crowd.crowd,
+    "endurance": endurance.endurance,
 }
 
 
