@@ -17,7 +17,10 @@ enum {
     MAX_TRIES = 10,
     FIRST_PAUSE_US = 10000,
     /* Longer than the heartbeat takes to notice a daemon that is out of reach altogether. */
-    SILENCE_S = 10
+    SILENCE_S = 10,
+    /* A request without a body is silent while the daemon's disk works. A sync may rightly take
+     * long, so each try gives it twice the time, and finds it further on. */
+    MAX_SYNC_SILENCE_S = 640
 };
 
 enum method { METHOD_GET, METHOD_PUT, METHOD_POST };
@@ -29,6 +32,7 @@ struct transfer {
     struct range left; /* Of the file's bytes. */
     char *memory;      /* Of the first that is left. */
     uint64_t most_bytes;
+    bool is_sync;
 
     CURL *curl;
     char reply[4096]; /* A body that is not the file's bytes. */
@@ -128,7 +132,7 @@ static void set_common_options(struct transfer *transfer, const char *url)
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    /* A sync may take any time, so only TCP can tell that its connection has died. */
+    /* While a long sync is awaited, only TCP can tell that its connection has died. */
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, (long)SILENCE_S);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, 1L);
@@ -216,12 +220,21 @@ static void pause_before_try(const struct transfer *transfer, int failures)
         usleep(FIRST_PAUSE_US);
 }
 
+static void limit_silence(const struct transfer *transfer, int failures)
+{
+    uint64_t most_s = transfer->is_sync ? MAX_SYNC_SILENCE_S : SILENCE_S;
+    if (transfer->method == METHOD_POST)
+        curl_easy_setopt(transfer->curl, CURLOPT_TIMEOUT,
+                         (long)min_u64((uint64_t)SILENCE_S << failures, most_s));
+}
+
 /* A read goes on where it broke off. Nothing says how much of a write arrived, so that starts
  * again, in smaller parts. */
 static enum status persist(struct transfer *transfer, struct error *err)
 {
     for (int failures = 0; failures < MAX_TRIES;) {
         pause_before_try(transfer, failures);
+        limit_silence(transfer, failures);
         uint64_t left = transfer->left.count;
         enum status status = try_once(transfer, err);
         bool moved = transfer->left.count < left;
@@ -284,7 +297,7 @@ enum status remote_write(const struct remote *remote, struct runs runs, struct r
 enum status remote_ask(const struct remote *remote, const char *verb, char *answer,
                        size_t answer_size, struct error *err)
 {
-    struct transfer transfer = {.remote = remote, .method = METHOD_POST};
+    struct transfer transfer = {.remote = remote, .method = METHOD_POST, .is_sync = strcmp(verb, "sync") == 0};
     TRY(run(&transfer, text_format("%s/%zu/%s", remote->url, remote->file, verb), err));
     if (answer)
         text_copy(answer, answer_size, transfer.reply);
