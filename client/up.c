@@ -9,7 +9,7 @@
 #include "proto/base.h"
 #include "proto/flags.h"
 #include "proto/log.h"
-#include "proto/state.h"
+#include "server/options.h"
 
 /* Two, so that a job written for several GPUs can be tried without any. */
 enum { CPU_RANKS = 2 };
@@ -18,10 +18,11 @@ enum { CPU_RANKS = 2 };
 #define DEGRADED_LULL_S "15"
 
 struct up {
-    const char *state, *listen, *device_memory, *cache_memory;
-    struct flag_list allowed_paths;
+    struct settings daemon_settings;
+    struct flag_list daemon_flags;
+    const char *device_memory, *cache_memory;
     int backend, ranks;
-    bool no_auth, share_gpu, allow_unconfined;
+    bool share_gpu, allow_unconfined;
 
     char *daemon_path, *worker_path;
     char rank_count[16];
@@ -69,12 +70,8 @@ static void describe_daemon(const struct up *up, struct program *daemon)
 {
     daemon->what = "the daemon";
     program_add(daemon, up->daemon_path);
-    add_flag(daemon, "--state", up->state);
-    add_flag(daemon, "--listen", up->listen);
-    for (size_t i = 0; i < up->allowed_paths.count; i++)
-        add_flag(daemon, "--allow-path", up->allowed_paths.items[i]);
-    if (up->no_auth)
-        program_add(daemon, "--no-auth");
+    for (size_t i = 0; i < up->daemon_flags.count; i++)
+        program_add(daemon, up->daemon_flags.items[i]);
 }
 
 static void describe_pool(const struct up *up, struct program *pool)
@@ -89,7 +86,7 @@ static void describe_pool(const struct up *up, struct program *pool)
     add_flag(pool, "--bind-to", "none");
     add_flag(pool, "-np", up->rank_count);
     program_add(pool, up->worker_path);
-    add_flag(pool, "--state", up->state);
+    add_flag(pool, "--state", up->daemon_settings.state);
     add_flag(pool, "--backend", backend_names[up->backend]);
     add_flag(pool, "--device-memory", up->device_memory);
     add_flag(pool, "--cache-memory", up->cache_memory);
@@ -112,41 +109,46 @@ static enum status run(struct up *up, struct error *err)
     return supervise(up->programs, COUNT_OF(up->programs), err);
 }
 
+static bool parse(struct up *up, int argc, char **argv, int *exit_code)
+{
+    const struct flag for_pool[] = {
+        {"backend", "auto|cuda|cpu", "where kernels run [auto]", .choice = &up->backend,
+         .choices = backend_names},
+        {"ranks", "N", "how many workers [one a GPU, or 2 on the CPU]", .count = &up->ranks},
+        {"share-gpu", NULL, "let several ranks use one card", .on = &up->share_gpu},
+        {"device-memory", "SIZE", "the most that jobs and cached arrays may take [all]",
+         .text = &up->device_memory},
+        {"cache-memory", "SIZE", "of that, for cached arrays [all that is given, else half]",
+         .text = &up->cache_memory},
+        {"allow-unconfined", NULL, "compile users' code even where there is no Landlock",
+         .on = &up->allow_unconfined},
+        {0},
+    };
+    struct flag flags[MAX_FLAGS + COUNT_OF(for_pool)];
+    size_t count = options_describe(&up->daemon_settings, flags);
+    for (size_t i = 0; i < count; i++)
+        flags[i].passed_on = &up->daemon_flags;
+    memcpy(flags + count, for_pool, sizeof for_pool);
+    return flags_parse(
+        "usage: warpq up [FLAGS]\nRuns the daemon and a local pool of workers until Ctrl-C.", flags,
+        argc, argv, exit_code);
+}
+
 int command_up(int argc, char **argv)
 {
     struct up up = {0};
-    const struct flag flags[] = {
-        {"state", "DIR", STATE_FLAG_HELP, .text = &up.state},
-        {"listen", "HOST:PORT", "for HTTP; port 0 picks free ports [127.0.0.1:7700]",
-         .text = &up.listen},
-        {"no-auth", NULL, "ask HTTP clients for no token; loopback only", .on = &up.no_auth},
-        {"allow-path", "DIR", "let jobs read the files under it; repeatable",
-         .list = &up.allowed_paths},
-        {"backend", "auto|cuda|cpu", "where kernels run [auto]", .choice = &up.backend,
-         .choices = backend_names},
-        {"ranks", "N", "how many workers [one a GPU, or 2 on the CPU]", .count = &up.ranks},
-        {"share-gpu", NULL, "let several ranks use one card", .on = &up.share_gpu},
-        {"device-memory", "SIZE", "the most that jobs and cached arrays may take [all]",
-         .text = &up.device_memory},
-        {"cache-memory", "SIZE", "of that, for cached arrays [all that is given, else half]",
-         .text = &up.cache_memory},
-        {"allow-unconfined", NULL, "compile users' code even where there is no Landlock",
-         .on = &up.allow_unconfined},
-        {0},
-    };
     int exit_code = 0;
-    if (!flags_parse(
-            "usage: warpq up [FLAGS]\nRuns the daemon and a local pool of workers until Ctrl-C.",
-            flags, argc, argv, &exit_code))
-        return exit_code;
     struct error err;
-    if (run(&up, &err) != WQ_OK) {
+    if (parse(&up, argc, argv, &exit_code) && run(&up, &err) != WQ_OK) {
         log_error("%s", err.message);
         exit_code = EXIT_FAILURE;
     }
     for (size_t i = 0; i < COUNT_OF(up.programs); i++)
         free(up.programs[i].argv);
-    free(up.allowed_paths.items);
+    for (size_t i = 0; i < up.daemon_flags.count; i++)
+        free((char *)up.daemon_flags.items[i]);
+    free(up.daemon_flags.items);
+    free(up.daemon_settings.allowed_paths.items);
     free(up.daemon_path);
     free(up.worker_path);
     return exit_code;

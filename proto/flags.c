@@ -9,7 +9,7 @@
 #include "proto/base.h"
 #include "proto/names.h"
 
-enum { MAX_FLAGS = 64, MAX_COUNT = 4096, MAX_SECONDS = 3650 * 86400, FIRST_FLAG = 256 };
+enum { MAX_COUNT = 4096, MAX_SECONDS = 3650 * 86400, FIRST_FLAG = 256 };
 
 #define MAX_NUMBER 1000000000000
 
@@ -118,6 +118,9 @@ bool flags_parse(const char *usage, const struct flag *flags, int argc, char **a
             fprintf(stderr, "%s: --%s: %s\n", argv[0], flag->name, err.message);
             return false;
         }
+        if (flag->passed_on)
+            *APPEND(flag->passed_on->items, flag->passed_on->count) =
+                flag->on ? text_format("--%s", flag->name) : text_format("--%s=%s", flag->name, optarg);
     }
     if (found == 'h')
         print_help(usage, flags);

@@ -28,9 +28,13 @@ struct flag {
     bool takes_zero;      /* As a number, a size or seconds. */
     int *choice;
     const char *const *choices;
+
+    /* NULL, or it gets each use of the flag as one argument for another program. The caller frees
+     * those too. */
+    struct flag_list *passed_on;
 };
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, MAX_FLAGS = 64 };
 
 /* `flags` ends with an empty row. Returns false when the program should end with `*exit_code`,
  * having printed the help, the version or what was wrong. */

@@ -1,5 +1,7 @@
 #include "server/options.h"
 
+#include <string.h>
+
 #include "proto/base.h"
 #include "proto/state.h"
 
@@ -13,9 +15,8 @@ static const struct settings defaults = {.listen = "127.0.0.1:7700",
                                          .keep_for_s = KEEP_FOR_UNSET,
                                          .keep_bytes = KEEP_BYTES_UNSET};
 
-bool options_parse(int argc, char **argv, struct settings *settings, int *exit_code)
+size_t options_describe(struct settings *settings, struct flag rows[MAX_FLAGS])
 {
-    uint64_t quota_bytes = 0;
     *settings = defaults;
     const struct flag flags[] = {
         {"state", "DIR", STATE_FLAG_HELP, .text = &settings->state},
@@ -35,7 +36,7 @@ bool options_parse(int argc, char **argv, struct settings *settings, int *exit_c
          .on = &settings->users_read_paths},
         {"quota-jobs", "N", "a user's jobs that have not ended; 0 is any [1000000]",
          .number = &settings->quota.jobs, .takes_zero = true},
-        {"quota-bytes", "SIZE", "what a user may have stored [no limit]", .size = &quota_bytes,
+        {"quota-bytes", "SIZE", "what a user may have stored [no limit]", .size = (uint64_t *)&settings->quota.stored_bytes,
          .takes_zero = true},
         {"quota-run-time", "TIME", "a user's GPU time in a day, such as 8h [no limit]",
          .seconds = &settings->quota.run_s, .takes_zero = true},
@@ -44,7 +45,7 @@ bool options_parse(int argc, char **argv, struct settings *settings, int *exit_c
         {"max-queue-memory", "SIZE", "the daemon's memory for a user's live jobs [4G]",
          .size = &settings->max_queue_bytes},
         {"max-upload", "SIZE", "the largest file [1T]", .size = &settings->max_upload_bytes},
-        {"max-connections", "N", "of HTTP clients [a third of `ulimit -Hn`]",
+        {"max-connections", "N", "of HTTP clients [20000, or what `ulimit -Hn` allows]",
          .number = &settings->max_connections},
         {"max-waits", "N", "a user's requests that wait at once [10000]",
          .number = &settings->max_waits},
@@ -58,9 +59,14 @@ bool options_parse(int argc, char **argv, struct settings *settings, int *exit_c
          .size = &settings->keep_bytes, .takes_zero = true},
         {0},
     };
-    bool goes_on =
-        flags_parse("usage: warpqd [FLAGS]\nTakes jobs over HTTP and hands them to warpq-worker.",
+    memcpy(rows, flags, sizeof flags);
+    return COUNT_OF(flags) - 1;
+}
+
+bool options_parse(int argc, char **argv, struct settings *settings, int *exit_code)
+{
+    struct flag flags[MAX_FLAGS];
+    options_describe(settings, flags);
+    return flags_parse("usage: warpqd [FLAGS]\nTakes jobs over HTTP and hands them to warpq-worker.",
                     flags, argc, argv, exit_code);
-    settings->quota.stored_bytes = (int64_t)quota_bytes;
-    return goes_on;
 }

@@ -17,7 +17,7 @@ struct settings {
     struct flag_list allowed_paths;
     bool users_read_paths;
 
-    int64_t max_connections; /* 0 is as many as the open files allow. */
+    int64_t max_connections; /* 0 if the flag is absent. */
     int64_t max_waits;
     uint64_t max_upload_bytes;
     double client_timeout_s;
