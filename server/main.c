@@ -11,15 +11,17 @@
 #include "proto/log.h"
 #include "proto/process.h"
 #include "proto/state.h"
-#include "server/http/http.h"
+#include "server/http/closing.h"
 #include "server/http/transfers.h"
 #include "server/link/doorway.h"
 #include "server/link/listener.h"
 #include "server/options.h"
+#include "server/service/backup.h"
 #include "server/service/dispatch.h"
 #include "server/service/run_watch.h"
 #include "server/service/startup.h"
 #include "server/service/worker.h"
+#include "server/store/folder.h"
 
 struct daemon {
     struct service service;
@@ -27,13 +29,16 @@ struct daemon {
     struct transfers transfers;
     struct doorway doorway;
     struct listener for_clients, for_workers;
-    uv_signal_t signals[2];
+    char listen_name[NI_MAXHOST]; /* As it was given. */
+    struct closing closing;
+    uv_signal_t signals[3];
 };
 
 static enum status open_listeners(struct daemon *daemon, struct error *err)
 {
     const struct settings *settings = &daemon->service.settings;
     TRY(listener_parse(settings->listen, &daemon->for_clients, err));
+    text_copy(daemon->listen_name, sizeof daemon->listen_name, daemon->for_clients.host);
     daemon->for_workers = daemon->for_clients;
     daemon->for_workers.port += daemon->for_clients.port != 0;
     if (settings->worker_listen)
@@ -56,8 +61,22 @@ static enum status publish(const char *folder, const char *name, json_t *content
     return status;
 }
 
-/* On a wildcard address, clients that can read their file are taken to be local; workers may not
- * be. */
+/* On a wildcard address, clients that can read their file are taken to be local. Under TLS they need
+ * a name that the certificate has. */
+static const char *host_for_clients(const struct daemon *daemon, char certified[NI_MAXHOST])
+{
+    const struct listener *clients = &daemon->for_clients;
+    const struct tls *tls = &daemon->http.tls;
+    const char *usual = clients->wildcard ? "localhost" : clients->host;
+    if (!tls->identity || tls_is_valid_for(tls, usual))
+        return usual;
+    if (tls_is_valid_for(tls, daemon->listen_name))
+        return daemon->listen_name;
+    if (clients->loopback)
+        return tls_is_valid_for(tls, "localhost") ? "localhost" : usual;
+    return tls_first_name(tls, certified, NI_MAXHOST) ? certified : usual;
+}
+
 static enum status publish_access(const struct daemon *daemon, struct error *err)
 {
     const char *folder = daemon->service.folder;
@@ -70,10 +89,11 @@ static enum status publish_access(const struct daemon *daemon, struct error *err
                           "key", daemon->service.link.key, "folder", json_lossy_string(folder)),
                 err));
 
-    const struct listener *clients = &daemon->for_clients;
-    const char *host = clients->wildcard ? "localhost" : clients->host;
-    json_t *url =
-        json_sprintf(strchr(host, ':') ? "http://[%s]:%d" : "http://%s:%d", host, clients->port);
+    char certified[NI_MAXHOST];
+    const char *host = host_for_clients(daemon, certified);
+    json_t *url = json_sprintf(strchr(host, ':') ? "%s://[%s]:%d" : "%s://%s:%d",
+                               daemon->http.tls.identity ? "https" : "http", host,
+                               daemon->for_clients.port);
     log_info("serving %s%s, with workers on port %d and state in %s", json_string_value(url),
              daemon->service.settings.no_auth ? " without a token" : "", workers->port, folder);
     return publish(folder, STATE_CLIENT_FILE,
@@ -82,8 +102,26 @@ static enum status publish_access(const struct daemon *daemon, struct error *err
 
 static void on_signal(uv_signal_t *handle, int number)
 {
-    (void)number;
-    uv_stop(handle->loop);
+    struct daemon *daemon = handle->data;
+    if (number == SIGHUP) {
+        tls_reload(&daemon->http.tls, handle->loop);
+    } else if (!daemon->http.is_closing) {
+        log_info("stopping");
+        backup_abandon(&daemon->service);
+        acceptor_stop(&daemon->doorway.acceptor);
+        closing_begin(&daemon->closing, &daemon->http);
+    }
+}
+
+static void catch_signals(struct daemon *daemon)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        uv_signal_init(daemon->service.loop, &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        if (signals[i] != SIGHUP || daemon->http.tls.identity)
+            uv_signal_start(&daemon->signals[i], on_signal, signals[i]);
+    }
 }
 
 static void on_caller(struct doorway *doorway, int fd, bool speaks_http)
@@ -97,16 +135,15 @@ static void on_caller(struct doorway *doorway, int fd, bool speaks_http)
 
 static enum status daemon_start(struct daemon *daemon, struct error *err)
 {
-    static const int signals[] = {SIGINT, SIGTERM};
     struct service *service = &daemon->service;
     service->loop = uv_default_loop();
     lanes_init(service->lanes, service->loop);
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        uv_signal_init(service->loop, &daemon->signals[i]);
-        uv_signal_start(&daemon->signals[i], on_signal, signals[i]);
-    }
-    /* A connection may hold a file as well as its socket, and the workers need theirs. */
-    daemon->http = (struct http){.service = service, .max_connections = process_prepare() / 3};
+    daemon->http.service = service;
+    TRY(tls_open(&daemon->http.tls, service->settings.tls_cert, service->settings.tls_key, err));
+    catch_signals(daemon);
+    /* Clients' sockets get a third of the descriptors, and so do workers' transfers. The rest is
+     * for files and workers' links. */
+    unsigned third = process_prepare() / 3;
 
     TRY(startup_claim_folder(service, err));
     TRY(open_listeners(daemon, err));
@@ -114,10 +151,10 @@ static enum status daemon_start(struct daemon *daemon, struct error *err)
     TRY(startup_open_state(service, err));
     workers_attach(service);
     link_start(&service->link, service->loop);
-    TRY(transfers_start(&daemon->transfers, service->loop, daemon->http.max_connections, err));
-    daemon->doorway.on_caller = on_caller;
+    TRY(transfers_start(&daemon->transfers, service->loop, third, err));
+    daemon->doorway = (struct doorway){.on_caller = on_caller, .max_callers = (unsigned)divide_up(third, 4)};
     TRY(doorway_start(&daemon->doorway, service->loop, daemon->for_workers.fd, err));
-    TRY(http_start(&daemon->http, daemon->for_clients.fd, err));
+    TRY(http_start(&daemon->http, daemon->for_clients.fd, third, err));
     return publish_access(daemon, err);
 }
 
@@ -136,9 +173,13 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     uv_run(daemon.service.loop, UV_RUN_DEFAULT);
-    /* All that was promised is on disk, so stopping needs no more care than a crash gets. */
     run_watch_save_all(&daemon.service);
     store_stop(&daemon.service.store);
+    if (folder_sweep_incoming(daemon.service.folder, &err) != WQ_OK)
+        log_warning("%s", err.message);
     log_info("stopped");
+    /* A conversion cannot be interrupted, and `exit` would wait for it. */
+    if (daemon.http.unanswered > 0)
+        _exit(EXIT_SUCCESS);
     return EXIT_SUCCESS;
 }

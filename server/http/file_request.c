@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/clock.h"
 #include "proto/file.h"
 #include "proto/json.h"
 #include "server/http/byte_range.h"
@@ -13,6 +14,9 @@
 
 #define BLOCK_BYTES KIB(256)
 #define MAX_BODY_BYTES MIB(64)
+
+/* How long a caller without a capability may keep a thread, by its body or by its silence. */
+enum { STRANGER_S = 1 };
 
 struct file_request {
     const struct transfers *transfers;
@@ -23,6 +27,7 @@ struct file_request {
     struct runs runs;
     struct range range;
     uint64_t received;
+    uint64_t began_ns;
     struct error failure; /* No reply can go out in the middle of a body. */
 
     struct MHD_Response *response;
@@ -211,7 +216,7 @@ static enum MHD_Result reply(struct file_request *request)
     }
     if (!request->response)
         return MHD_NO;
-    if (transfers_are_crowded(request->transfers))
+    if (!request->grant || transfers_are_crowded(request->transfers))
         MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONNECTION, "close");
     enum MHD_Result result =
         MHD_queue_response(request->connection, request->status, request->response);
@@ -234,8 +239,10 @@ enum MHD_Result file_request_advance(void *transfers, struct MHD_Connection *con
     struct file_request *request = *state;
     if (!request) {
         request = *state = NEW(struct file_request);
-        *request = (struct file_request){.transfers = transfers, .connection = connection};
+        *request = (struct file_request){.transfers = transfers, .connection = connection, .began_ns = clock_steady_ns()};
         bool admitted = begin(request, method, path, &request->failure) == WQ_OK;
+        if (!request->grant)
+            MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)STRANGER_S);
         return admitted || is_worth_draining(request) ? MHD_YES : reply(request);
     }
     if (*body_bytes == 0)
@@ -243,7 +250,8 @@ enum MHD_Result file_request_advance(void *transfers, struct MHD_Connection *con
     if (request->failure.status == WQ_OK)
         write_part(request, body, *body_bytes, &request->failure);
     *body_bytes = 0;
-    return MHD_YES;
+    bool may_stay = request->grant || (double)(clock_steady_ns() - request->began_ns) < 1e9 * STRANGER_S;
+    return may_stay ? MHD_YES : MHD_NO;
 }
 
 void file_request_complete(void *unused, struct MHD_Connection *connection, void **state,

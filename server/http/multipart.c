@@ -6,7 +6,7 @@
 #include "proto/base.h"
 
 /* The most that the parser holds back, and the longest line of a part's headers. */
-#define PARSER_BYTES (SPOOL_SLACK_BYTES / 2)
+#define PARSER_BYTES (SPOOL_SLACK_BYTES / 4)
 
 struct multipart {
     struct MHD_PostProcessor *parser; /* NULL once the body is refused. */

@@ -14,7 +14,7 @@ bool multipart_is_sent(struct MHD_Connection *connection);
 /* It points into the connection's headers, so all of this happens on the loop. */
 struct multipart *multipart_begin(struct MHD_Connection *connection, struct spool *spool);
 
-/* At most the spool's room. */
+/* At most the spool's room, and a quarter of its slack. */
 void multipart_feed(struct multipart *multipart, const char *bytes, size_t size);
 
 /* Frees it. A form that is not whole is refused, through the spool. */

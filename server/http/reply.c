@@ -6,6 +6,8 @@
 #include "proto/json.h"
 #include "proto/log.h"
 #include "server/formats/report_text.h"
+#include "server/http/allowance.h"
+#include "server/http/body.h"
 #include "server/http/routes.h"
 
 #define JSON_TYPE "application/json"
@@ -35,18 +37,33 @@ void reply_text(struct request *request, char *text)
         text = report;
         media_type = "text/plain; charset=utf-8";
     }
+    struct error err;
+    body_release(request);
+    if (!request->is_safe) {
+        allowance_hold_anyway(request, strlen(text));
+    } else if (allowance_hold(request, strlen(text), &err) != WQ_OK) {
+        free(text);
+        reply_error(request, &err);
+        return;
+    }
     request_respond(request, route->creates ? MHD_HTTP_CREATED : MHD_HTTP_OK,
                     text_response(text, media_type));
 }
 
-void reply_error(struct request *request, const struct error *err)
+static char *describe(const struct error *err)
 {
     if (err->status == WQ_INTERNAL || err->status == WQ_DISK_FULL)
         log_error("a request failed: %s", err->message);
     json_t *error = error_to_json(err);
     json_object_set_new(error, "field", *err->field ? json_lossy_string(err->field) : json_null());
-    struct MHD_Response *response =
-        text_response(json_take_text(json_pack("{s:o}", "error", error)), JSON_TYPE);
+    return json_take_text(json_pack("{s:o}", "error", error));
+}
+
+/* Takes over `text`. */
+static struct MHD_Response *error_response(char *text, const struct error *err,
+                                           const struct request *request)
+{
+    struct MHD_Response *response = text_response(text, JSON_TYPE);
     if (err->status == WQ_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     if (status_http(err->status) == MHD_HTTP_TOO_MANY_REQUESTS) {
@@ -54,9 +71,37 @@ void reply_error(struct request *request, const struct error *err)
         snprintf(seconds, sizeof seconds, "%u", err->retry_after_s ? err->retry_after_s : 1);
         MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, seconds);
     }
-    if (err->status == WQ_BAD_METHOD)
+    if (err->status == WQ_BAD_METHOD && request)
         MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, request->allowed);
-    request_respond(request, status_http(err->status), response);
+    return response;
+}
+
+void reply_error(struct request *request, const struct error *err)
+{
+    request_respond(request, status_http(err->status), error_response(describe(err), err, request));
+}
+
+static enum MHD_Result print_header(void *out, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
+{
+    (void)kind;
+    fprintf(out, "%s: %s\r\n", name, value);
+    return MHD_YES;
+}
+
+char *reply_print_refusal(unsigned status, const struct error *err, const struct request *request)
+{
+    char *body = describe(err);
+    struct text text;
+    FILE *out = text_open(&text);
+    fprintf(out, "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Length: %zu\r\n", status,
+            MHD_get_reason_phrase_for(status), strlen(body) + 1);
+    struct MHD_Response *headers = error_response(text_duplicate(""), err, request);
+    MHD_get_response_headers(headers, print_header, out);
+    MHD_destroy_response(headers);
+    fprintf(out, request && request->is_head ? "\r\n" : "\r\n%s\n", body);
+    free(body);
+    return text_take(&text);
 }
 
 void reply_answer(struct asker *asker, const struct error *failure, char *text)

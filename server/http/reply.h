@@ -8,6 +8,9 @@
 void reply_text(struct request *request, char *text);
 void reply_error(struct request *request, const struct error *err);
 
+/* A whole last reply, with its head, which the caller frees. `request` may be NULL. */
+char *reply_print_refusal(unsigned status, const struct error *err, const struct request *request);
+
 /* An asker's `answer`. */
 void reply_answer(struct asker *asker, const struct error *failure, char *text);
 

@@ -1,20 +1,18 @@
 #include "server/http/request.h"
 
-#include <inttypes.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/formats/job_list.h"
+#include "server/http/allowance.h"
 #include "server/http/auth.h"
+#include "server/http/body.h"
 #include "server/http/download.h"
-#include "server/http/multipart.h"
+#include "server/http/hang_up.h"
+#include "server/http/origin.h"
 #include "server/http/query.h"
 #include "server/http/reply.h"
 #include "server/http/routes.h"
 #include "server/http/run.h"
-
-#define MAX_DRAINED_BYTES MIB(128)
 
 const char *request_header(const struct request *request, const char *name)
 {
@@ -24,7 +22,7 @@ const char *request_header(const struct request *request, const char *name)
 void request_suspend(struct request *request)
 {
     request->suspended = true;
-    MHD_suspend_connection(request->connection);
+    connection_suspend(request->client);
 }
 
 void request_resume(struct request *request)
@@ -32,8 +30,7 @@ void request_resume(struct request *request)
     if (!request->suspended)
         return;
     request->suspended = false;
-    MHD_resume_connection(request->connection);
-    http_wake(request->http);
+    connection_resume(request->client);
 }
 
 void request_respond(struct request *request, unsigned status, struct MHD_Response *response)
@@ -45,60 +42,38 @@ void request_respond(struct request *request, unsigned status, struct MHD_Respon
     request_resume(request);
 }
 
-static enum status check_body_size(uint64_t bytes, struct error *err)
+void request_refuse_body(struct request *request, const struct error *err)
 {
-    if (bytes <= JOB_LIST_MAX_BYTES)
-        return WQ_OK;
-    return FAIL(err, WQ_TOO_LARGE,
-                "the body has %" PRIu64
-                " bytes, and at most %d are allowed; upload large arrays to /v1/data",
-                bytes, JOB_LIST_MAX_BYTES);
+    connection_refuse(request->client, status_http(err->status), err);
+    connection_await(request->client, TURN_REFUSED_BODY);
+    request->is_replying = true;
+    request->http->unanswered--;
+    body_release(request);
+    allowance_release(request);
 }
 
-static uint64_t announced_bytes(const struct request *request)
+static void begin_to_rest(struct asker *asker)
 {
-    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    return length ? strtoull(length, NULL, 10) : 0;
+    request_of(asker)->has_waited = true;
+    body_release(request_of(asker));
+    hang_up_probe(request_of(asker)->client);
 }
 
-/* A client that sends its body unasked sees a broken pipe, not our refusal, unless we read it. */
-static bool should_drain(const struct request *request)
+/* A `wait` that is wrong is its route's to refuse. */
+static bool asks_to_wait(const struct request *request)
 {
-    uint64_t bytes = announced_bytes(request);
-    return bytes > 0 && bytes <= MAX_DRAINED_BYTES &&
-           !request_header(request, MHD_HTTP_HEADER_EXPECT);
+    double wait_s = request->terms.wait_s;
+    struct error err;
+    return query_wait(request, &wait_s, &err) == WQ_OK && wait_s > 0;
 }
 
-static void spool_has_room(struct asker *asker)
-{
-    request_resume(request_of(asker));
-}
-
-static void begin_spool(struct request *request, bool is_form)
-{
-    request->spool = spool_new(&request->asker, spool_has_room);
-    if (is_form)
-        request->multipart = multipart_begin(request->connection, request->spool);
-    else
-        spool_begin_field(request->spool, NULL, true);
-}
-
-struct spool *request_take_spool(struct request *request)
-{
-    struct spool *spool = request->spool;
-    if (request->multipart)
-        multipart_end(request->multipart);
-    request->multipart = NULL;
-    request->spool = NULL;
-    return spool;
-}
-
-/* All that can be refused before the body is, since nothing can be said in the middle of one. */
+/* All that can be refused before the body is. */
 static enum status admit(struct request *request, const char *method, const char *path,
                          struct error *err)
 {
     struct error unrouted;
     enum status routed = route_find(request, method, path, &unrouted);
+    TRY(origin_check(request, err));
     if (routed != WQ_OK ? strncmp(path, "/v1/", 4) == 0 : request->route->access != ACCESS_PUBLIC)
         TRY(auth_identify(request, err));
     if (routed != WQ_OK) {
@@ -110,108 +85,111 @@ static enum status admit(struct request *request, const char *method, const char
     const struct route *route = request->route;
     if (route->prepare)
         TRY(route->prepare(request, err));
-    bool is_form = (route->body == BODY_JOBS || route->body == BODY_FILE) &&
-                   multipart_is_sent(request->connection);
-    if (is_form || route->body == BODY_FILE) {
-        begin_spool(request, is_form);
-        return WQ_OK;
-    }
-    TRY(check_body_size(announced_bytes(request), err));
-    text_open(&request->body);
-    return WQ_OK;
+    TRY(allowance_admit(request, asks_to_wait(request), err));
+    return body_begin(request, err);
 }
 
-/* What finds no room stays in `*size`, and is offered again once we resume. */
-static void spool_body(struct request *request, const char *bytes, size_t *size)
+static struct request *request_new(struct connection *client, const char *method)
 {
-    while (*size > 0) {
-        size_t part = min_u64(*size, spool_room(request->spool));
-        if (part == 0) {
-            request_suspend(request);
-            return;
-        }
-        if (request->multipart)
-            multipart_feed(request->multipart, bytes, part);
-        else
-            spool_append(request->spool, bytes, part);
-        bytes += part;
-        *size -= part;
-    }
+    struct request *request = client->request = NEW(struct request);
+    bool is_head = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
+    *request = (struct request){.http = client->http,
+                                .connection = client->mhd,
+                                .client = client,
+                                .is_head = is_head,
+                                .is_safe = is_head || strcmp(method, MHD_HTTP_METHOD_GET) == 0,
+                                .asker = {.service = client->http->service,
+                                          .answer = reply_answer,
+                                          .deliver = download_start,
+                                          .rests = begin_to_rest}};
+    client->was_used = true;
+    client->http->unanswered++;
+    connection_await(client, TURN_BODY);
+    return request;
 }
 
-static void take_body(struct request *request, const char *bytes, size_t *size)
+static void take_head(struct request *request, const char *method, const char *path)
 {
-    if (request->spool) {
-        spool_body(request, bytes, size);
+    struct error err;
+    if (admit(request, method, path, &err) == WQ_OK)
         return;
-    }
-    request->body_bytes += *size;
-    if (request->body.file && request->body_bytes <= JOB_LIST_MAX_BYTES)
-        fwrite(bytes, 1, *size, request->body.file);
-    *size = 0;
+    if (body_is_sent(request) && !request_header(request, MHD_HTTP_HEADER_EXPECT))
+        request_refuse_body(request, &err);
+    else
+        reply_error(request, &err);
 }
 
-/* When a client's last bytes and its hang-up come together, libmicrohttpd reads the bytes and waits
- * for another epoll edge, which never comes. Resuming makes it read again, and so meet the end. */
-static void notice_hang_up(struct request *request)
+static enum MHD_Result take_piece(struct request *request, const char *bytes, size_t *size)
 {
-    struct pollfd socket = {
-        .fd = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-                  ->connect_fd,
-        .events = POLLRDHUP};
-    if (!request->suspended && poll(&socket, 1, 0) > 0) {
+    struct error err;
+    hang_up_repeat(request->client);
+    if (!request->is_replying && body_take(request, bytes, size, &err) != WQ_OK)
+        request_refuse_body(request, &err);
+    return !request->is_replying || body_drain(request, size) ? MHD_YES : MHD_NO;
+}
+
+static void handle(struct request *request)
+{
+    struct error err;
+    body_end(request);
+    request->client->turn = TURN_REPLY;
+    if (auth_confirm(request, &err) != WQ_OK || request->route->handle(request, &err) != WQ_OK)
+        reply_error(request, &err);
+    if (!request->response)
         request_suspend(request);
-        request_resume(request);
-    }
 }
 
-static enum status handle(struct request *request, struct error *err)
+static enum MHD_Result send_response(struct request *request)
 {
-    if (request->body.file) {
-        text_take(&request->body);
-        request->body.file = NULL;
+    struct error err;
+    if (request->has_waited && auth_confirm(request, &err) != WQ_OK) {
+        MHD_destroy_response(request->response);
+        reply_error(request, &err);
+    } else if (request->job) {
+        run_add_headers(request);
     }
-    TRY(check_body_size(request->body_bytes, err));
-    TRY(auth_confirm(request, err));
-    return request->route->handle(request, err);
+    if (request->http->is_closing)
+        MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONNECTION, "close");
+    request->is_replying = true;
+    connection_await(request->client, TURN_REPLY);
+    enum MHD_Result result =
+        MHD_queue_response(request->connection, request->status, request->response);
+    MHD_destroy_response(request->response);
+    request->response = NULL;
+    return result;
 }
 
 enum MHD_Result request_advance(void *http, struct MHD_Connection *connection, const char *path,
                                 const char *method, const char *version, const char *body,
                                 size_t *body_bytes, void **state)
 {
-    (void)version;
+    (void)http, (void)version;
     struct request *request = *state;
-    struct error err;
-    if (!request) {
-        request = *state = NEW(struct request);
-        *request = (struct request){.http = http,
-                                    .connection = connection,
-                                    .asker = {.service = ((struct http *)http)->service,
-                                              .answer = reply_answer,
-                                              .deliver = download_start}};
-        if (admit(request, method, path, &err) != WQ_OK)
-            reply_error(request, &err);
-        if (should_drain(request))
-            return MHD_YES;
-    } else if (*body_bytes > 0) {
-        take_body(request, body, body_bytes);
-        notice_hang_up(request);
-        return MHD_YES;
-    } else if (!request->response) {
-        if (handle(request, &err) != WQ_OK)
-            reply_error(request, &err);
-        if (!request->response)
-            request_suspend(request);
-    }
-    if (!request->response)
-        return MHD_YES;
-    if (request->job)
-        run_add_headers(request);
-    enum MHD_Result result = MHD_queue_response(connection, request->status, request->response);
-    MHD_destroy_response(request->response);
-    request->response = NULL;
-    return result;
+    struct connection *client = request ? request->client : connection_of(connection);
+    if (client->is_dropped)
+        return MHD_NO;
+    if (!request)
+        take_head(request = *state = request_new(client, method), method, path);
+    else if (*body_bytes > 0)
+        return take_piece(request, body, body_bytes);
+    else if (request->is_replying)
+        return MHD_NO; /* A refused body has ended. */
+    else if (!request->is_whole)
+        request->is_whole = true; /* See its comment. */
+    else if (!request->response)
+        handle(request);
+    return request->response ? send_response(request) : MHD_YES;
+}
+
+static void await_next_request(struct connection *client)
+{
+    if (client->turn != TURN_REFUSED_BODY)
+        client->http->unanswered--;
+    client->request = NULL;
+    connection_await(client, TURN_HEAD);
+    hang_up_repeat(client);
+    if (client->http->is_closing)
+        connection_drop(client);
 }
 
 void request_complete(void *http, struct MHD_Connection *connection, void **state,
@@ -221,14 +199,12 @@ void request_complete(void *http, struct MHD_Connection *connection, void **stat
     struct request *request = *state;
     if (!request)
         return;
-    if (request->spool)
-        spool_abandon(request_take_spool(request));
+    body_release(request);
+    allowance_release(request);
+    await_next_request(request->client);
     json_decref(request->job);
     if (request->response)
         MHD_destroy_response(request->response);
-    if (request->body.file)
-        text_take(&request->body);
-    free(request->body.bytes);
     for (size_t i = 0; i < ROUTE_MAX_WORDS; i++)
         free(request->words[i]);
     for (size_t i = 0; i < request->kept_count; i++)

@@ -3,25 +3,30 @@
 #ifndef WARPQ_SERVER_HTTP_REQUEST_H
 #define WARPQ_SERVER_HTTP_REQUEST_H
 
-#include <microhttpd.h>
-
 #include "proto/base.h"
-#include "server/http/http.h"
+#include "server/http/connection.h"
 #include "server/service/submit.h"
 
 #define ROUTE_MAX_WORDS 2
+
+struct body {
+    char *bytes; /* NULL if it goes to a spool, or the route takes none. */
+    size_t length, capacity;
+    uint64_t announced; /* 0 if it comes in chunks. */
+};
 
 struct request {
     struct asker asker;
     struct http *http;
     struct MHD_Connection *connection;
+    struct connection *client;
+    struct holdings held;
     const struct route *route;
     char *words[ROUTE_MAX_WORDS]; /* What stood for the route's wildcards. */
     char allowed[32];             /* The methods of its path, if its own is not one. */
     uint64_t revocations;         /* The keyring's, when its token was checked. */
 
-    struct text body;
-    uint64_t body_bytes;
+    struct body body;
     struct spool *spool;         /* In place of `body`, for a file or a form. */
     struct multipart *multipart; /* While a form is arriving. */
     struct import_options options;
@@ -35,7 +40,14 @@ struct request {
     const char *output; /* The one that a run asks for, or NULL. */
     json_t *job;        /* A run's, once the wait is over. */
 
-    bool suspended;
+    /* It is handled one call after this is set. A connection that is suspended sooner is read again
+     * when it resumes, and closed without its reply if the client has closed its own side. */
+    bool is_whole;
+
+    bool suspended, has_waited;
+    bool is_head;
+    bool is_safe;     /* It changes nothing, so a refusal can stand in for its reply. */
+    bool is_replying; /* Some of its reply may have left. */
     struct MHD_Response *response;
     unsigned status;
 };
@@ -47,6 +59,9 @@ static inline struct request *request_of(struct asker *asker)
 
 /* Takes over `response`. */
 void request_respond(struct request *request, unsigned status, struct MHD_Response *response);
+
+/* Replies at once, although the body is not complete. The connection ends after that. */
+void request_refuse_body(struct request *request, const struct error *err);
 
 void request_suspend(struct request *request);
 void request_resume(struct request *request);

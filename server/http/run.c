@@ -75,6 +75,11 @@ static enum status reply_to_job(struct request *request, struct error *err)
     case JOB_CANCELLED:
         return FAIL(err, WQ_CANCELLED, "job %s was cancelled", id);
     default:
+        if (request->asker.is_hurried)
+            return FAIL(err, WQ_UNAVAILABLE,
+                        "the daemon is stopping; job %s is stored, and goes on at /v1/jobs/%s once "
+                        "it is back",
+                        id, id);
         return FAIL(err, WQ_WAIT_ENDED,
                     "job %s is still %s after %g s%s%s; it goes on, at /v1/jobs/%s", id, state,
                     request->terms.wait_s, reason ? ": " : "", json_text_at(reason, "message"), id);

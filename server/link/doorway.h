@@ -1,20 +1,21 @@
-/* Accepts on the workers' port, which carries both their links and their HTTP transfers, and tells
- * the two apart by a connection's first bytes. */
+/* The workers' port carries both their links and their HTTP transfers. A caller stays here until it
+ * has sent a whole first frame or request head, so a stranger who says little costs only a socket,
+ * and that briefly. */
 #ifndef WARPQ_SERVER_LINK_DOORWAY_H
 #define WARPQ_SERVER_LINK_DOORWAY_H
 
-#include <uv.h>
+#include <sys/queue.h>
 
-#include "proto/error.h"
+#include "server/link/acceptor.h"
 
 struct doorway {
-    /* Set this, then start it. It takes over `fd`, from which nothing has been read. */
+    /* Set these, then start it. `on_caller` takes over `fd`, from which nothing has been read. */
     void (*on_caller)(struct doorway *, int fd, bool speaks_http);
+    unsigned max_callers;
 
-    int fd;
-    uv_poll_t watch;
-    uv_timer_t rest;
-    bool has_warned;
+    struct acceptor acceptor;
+    TAILQ_HEAD(, caller) callers; /* Oldest first. */
+    unsigned caller_count;
 };
 
 /* Takes over `fd`, which is listening. */

@@ -8,15 +8,13 @@
 #include "proto/json.h"
 #include "proto/log.h"
 
-#define HELLO_MAX_BYTES KIB(16)
 #define REFUSAL_REPEAT_MS 60000
 
 struct peer {
-    struct peer *next;
+    LIST_ENTRY(peer) among;
     struct link *link;
     struct channel *channel;
-    void *worker; /* NULL until it has joined. */
-    int beats_unjoined;
+    void *worker; /* NULL if it is being turned away. */
 };
 
 static enum status admit(struct peer *peer, const struct message *hello, struct error *err)
@@ -46,60 +44,75 @@ static void log_refusal(struct link *link, const char *reason)
     log_warning("turned a worker away: %s", reason);
 }
 
+static void greet(struct peer *peer, const struct message *hello)
+{
+    struct error err;
+    if (admit(peer, hello, &err) == WQ_OK) {
+        channel_send(peer->channel, message_head("welcome", NULL), NULL, 0);
+        return;
+    }
+    log_refusal(peer->link, err.message);
+    channel_send(peer->channel,
+                 json_pack("{s:s, s:o}", "type", "refused", "reason", json_lossy_string(err.message)),
+                 NULL, 0);
+    channel_close(peer->channel, err.message);
+}
+
 static void on_message(void *owner, const struct message *message)
 {
     struct peer *peer = owner;
-    struct error err;
-    if (peer->worker) {
-        peer->link->on_message(peer->worker, message);
-    } else if (admit(peer, message, &err) == WQ_OK) {
-        channel_set_limit(peer->channel, MESSAGE_MAX_BYTES);
-        channel_send(peer->channel, message_head("welcome", NULL), NULL, 0);
-    } else {
-        log_refusal(peer->link, err.message);
-        channel_send(
-            peer->channel,
-            json_pack("{s:s, s:o}", "type", "refused", "reason", json_lossy_string(err.message)),
-            NULL, 0);
-        channel_close(peer->channel, err.message);
-    }
+    peer->link->on_message(peer->worker, message);
 }
 
 static void on_close(void *owner, const char *reason)
 {
     struct peer *peer = owner;
-    struct peer **at = &peer->link->peers;
-    while (*at != peer)
-        at = &(*at)->next;
-    *at = peer->next;
+    LIST_REMOVE(peer, among);
     if (peer->worker)
         peer->link->on_leave(peer->worker, reason);
     free(peer);
 }
 
-void link_admit(struct link *link, int fd)
+static bool read_hello(int fd, char body[LINK_HELLO_MAX_BYTES], struct message *hello)
+{
+    struct message_prefix prefix;
+    if (read(fd, &prefix, sizeof prefix) != sizeof prefix)
+        return false;
+    size_t size = (size_t)prefix.head_bytes + prefix.blob_bytes;
+    struct error err;
+    return size <= LINK_HELLO_MAX_BYTES && read(fd, body, size) == (ssize_t)size &&
+           message_decode(prefix, body, hello, &err) == WQ_OK;
+}
+
+static struct peer *peer_new(struct link *link, int fd)
 {
     static const struct channel_events events = {.on_message = on_message, .on_close = on_close};
     struct peer *peer = NEW(struct peer);
-    *peer = (struct peer){.next = link->peers,
-                          .link = link,
+    *peer = (struct peer){.link = link,
                           .channel = channel_new(link->heartbeat.loop, CHANNEL_TCP, &events, peer)};
-    link->peers = peer;
-    channel_set_limit(peer->channel, HELLO_MAX_BYTES);
+    LIST_INSERT_HEAD(&link->peers, peer, among);
     if (uv_tcp_open((uv_tcp_t *)channel_stream(peer->channel), fd) != 0)
         close(fd); /* Then the start fails too. */
     channel_start(peer->channel);
+    return peer;
+}
+
+void link_admit(struct link *link, int fd)
+{
+    char body[LINK_HELLO_MAX_BYTES];
+    struct message hello = {0};
+    if (read_hello(fd, body, &hello))
+        greet(peer_new(link, fd), &hello);
+    else
+        close(fd);
+    message_release(&hello);
 }
 
 static void beat(uv_timer_t *timer)
 {
     const struct link *link = timer->data;
-    for (struct peer *peer = link->peers; peer; peer = peer->next) {
-        if (peer->worker)
-            channel_beat(peer->channel);
-        else if (++peer->beats_unjoined > HEARTBEATS_MISSED_LIMIT)
-            channel_close(peer->channel, "it never said hello");
-    }
+    for (struct peer *peer = LIST_FIRST(&link->peers); peer; peer = LIST_NEXT(peer, among))
+        channel_beat(peer->channel);
 }
 
 void link_start(struct link *link, uv_loop_t *loop)

@@ -34,7 +34,8 @@ static enum status open_at(struct listener *listener, const struct addrinfo *add
                 0, NI_NUMERICHOST);
     listener->wildcard =
         strcmp(listener->host, "0.0.0.0") == 0 || strcmp(listener->host, "::") == 0;
-    if (loopback_only && !is_loopback(listener->host))
+    listener->loopback = is_loopback(listener->host);
+    if (loopback_only && !listener->loopback)
         return FAIL(err, WQ_INVALID,
                     "--no-auth allows only loopback addresses, and %s is not one: "
                     "anyone who could reach it could run jobs and read data",

@@ -11,7 +11,8 @@ struct listener {
     char host[NI_MAXHOST];
     int port; /* 0 asks for a free one; opening fills it in. */
     int fd;
-    bool wildcard; /* Once open: the host is every address, and no name to dial. */
+    bool wildcard; /* Once open: the host is every address, and no name to dial; */
+    bool loopback; /* or it can be reached only from this machine. */
 };
 
 /* An IPv6 host stands in brackets. */

@@ -7,23 +7,38 @@
 #include "proto/base.h"
 #include "server/service/attempt.h"
 #include "server/service/render.h"
+#include "server/service/waits.h"
+#include "server/service/watches.h"
 
-/* One that waits counts the changes to its matches, and looks again once there have been as many as
- * it found live. So it costs a job one comparison, however many it waits for. */
+/* A look may cost the store, and then the loop, a millisecond or more. */
+enum { LOOKS_AT_ONCE = 4 };
+
+struct look_line {
+    STAILQ_HEAD(, listing) waiting;
+    int looking;
+};
+
+struct listings {
+    struct look_line first_looks,
+        later_looks; /* So a new listing is not behind thousands that woke. */
+    struct watches watches;
+};
+
 struct listing {
     struct store_call call;
     struct asker *asker;
     struct job_filter filter;
     struct page page;
 
-    struct listing *next, **link; /* Among the service's, if it may wait. */
-    uv_timer_t timer;
-    bool looking; /* The store has it. */
+    struct look_line *line;
+    STAILQ_ENTRY(listing) link;
     bool may_wait;
-    int64_t changes, changes_needed;
+    struct watcher watcher;
+    struct wait wait;
+    uv_timer_t timer;
 
     bool is_last_look; /* This and all below are the store's while it looks. */
-    struct job_records records;
+    struct job_page found;
     int64_t counts[JOB_STATE_COUNT];
 };
 
@@ -38,21 +53,19 @@ static enum status list(struct database *database, struct store_call *call, stru
     TRY(job_search_count(database, &listing->filter, listing->counts, err));
     if (!listing->is_last_look && live_matches(listing) > 0)
         return WQ_OK;
-    /* One more shows whether there is a next page. */
-    struct page page = {listing->page.before_seq, listing->page.limit + 1};
-    return job_search_list(database, &listing->filter, listing->counts, page, &listing->records,
-                           err);
+    return job_search_list(database, &listing->filter, listing->counts, listing->page,
+                           &listing->found, err);
 }
 
 static char *render_listing(struct listing *listing)
 {
     const struct service *service = listing->asker->service;
-    size_t shown = min_u64(listing->records.count, (uint64_t)listing->page.limit);
+    size_t shown = listing->found.records.count;
     struct text text;
     FILE *out = text_open(&text);
     fputs("{\"jobs\":[", out);
     for (size_t i = 0; i < shown; i++) {
-        struct job_record *record = &listing->records.items[i];
+        struct job_record *record = &listing->found.records.items[i];
         const struct job *live =
             record->state == JOB_QUEUED ? job_find(service, record->owner, record->id) : NULL;
         if (live)
@@ -62,7 +75,7 @@ static char *render_listing(struct listing *listing)
     }
     fputc(']', out);
     render_cursor_to(out,
-                     shown < listing->records.count ? listing->records.items[shown - 1].seq : 0);
+                     listing->found.has_more ? listing->found.records.items[shown - 1].seq : 0);
     for (int state = 0; state < JOB_STATE_COUNT; state++)
         fprintf(out, "%s\"%s\":%" PRId64, state ? "," : ",\"counts\":{", job_state_names[state],
                 listing->counts[state]);
@@ -70,19 +83,31 @@ static char *render_listing(struct listing *listing)
     return text_take(&text);
 }
 
-static void look(struct listing *listing)
+static void advance(struct look_line *line)
 {
-    listing->looking = true;
+    struct listing *listing = STAILQ_FIRST(&line->waiting);
+    if (!listing || line->looking == LOOKS_AT_ONCE)
+        return;
+    STAILQ_REMOVE_HEAD(&line->waiting, link);
+    line->looking++;
     listing->is_last_look = !listing->may_wait;
-    listing->changes = 0;
     attempt_store_starts(listing->asker->service);
+    if (listing->watcher.watch)
+        watcher_look(&listing->watcher);
     store_submit(&listing->asker->service->store, &listing->call);
 }
 
-static void look_if_due(struct listing *listing)
+static void line_up(struct listing *listing, struct look_line *line)
 {
-    if (!listing->looking && (!listing->may_wait || listing->changes >= listing->changes_needed))
-        look(listing);
+    listing->line = line;
+    STAILQ_INSERT_TAIL(&line->waiting, listing, link);
+    advance(line);
+}
+
+static void look_again(struct watcher *watcher)
+{
+    struct listing *listing = CONTAINER_OF(watcher, struct listing, watcher);
+    line_up(listing, &listing->asker->service->listings->later_looks);
 }
 
 static void free_listing(uv_handle_t *timer)
@@ -90,62 +115,76 @@ static void free_listing(uv_handle_t *timer)
     free(timer->data);
 }
 
-static void listed(struct store_call *call, const struct error *failure)
+static void answer(struct listing *listing, const struct error *failure)
 {
-    struct listing *listing = CONTAINER_OF(call, struct listing, call);
-    listing->looking = false;
-    if (!failure && !listing->is_last_look && live_matches(listing) > 0) {
-        listing->changes_needed = live_matches(listing);
-        look_if_due(listing);
-        return;
-    }
-    if (listing->link)
-        *listing->link = listing->next;
-    if (listing->next)
-        listing->next->link = listing->link;
+    if (listing->watcher.watch)
+        watcher_leave(&listing->watcher);
+    wait_end(listing->asker);
     listing->asker->answer(listing->asker, failure, failure ? NULL : render_listing(listing));
-    job_records_release(&listing->records);
+    job_records_release(&listing->found.records);
     uv_close((uv_handle_t *)&listing->timer, free_listing);
 }
 
-static void stop_waiting(uv_timer_t *timer)
+static void listed(struct store_call *call, const struct error *failure)
 {
-    struct listing *listing = timer->data;
+    struct listing *listing = CONTAINER_OF(call, struct listing, call);
+    listing->line->looking--;
+    advance(listing->line);
+    if (!failure && listing->watcher.watch)
+        watcher_found(&listing->watcher, live_matches(listing));
+    if (failure || listing->is_last_look || live_matches(listing) == 0)
+        answer(listing, failure);
+    else if (listing->may_wait)
+        watcher_sleep(&listing->watcher);
+    else
+        look_again(&listing->watcher);
+}
+
+static void stop_waiting(struct wait *wait)
+{
+    struct listing *listing = CONTAINER_OF(wait, struct listing, wait);
     listing->may_wait = false;
-    look_if_due(listing);
+    watcher_wake(&listing->watcher);
+}
+
+static void time_is_up(uv_timer_t *timer)
+{
+    stop_waiting(&CONTAINER_OF(timer, struct listing, timer)->wait);
+}
+
+static struct listings *listings_of(struct service *service)
+{
+    if (!service->listings) {
+        service->listings = NEW(struct listings);
+        STAILQ_INIT(&service->listings->first_looks.waiting);
+        STAILQ_INIT(&service->listings->later_looks.waiting);
+    }
+    return service->listings;
 }
 
 void listing_begin(struct asker *asker, const struct job_filter *filter, struct page page,
                    double wait_s)
 {
-    struct service *service = asker->service;
+    struct listings *listings = listings_of(asker->service);
     struct listing *listing = NEW(struct listing);
     *listing = (struct listing){.call = {.run = list, .done = listed, .lazy = true},
                                 .asker = asker,
                                 .filter = *filter,
                                 .page = page,
-                                .may_wait = wait_s > 0};
-    uv_timer_init(service->loop, &listing->timer);
+                                .watcher = {.filter = &listing->filter, .wake = look_again},
+                                .wait = {.cut_short = stop_waiting}};
+    uv_timer_init(asker->service->loop, &listing->timer);
     listing->timer.data = listing;
+    listing->may_wait = wait_s > 0 && wait_begin(asker, &listing->wait);
     if (listing->may_wait) {
-        listing->link = &service->listings;
-        listing->next = service->listings;
-        if (listing->next)
-            listing->next->link = &listing->next;
-        service->listings = listing;
-        uv_timer_start(&listing->timer, stop_waiting, (uint64_t)ceil(1e3 * wait_s), 0);
+        watcher_join(&listing->watcher, &listings->watches);
+        uv_timer_start(&listing->timer, time_is_up, (uint64_t)ceil(1e3 * wait_s), 0);
     }
-    look(listing);
+    line_up(listing, &listings->first_looks);
 }
 
 void listing_hear(const struct job *job)
 {
-    for (struct listing *listing = job->service->listings; listing; listing = listing->next) {
-        /* Without a state to match, only an end can take a job from those that are waited for. */
-        if ((listing->filter.state || record_has_ended(&job->record)) &&
-            job_matches(job, &listing->filter)) {
-            listing->changes++;
-            look_if_due(listing);
-        }
-    }
+    if (job->service->listings)
+        watches_hear(&job->service->listings->watches, job);
 }

@@ -15,7 +15,8 @@ void party_add_ended(struct party *party, const struct job_record *record);
 /* A record that the store call now ending has read, of a job that may be live. */
 void party_add_stored(struct party *party, const struct job_record *record);
 
-/* Answers once all have ended, or after `seconds`, which may be INFINITY. */
+/* Answers once all have ended, or after `seconds`. INFINITY is for jobs that are bound to end soon,
+ * and that wait is never cut short. */
 void party_await(struct party *party, double seconds);
 
 /* The same for jobs whose commit was lazy, and the answer waits until that is on the disk. If it

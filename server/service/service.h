@@ -30,7 +30,8 @@ struct service {
     uv_timer_t run_watch;     /* See run_quota.h. */
     int64_t last_job_seq;     /* Jobs go to the store in the order of their numbers. */
     void *live_jobs;          /* A `tsearch` tree of the ids inside them. */
-    struct listing *listings; /* That may wait. */
+    struct listings *listings; /* Each of these two is its own file's. */
+    struct parties *parties;
     struct retention *retention;
     struct backup *backup;
     struct stray_sweep *stray_sweep; /* If one is due or under way. */
@@ -57,6 +58,11 @@ struct asker {
 
     /* What a download gets in place of text. Takes over what `array` holds. */
     void (*deliver)(struct asker *, struct open_array *array);
+
+    /* NULL, or it is told that a wait begins, for which a submission's body is not needed. */
+    void (*rests)(struct asker *);
+    struct wait *wait; /* These two are waits.h's. */
+    bool is_hurried;
 };
 
 #endif

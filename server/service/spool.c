@@ -1,19 +1,19 @@
 #include "server/service/spool.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "proto/base.h"
 #include "proto/spec.h"
-
-#define BUFFER_BYTES MIB(1)
+#include "server/service/room.h"
 
 enum { MAX_FIELDS = 1024 };
 
 struct buffer {
     char *bytes;
-    size_t used;
+    size_t used, capacity;
     struct run {
         struct incoming *file;
         size_t size;
@@ -28,6 +28,8 @@ struct spool {
     struct fields fields;
     struct text text; /* Open while the last field's is arriving. */
     uint64_t text_bytes, file_bytes;
+    struct room_claim claim;
+    bool may_repeat;
     struct buffer filling;
     struct error refusal;
     bool stalled;
@@ -54,6 +56,7 @@ static void end_field(struct spool *spool)
 static void spool_free(struct spool *spool)
 {
     end_field(spool);
+    room_release(&spool->claim);
     for (size_t i = 0; i < spool->fields.count; i++) {
         free(spool->fields.items[i].name);
         free(spool->fields.items[i].text);
@@ -108,10 +111,11 @@ static void buffer_written(uv_work_t *work, int result);
 /* Hands the filled buffer to the pool, if it is time to. */
 static void advance(struct spool *spool)
 {
-    if (spool->busy || (!spool->reader && spool->filling.used < BUFFER_BYTES))
+    if (spool->busy || (!spool->reader && spool->filling.used < SPOOL_BUFFER_BYTES))
         return;
     struct buffer filled = spool->filling;
-    spool->filling = (struct buffer){.bytes = spool->writing.bytes};
+    spool->filling =
+        (struct buffer){.bytes = spool->writing.bytes, .capacity = spool->writing.capacity};
     free(spool->writing.runs);
     spool->writing = filled;
     spool->busy = true;
@@ -130,6 +134,8 @@ static void buffer_written(uv_work_t *work, int result)
         spool_free(spool);
         return;
     }
+    if (spool->failure.status != WQ_OK)
+        spool_refuse(spool, &spool->failure);
     advance(spool);
     if (spool->stalled) {
         spool->stalled = false;
@@ -140,18 +146,25 @@ static void buffer_written(uv_work_t *work, int result)
 struct spool *spool_new(struct asker *asker, void (*has_room)(struct asker *))
 {
     struct spool *spool = NEW(struct spool);
-    *spool = (struct spool){.service = asker->service,
-                            .asker = asker,
-                            .has_room = has_room,
-                            .work = {.data = spool},
-                            .reading = {.run = write_and_read, .done = was_read}};
+    *spool =
+        (struct spool){.service = asker->service,
+                       .asker = asker,
+                       .has_room = has_room,
+                       .work = {.data = spool},
+                       .reading = {.run = write_and_read, .done = was_read, .user = asker->user}};
     return spool;
+}
+
+enum status spool_expect(struct spool *spool, uint64_t bytes, bool may_repeat, struct error *err)
+{
+    spool->may_repeat = may_repeat;
+    return room_claim(&spool->claim, spool->asker, bytes, may_repeat, err);
 }
 
 size_t spool_room(struct spool *spool)
 {
-    spool->stalled = spool->filling.used >= BUFFER_BYTES;
-    return spool->stalled ? 0 : BUFFER_BYTES - spool->filling.used;
+    spool->stalled = spool->filling.used >= SPOOL_BUFFER_BYTES;
+    return spool->stalled ? 0 : SPOOL_BUFFER_BYTES - spool->filling.used;
 }
 
 void spool_refuse(struct spool *spool, const struct error *refusal)
@@ -160,13 +173,50 @@ void spool_refuse(struct spool *spool, const struct error *refusal)
         spool->refusal = *refusal;
 }
 
+const struct error *spool_refusal(const struct spool *spool)
+{
+    return spool->refusal.status == WQ_OK ? NULL : &spool->refusal;
+}
+
+uint64_t spool_text_bytes(const struct spool *spool)
+{
+    return spool->text_bytes;
+}
+
+/* By doubling, so that a small file takes little memory. */
+static void make_room(struct buffer *buffer, size_t size)
+{
+    if (buffer->bytes && buffer->used + size <= buffer->capacity)
+        return;
+    buffer->capacity =
+        min_u64(2 * (buffer->used + size) + 1, SPOOL_BUFFER_BYTES + SPOOL_SLACK_BYTES);
+    char *larger = realloc(buffer->bytes, buffer->capacity);
+    if (!larger)
+        abort(); /* Out of memory. */
+    buffer->bytes = larger;
+}
+
+static enum status admit_file_bytes(struct spool *spool, uint64_t bytes, struct error *err)
+{
+    uint64_t limit = spool->service->settings.max_upload_bytes;
+    if (bytes > limit)
+        return FAIL(err, WQ_TOO_LARGE,
+                    "the upload passes the %" PRIu64 " bytes that are allowed (--max-upload)",
+                    limit);
+    return room_claim(&spool->claim, spool->asker, bytes, spool->may_repeat, err);
+}
+
 static void append_to_file(struct spool *spool, struct incoming *file, const char *bytes,
                            size_t size)
 {
     struct buffer *buffer = &spool->filling;
-    assert(buffer->used + size <= BUFFER_BYTES + SPOOL_SLACK_BYTES);
-    if (!buffer->bytes)
-        buffer->bytes = alloc_zeroed(1, BUFFER_BYTES + SPOOL_SLACK_BYTES);
+    assert(buffer->used + size <= SPOOL_BUFFER_BYTES + SPOOL_SLACK_BYTES);
+    struct error err;
+    if (admit_file_bytes(spool, spool->file_bytes + size, &err) != WQ_OK) {
+        spool_refuse(spool, &err);
+        return;
+    }
+    make_room(buffer, size);
     if (buffer->run_count == 0 || buffer->runs[buffer->run_count - 1].file != file)
         APPEND(buffer->runs, buffer->run_count)->file = file;
     memcpy(buffer->bytes + buffer->used, bytes, size);

@@ -5,8 +5,12 @@
 
 #include "server/service/incoming.h"
 
-/* How far `spool_append` may overrun the room, for a parser that holds bytes back. */
-#define SPOOL_SLACK_BYTES KIB(64)
+/* It has two: one fills while the other is written. */
+#define SPOOL_BUFFER_BYTES MIB(1)
+
+/* How far `spool_append` may overrun the room, for a parser that holds bytes back, and a body's
+ * end. */
+#define SPOOL_SLACK_BYTES KIB(128)
 
 /* It has a file, or else text. */
 struct field {
@@ -25,14 +29,21 @@ struct spool;
 
 struct spool *spool_new(struct asker *asker, void (*has_room)(struct asker *));
 
+/* Before the body: claims room for what it announces, which may be 0. See room.h. */
+enum status spool_expect(struct spool *spool, uint64_t bytes, bool may_repeat, struct error *err);
+
 /* If it has none, `has_room` will be called. */
 size_t spool_room(struct spool *spool);
 
 void spool_begin_field(struct spool *spool, const char *name, bool is_file);
 void spool_append(struct spool *spool, const char *bytes, size_t size);
 
-/* No reply can go out before a body's end, so the first refusal is kept, and the rest dropped. */
+/* The first refusal is kept, its own or another's, and all that comes after is dropped. */
 void spool_refuse(struct spool *spool, const struct error *refusal);
+const struct error *spool_refusal(const struct spool *spool); /* NULL if there is none. */
+
+/* Of the fields that are no files, which stay in memory. */
+uint64_t spool_text_bytes(const struct spool *spool);
 
 /* Embed this in a struct that holds what is made of the fields. */
 struct spool_reader {

@@ -6,6 +6,9 @@
 #include "proto/base.h"
 #include "server/store/job_rows.h"
 
+/* One job may have megabytes of values, and the loop prints a page in one go. */
+#define PAGE_BYTES MIB(16)
+
 /* A statement with only the conditions that apply. */
 struct query {
     struct text sql;
@@ -130,21 +133,36 @@ enum status job_search_count(struct database *database, const struct job_filter 
     return query_run(database, &query, " GROUP BY state", read_count, counts, err);
 }
 
+/* A row too many ends the statement, by an error that is none. */
+static enum status add_to_page(sqlite3_stmt *row, void *context, struct error *err)
+{
+    struct job_page *found = context;
+    found->has_more = found->records.count == found->limit || found->bytes >= PAGE_BYTES;
+    if (found->has_more)
+        return WQ_TOO_LARGE;
+    for (int column = 0; column < sqlite3_column_count(row); column++)
+        if (sqlite3_column_type(row, column) == SQLITE_TEXT)
+            found->bytes += (uint64_t)sqlite3_column_bytes(row, column);
+    return job_rows_append(row, &found->records, err);
+}
+
 enum status job_search_list(struct database *database, const struct job_filter *filter,
                             const int64_t counts[JOB_STATE_COUNT], struct page page,
-                            struct job_records *records, struct error *err)
+                            struct job_page *found, struct error *err)
 {
     int index = 0;
     struct query query;
-    job_records_release(records);
+    job_records_release(&found->records);
+    *found = (struct job_page){.limit = (size_t)page.limit};
     TRY(choose_index(database, filter, &index, err));
     search_open(&query, JOB_COLUMNS, filter, index);
     query.values[query.count++] = SQL_INT(page.before_seq);
     /* With all the matches in hand, there is no need to walk on. */
     query.values[query.count++] =
-        SQL_INT(min_u64((uint64_t)page.limit, (uint64_t)total_of(counts)));
-    return query_run(database, &query,
+        SQL_INT(min_u64(found->limit + 1, (uint64_t)total_of(counts)));
+    enum status status = query_run(database, &query,
                      index >= 0 ? " AND job < ? ORDER BY job DESC LIMIT ?"
                                 : " AND seq < ? ORDER BY seq DESC LIMIT ?",
-                     job_rows_append, records, err);
+                     add_to_page, found, err);
+    return found->has_more ? WQ_OK : status;
 }

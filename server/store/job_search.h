@@ -19,9 +19,17 @@ struct job_filter {
 enum status job_search_count(struct database *database, const struct job_filter *filter,
                              int64_t counts[JOB_STATE_COUNT], struct error *err);
 
-/* `counts` are the filter's. Replaces what `records` held. */
+/* It ends early if its jobs are large. */
+struct job_page {
+    struct job_records records;
+    bool has_more;
+    size_t limit;
+    uint64_t bytes;
+};
+
+/* `counts` are the filter's. Replaces what `found` held. */
 enum status job_search_list(struct database *database, const struct job_filter *filter,
                             const int64_t counts[JOB_STATE_COUNT], struct page page,
-                            struct job_records *records, struct error *err);
+                            struct job_page *found, struct error *err);
 
 #endif
