@@ -9,6 +9,11 @@
 #include "proto/op.h"
 
 #define PLAN_MAX_STEPS 256
+
+/* For a job's small stored inputs together, and again for its small outputs. Each lot rides in one
+ * message, and one over MESSAGE_MAX_BYTES would cost the worker its link. */
+#define PLAN_MAX_SMALL_BYTES (96 << 20)
+
 #define OUTPUT_NAME_SIZE 128 /* "step.output" */
 
 enum array_origin {

@@ -21,6 +21,9 @@ struct planner {
     const char *name_list[PLAN_MAX_STEPS + 1];
     size_t steps[PLAN_MAX_STEPS];
     size_t count;
+
+    json_t *referenced; /* The arrays' indices by their references, or NULL. */
+    uint64_t small_input_bytes, small_output_bytes;
 };
 
 static enum status find_op(const struct op *const *ops, const char *name, const struct op **op,
@@ -85,6 +88,7 @@ static enum status add_prefix(struct planner *planner, struct plan_step *step, s
     step->layout.inputs[input] = (struct op_input_layout){.name = "prefix", .whole = true};
     TRY(add_implied_step(planner, "reduce", NULL, &step->inputs[input], err));
     planner->plan->steps[planner->plan->step_count - 1].layout.stops_at_member = true;
+    step->layout.inputs[input].dtype = planner->plan->arrays[step->inputs[input]].shape.dtype;
     return WQ_OK;
 }
 
@@ -192,22 +196,38 @@ static enum status input_from_values(struct planner *planner, json_t *input, siz
     return error_under(reshape(&planner->plan->arrays[*array].shape, dims, err), err, "shape");
 }
 
+static enum status count_small(uint64_t *total, const struct shape *shape, const char *what,
+                               struct error *err)
+{
+    *total += shape_is_small(shape) ? shape_bytes(shape) : 0;
+    if (*total <= PLAN_MAX_SMALL_BYTES)
+        return WQ_OK;
+    return FAIL(err, WQ_TOO_LARGE,
+                "the job's %s of up to %d bytes each take more than the limit of %d together; use "
+                "fewer, larger arrays, or several jobs",
+                what, SMALL_ARRAY_BYTES, PLAN_MAX_SMALL_BYTES);
+}
+
 static enum status add_reference(struct planner *planner, struct reference reference, size_t *index,
                                  struct error *err)
 {
     char *text = reference_text(reference);
-    struct plan *plan = planner->plan;
-    for (*index = 0; *index < plan->array_count; ++*index) {
-        if (plan->arrays[*index].reference && strcmp(plan->arrays[*index].reference, text) == 0) {
-            free(text);
-            return WQ_OK;
-        }
+    const json_t *known = json_object_get(planner->referenced, text);
+    if (known) {
+        *index = (size_t)json_integer_value(known);
+        free(text);
+        return WQ_OK;
     }
-    struct plan_array *array = add_array(plan, ARRAY_STORED, index);
+    struct plan_array *array = add_array(planner->plan, ARRAY_STORED, index);
     array->reference = text;
+    planner->referenced = planner->referenced ? planner->referenced : json_object();
+    json_object_set_new(planner->referenced, text, json_integer((json_int_t)*index));
     enum status status =
         planner->catalogue->find(planner->catalogue->context, reference, array, err);
-    return reference_under(status, reference, err);
+    TRY(reference_under(status, reference, err));
+    return array->origin == ARRAY_FILE
+               ? WQ_OK
+               : count_small(&planner->small_input_bytes, &array->shape, "stored inputs", err);
 }
 
 static enum status input_from_data(struct planner *planner, json_t *input, size_t *array,
@@ -402,7 +422,8 @@ static enum status keep_output(struct planner *planner, const char *name, struct
     struct plan_output *output = APPEND(plan->outputs, plan->output_count);
     text_copy(output->name, sizeof output->name, name);
     output->array = step->output + (size_t)index;
-    return WQ_OK;
+    return count_small(&planner->small_output_bytes, &plan->arrays[output->array].shape, "outputs",
+                       err);
 }
 
 static enum status keep_outputs(struct planner *planner, const json_t *keep, struct error *err)
@@ -426,12 +447,9 @@ static enum status keep_outputs(struct planner *planner, const json_t *keep, str
     return WQ_OK;
 }
 
-enum status plan_build(json_t *request, const struct catalogue *catalogue, struct plan *plan,
-                       struct error *err)
+static enum status build(struct planner *planner, json_t *request, struct error *err)
 {
     static const char *const step_fields[] = {"op", "params", "inputs"};
-    struct planner planner = {.catalogue = catalogue, .plan = plan};
-    plan->request = json_incref(request);
     const json_t *steps = json_member(request, "steps");
     if (steps) {
         for (size_t i = 0; i < COUNT_OF(step_fields); i++)
@@ -439,14 +457,23 @@ enum status plan_build(json_t *request, const struct catalogue *catalogue, struc
                 return FAIL_AT(err, step_fields[i],
                                "a job with 'steps' gives '%s' in each step, not beside them",
                                step_fields[i]);
-        TRY(error_under(add_steps(&planner, steps, err), err, "steps"));
+        TRY(error_under(add_steps(planner, steps, err), err, "steps"));
     } else if (json_member(request, "op")) {
-        TRY(add_user_step(&planner, request, err));
+        TRY(add_user_step(planner, request, err));
     } else {
         return FAIL_AT(err, "op", "a job needs an 'op', or 'steps'");
     }
-    TRY(error_under(keep_outputs(&planner, json_member(request, "keep"), err), err, "keep"));
+    return error_under(keep_outputs(planner, json_member(request, "keep"), err), err, "keep");
+}
+
+enum status plan_build(json_t *request, const struct catalogue *catalogue, struct plan *plan,
+                       struct error *err)
+{
+    struct planner planner = {.catalogue = catalogue, .plan = plan};
+    plan->request = json_incref(request);
+    enum status status = build(&planner, request, err);
+    json_decref(planner.referenced);
     if (plan->compile_only)
         plan->output_count = 0;
-    return WQ_OK;
+    return status;
 }

@@ -126,8 +126,12 @@ enum status spec_from_json(json_t *request, const struct catalogue *catalogue,
     return spec->plan.user_code ? place_user_code(spec, err) : WQ_OK;
 }
 
-static enum status refuse_syntax(const json_error_t *problem, struct error *err)
+enum status spec_refuse_syntax(const json_error_t *problem, struct error *err)
 {
+    if (json_error_code(problem) == json_error_stack_overflow)
+        return FAIL(err, WQ_TOO_LARGE,
+                    "the JSON passes the limit of %d on the depth of nesting, at line %d, column %d",
+                    JSON_PARSER_MAX_DEPTH, problem->line, problem->column);
     /* Python's json module writes these bare. */
     bool special = json_error_code(problem) == json_error_numeric_overflow ||
                    strstr(problem->text, "'NaN'") || strstr(problem->text, "'Infinity'") ||
@@ -144,7 +148,7 @@ enum status spec_load(const char *text, size_t length, json_t **request, struct 
     size_t skip = length >= 3 ? (size_t)(text_skip_mark(text) - text) : 0;
     json_error_t problem;
     *request = json_loadb(text + skip, length - skip, SPEC_JSON_FLAGS, &problem);
-    return *request ? WQ_OK : refuse_syntax(&problem, err);
+    return *request ? WQ_OK : spec_refuse_syntax(&problem, err);
 }
 
 enum status spec_parse(const char *text, size_t length, const struct catalogue *catalogue,

@@ -29,6 +29,9 @@ bool spec_field_type(const char *name, enum param_type *type);
 /* The caller releases `*request`. */
 enum status spec_load(const char *text, size_t length, json_t **request, struct error *err);
 
+/* What `spec_load` makes of the library's complaint. */
+enum status spec_refuse_syntax(const json_error_t *problem, struct error *err);
+
 /* `spec` starts zeroed. The caller releases it, after an error too. The second is the first after
  * `spec_load`. */
 enum status spec_from_json(json_t *request, const struct catalogue *catalogue,

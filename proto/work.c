@@ -42,8 +42,8 @@ char *work_pack_text(const char *request, size_t request_bytes, const struct pla
 {
     json_t *bindings = NULL;
     size_t small_bytes = 0;
-    for (const struct plan_array *array = plan->arrays; array < plan->arrays + plan->array_count;
-         array++) {
+    for (size_t a = 0; a < plan->array_count; a++) {
+        const struct plan_array *array = &plan->arrays[a];
         if (!array->reference || array->origin == ARRAY_PART)
             continue;
         json_t *binding = binding_to_json(array);

@@ -8,6 +8,7 @@
 
 #include "proto/base.h"
 #include "proto/graph_file.h"
+#include "proto/utf8.h"
 
 static const char *const roles[] = {"source", "target"};
 
@@ -62,19 +63,6 @@ static enum status refuse_number(struct edge_taker *taker, int role, uint64_t li
                 cell_excerpt(cells, picks[role]).text, line, taker->edges->vertices);
 }
 
-/* ASCII, which most names are, is spared the library's copy. */
-static bool is_utf8(const char *text, size_t length)
-{
-    size_t ascii = 0;
-    while (ascii < length && !(text[ascii] & 0x80))
-        ascii++;
-    if (ascii == length)
-        return true;
-    json_t *string = json_stringn(text, length);
-    json_decref(string);
-    return string != NULL;
-}
-
 static enum status read_name(struct edge_taker *taker, int role, uint64_t line, uint64_t *handle,
                              struct error *err)
 {
@@ -85,7 +73,7 @@ static enum status read_name(struct edge_taker *taker, int role, uint64_t line, 
         return FAIL(err, WQ_INVALID,
                     "the %s on line %" PRIu64 " has %" PRIu32 " bytes, and a name may have %d",
                     roles[role], line, cell->length, GRAPH_MAX_NAME_BYTES);
-    if (!is_utf8(cell_text(cells, column), cell->length))
+    if (!utf8_is_valid(cell_text(cells, column), cell->length))
         return FAIL(err, WQ_INVALID,
                     "the %s '%s' on line %" PRIu64
                     " is not UTF-8; save the file as UTF-8, which Excel calls \"CSV UTF-8\"",

@@ -1,12 +1,16 @@
 #include "server/formats/export.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "proto/base.h"
 #include "proto/element.h"
 #include "proto/names.h"
 #include "proto/npy.h"
+#include "server/formats/export_memory.h"
 #include "server/formats/json_values.h"
+
+enum { MAX_EMPTY_LISTS = 1 << 26 };
 
 /* NumPy has no bfloat16, and float32 holds it exactly. */
 static struct shape shape_handed_out(const struct shape *stored)
@@ -57,6 +61,17 @@ static enum status npy_print(struct export_run *run, struct range bytes, struct 
     return status;
 }
 
+/* An array without elements takes no room, whatever its other extents are. */
+static enum status json_check(const struct shape *shape, struct error *err)
+{
+    if (shape_elements(shape) == 0 && json_values_cells(shape) > MAX_EMPTY_LISTS)
+        return FAIL(err, WQ_INVALID,
+                    "as json, shape %s is %" PRIu64
+                    " empty lists, and the limit is %d; ask for npy",
+                    shape_format(shape).text, json_values_cells(shape), MAX_EMPTY_LISTS);
+    return WQ_OK;
+}
+
 static uint64_t json_cells(const struct export_run *run)
 {
     return json_values_cells(&run->array.shape);
@@ -97,6 +112,7 @@ static const struct export_format export_json = {
     .piece_units = KIB(64),
     .count_units = json_cells,
     .print = json_print,
+    .check = json_check,
 };
 
 static const struct export_format *const formats[] = {&export_npy, &export_json, &export_csv,
@@ -132,13 +148,21 @@ static enum status choose_for_graph(struct export_wish wish, const struct export
     return WQ_OK;
 }
 
-enum status export_choose(struct export_wish wish, const struct open_array *array,
-                          const struct export_format **format, struct error *err)
+static enum status choose_for_array(struct export_wish wish, const struct open_array *array,
+                                    const struct export_format **format, struct error *err)
 {
-    if (array->is_graph)
-        return choose_for_graph(wish, format, err);
     *format = wish.format ? wish.format : &export_npy;
     if (*format == &export_csv && array->graph)
         *format = &export_labelled_csv;
     return (*format)->check ? (*format)->check(&array->shape, err) : WQ_OK;
+}
+
+enum status export_choose(struct export_wish wish, const struct open_array *array,
+                          const struct export_format **format, struct error *err)
+{
+    TRY(array->is_graph ? choose_for_graph(wish, format, err)
+                        : choose_for_array(wish, array, format, err));
+    return (*format)->state_bytes
+               ? export_memory_check((*format)->state_bytes(array, wish.top), err)
+               : WQ_OK;
 }

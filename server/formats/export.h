@@ -26,8 +26,10 @@ struct export_format {
     uint64_t (*count_units)(const struct export_run *run);
     enum status (*print)(struct export_run *run, struct range units, struct error *err);
 
-    /* These two may be NULL. */
+    /* These may be NULL. */
     enum status (*check)(const struct shape *shape, struct error *err);
+    uint64_t (*state_bytes)(const struct open_array *array,
+                            uint64_t top); /* See export_memory.h. */
     void (*free_state)(void *state);
 };
 

@@ -6,6 +6,7 @@
 #include "proto/file.h"
 #include "proto/graph_file.h"
 #include "server/formats/export.h"
+#include "server/formats/export_memory.h"
 #include "server/formats/number_text.h"
 
 enum { PIECE_UNITS = 16384 };
@@ -37,6 +38,7 @@ const struct export_format export_vertices = {
 /* The edges go by place, and lead anywhere. So the first units are the vertices, to bring every
  * label into memory. */
 struct walk {
+    uint64_t held_bytes, longest_label;
     uint64_t source; /* The place of the last edge's. */
     char *free_text;
     uint32_t places[PIECE_UNITS];
@@ -48,15 +50,28 @@ struct walk {
     } vertices[]; /* By place. The labels' text follows. */
 };
 
+static uint64_t walk_bytes(const struct open_array *array, uint64_t top)
+{
+    (void)top;
+    const struct graph_facts *facts = &array->graph->facts;
+    uint64_t text_bytes =
+        facts->name_bytes ? facts->name_bytes : facts->vertices * GRAPH_MAX_NUMBER_BYTES;
+    return sizeof(struct walk) + facts->vertices * sizeof(struct walk_vertex) + text_bytes;
+}
+
+static void free_walk(void *state)
+{
+    export_memory_release(&((struct walk *)state)->held_bytes);
+    free(state);
+}
+
 static enum status begin_walk(struct export_run *run, struct error *err)
 {
     const struct graph_facts *facts = &run->array.graph->facts;
-    uint64_t text_bytes =
-        facts->name_bytes ? facts->name_bytes : facts->vertices * GRAPH_MAX_NUMBER_BYTES;
-    struct walk *walk = run->state =
-        calloc(1, sizeof *walk + facts->vertices * sizeof *walk->vertices + text_bytes);
+    struct walk *walk = run->state = calloc(1, walk_bytes(&run->array, 0));
     if (!walk)
         return FAIL_ERRNO(err, "hold a graph's labels");
+    TRY(export_memory_hold(&walk->held_bytes, walk_bytes(&run->array, 0), err));
     walk->free_text = (char *)(walk->vertices + facts->vertices);
     fprintf(run->out, "source,target%s\n", facts->weighted ? ",weight" : "");
     return WQ_OK;
@@ -98,6 +113,7 @@ static enum status note_vertices(struct export_run *run, struct range some, stru
         const char *label = NULL;
         TRY(open_graph_label(graph, some.first + i, &label, err));
         walk->vertices[walk->places[i]].label = walk->free_text;
+        walk->longest_label = max_u64(walk->longest_label, strlen(label));
         walk->free_text = stpcpy(walk->free_text, label) + 1;
         walk->vertices[some.first + i].edges_end = walk->ends[i];
     }
@@ -108,6 +124,11 @@ static enum status print_edges(struct export_run *run, struct range edges, struc
 {
     struct walk *walk = run->state;
     struct open_graph *graph = run->array.graph;
+    /* Each edge may repeat the longest label twice, and quoting may double it. */
+    TRY(export_memory_hold(&walk->held_bytes,
+                           walk_bytes(&run->array, 0) +
+                               min_u64(graph->facts.edges, PIECE_UNITS) * 4 * walk->longest_label,
+                           err));
     TRY(read_places(run, GRAPH_TARGETS, edges, err));
     if (graph->facts.weighted)
         TRY(read_part(graph, GRAPH_WEIGHTS, edges, walk->weights, err));
@@ -147,5 +168,6 @@ const struct export_format export_edges = {
     .piece_units = PIECE_UNITS,
     .count_units = count_edge_units,
     .print = print_edge_units,
-    .free_state = free,
+    .state_bytes = walk_bytes,
+    .free_state = free_walk,
 };

@@ -9,6 +9,7 @@
 #include "proto/element.h"
 #include "server/formats/colour_map.h"
 #include "server/formats/export.h"
+#include "server/formats/export_memory.h"
 
 /* Beyond this libpng, which most viewers use, refuses a file unless told otherwise. */
 enum { MAX_SIDE = 1000000 };
@@ -25,6 +26,7 @@ struct picture {
     struct colour_map map;
     char *values; /* Of one row. */
     uint8_t *row;
+    uint64_t held_bytes;
     uint64_t rows_done; /* In both passes together. */
 };
 
@@ -69,6 +71,13 @@ static uint64_t png_units(const struct export_run *run)
     return shape_elements(shape) * (painting_of(shape) == COLOUR_MAPPED ? 2 : 1);
 }
 
+/* A row of values, one of pixels, and libpng's four for trying its filters. */
+static uint64_t picture_bytes(const struct open_array *array, uint64_t top)
+{
+    (void)top;
+    return shape_row_elements(&array->shape) * (dtype_size(array->shape.dtype) + (uint64_t)5 * 3);
+}
+
 static void write_header(struct picture *picture, const struct shape *shape, FILE *out)
 {
     static const int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA,
@@ -102,6 +111,7 @@ static struct picture *picture_new(const struct shape *shape, FILE *out)
 static void picture_free(void *state)
 {
     struct picture *picture = state;
+    export_memory_release(&picture->held_bytes);
     png_destroy_write_struct(&picture->png, &picture->info);
     free(picture->values);
     free(picture->row);
@@ -154,6 +164,7 @@ static enum status png_print(struct export_run *run, struct range units, struct 
     if (!run->state)
         run->state = picture_new(&run->array.shape, run->out);
     struct picture *picture = run->state;
+    TRY(export_memory_hold(&picture->held_bytes, picture_bytes(&run->array, 0), err));
     uint64_t rows = (units.first + units.count) / shape_row_elements(&run->array.shape);
     while (picture->rows_done < rows)
         TRY(take_row(picture, &run->array, err));
@@ -167,5 +178,6 @@ const struct export_format export_png = {
     .count_units = png_units,
     .print = png_print,
     .check = png_check,
+    .state_bytes = picture_bytes,
     .free_state = picture_free,
 };

@@ -7,11 +7,17 @@
 #include "proto/base.h"
 #include "proto/element.h"
 #include "server/formats/export.h"
+#include "server/formats/export_memory.h"
 #include "server/formats/json_values.h"
 
 struct entry {
     uint64_t key, index;
     union scalar value;
+};
+
+struct best {
+    uint64_t held_bytes;
+    struct entry entries[];
 };
 
 static enum status top_check(const struct shape *shape, struct error *err)
@@ -67,13 +73,25 @@ static void replace_root(struct entry *heap, uint64_t count, struct entry entry)
     heap[at] = entry;
 }
 
-/* Of entries that any element displaces. */
-static struct entry *heap_new(uint64_t count)
+static uint64_t best_bytes(const struct open_array *array, uint64_t top)
 {
-    struct entry *heap = alloc_zeroed(count, sizeof *heap);
-    for (uint64_t i = 0; i < count; i++)
-        heap[i].index = UINT64_MAX;
-    return heap;
+    return sizeof(struct best) + min_u64(top, shape_elements(&array->shape)) * sizeof(struct entry);
+}
+
+static void free_best(void *state)
+{
+    export_memory_release(&((struct best *)state)->held_bytes);
+    free(state);
+}
+
+/* With entries that any element displaces. */
+static enum status begin_heap(struct export_run *run, struct error *err)
+{
+    struct best *best = run->state = alloc_zeroed(1, best_bytes(&run->array, run->top));
+    TRY(export_memory_hold(&best->held_bytes, best_bytes(&run->array, run->top), err));
+    for (uint64_t i = 0; i < count_rows(run); i++)
+        best->entries[i].index = UINT64_MAX;
+    return WQ_OK;
 }
 
 static enum status scan(struct export_run *run, struct range elements, struct error *err)
@@ -81,7 +99,7 @@ static enum status scan(struct export_run *run, struct range elements, struct er
     enum dtype dtype = run->array.shape.dtype;
     enum dtype_kind kind = dtype_kind(dtype);
     uint64_t rows = count_rows(run);
-    struct entry *heap = run->state = run->state ? run->state : heap_new(rows);
+    struct entry *heap = ((struct best *)run->state)->entries;
     char *buffer = alloc_zeroed(elements.count, dtype_size(dtype));
     enum status status = open_array_read(&run->array, elements, buffer, err);
     for (uint64_t i = 0; i < elements.count; i++) {
@@ -105,11 +123,13 @@ static enum status print_units(struct export_run *run, struct range units, print
 {
     uint64_t length = shape_elements(&run->array.shape);
     uint64_t end = units.first + units.count;
+    if (units.first == 0)
+        TRY(begin_heap(run, err));
     if (units.first < length)
         TRY(scan(run, (struct range){units.first, min_u64(end, length) - units.first}, err));
-    const struct entry *best = run->state;
+    const struct best *best = run->state;
     for (uint64_t row = max_u64(units.first, length) - length; length + row < end; row++)
-        TRY(print_row(run, row, row < count_rows(run) ? &best[row] : NULL, err));
+        TRY(print_row(run, row, row < count_rows(run) ? &best->entries[row] : NULL, err));
     return WQ_OK;
 }
 
@@ -152,7 +172,8 @@ static enum status print_csv(struct export_run *run, struct range units, struct 
 }
 
 #define TOP                                                                                        \
-    .piece_units = KIB(128), .count_units = top_units, .check = top_check, .free_state = free
+    .piece_units = KIB(128), .count_units = top_units, .check = top_check,                         \
+    .state_bytes = best_bytes, .free_state = free_best
 
 const struct export_format export_top_json = {
     .name = "json", .media_type = "application/json", .print = print_json, TOP};

@@ -14,6 +14,9 @@
 enum { NUMBERS_PER_EDGE = 8, LOOK_AHEAD = 16 };
 #define ROUND_EDGES TUNED(1 << 20, 40)
 
+/* By chance, the largest graph has a dozen. */
+enum { MAX_NAMES_OF_A_HASH = 64 };
+
 struct marks {
     _Atomic uint64_t bits;
     uint64_t before;
@@ -183,6 +186,18 @@ static void list_labels(struct finder *finder, struct sorting *list)
     }
 }
 
+/* The store's thread compares a job's source with each name that has its hash. */
+static enum status check_namesakes(const struct sorting *list, struct error *err)
+{
+    for (uint64_t i = MAX_NAMES_OF_A_HASH; i < list->count; i++)
+        if (list->keys[i] >> 32 == list->keys[i - MAX_NAMES_OF_A_HASH] >> 32)
+            return FAIL(err, WQ_INVALID,
+                        "more than %d of the vertices' names have one hash, which is the limit; "
+                        "rename them",
+                        MAX_NAMES_OF_A_HASH);
+    return WQ_OK;
+}
+
 /* The list is in the labels' order, and ends up in that of their keys. */
 static enum status keep_names(struct finder *finder, struct sorting *list, struct error *err)
 {
@@ -198,7 +213,7 @@ static enum status keep_names(struct finder *finder, struct sorting *list, struc
     }
     list->values = list->spare_values = NULL;
     radix_sort(list, 64);
-    return WQ_OK;
+    return check_namesakes(list, err);
 }
 
 static enum status find_in_set(struct finder *finder, struct error *err)

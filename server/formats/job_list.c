@@ -24,13 +24,26 @@ static enum status refuse_size(size_t size, struct error *err)
                 size, SPEC_MAX_BYTES);
 }
 
-/* The parser knows best what is wrong and where, once it sees the whole. */
-static enum status refuse_text(const char *body, size_t size, struct error *err)
+/* The library counted from `from`. To have it read the whole instead would make a tree of all jobs,
+ * which can take 80 times the memory of their text. */
+static enum status refuse_text(const char *body, const char *from, json_error_t problem,
+                               struct error *err)
 {
-    json_t *whole = NULL;
-    TRY(spec_load(body, size, &whole, err));
-    json_decref(whole);
-    return FAIL(err, WQ_MALFORMED, "the body is not a list of jobs");
+    int column = 0;
+    bool is_on_first_line = problem.line == 1;
+    for (const char *at = text_skip_mark(body); at < from; at++) {
+        problem.line += *at == '\n';
+        column = *at == '\n' ? 0 : column + ((*at & 0xc0) != 0x80);
+    }
+    problem.column += is_on_first_line ? column : 0;
+    return spec_refuse_syntax(&problem, err);
+}
+
+static enum status refuse_byte(const char *body, const char *at, const char *why, struct error *err)
+{
+    json_error_t problem = {.line = 1, .column = 1};
+    text_copy(problem.text, sizeof problem.text, why);
+    return refuse_text(body, at, problem, err);
 }
 
 static enum status refuse_long_item(size_t index, struct error *err)
@@ -57,7 +70,7 @@ static enum status read_items(const char *body, size_t size,
         bool hit_limit =
             end - at > SPEC_MAX_BYTES && read.position > SPEC_MAX_BYTES - UTF8_MAX_BYTES;
         if (!request)
-            return hit_limit ? refuse_long_item(count, err) : refuse_text(body, size, err);
+            return hit_limit ? refuse_long_item(count, err) : refuse_text(body, at, read, err);
         on_job(context, (struct job_text){at, (size_t)read.position}, request);
         json_decref(request);
         at = skip_space(at + read.position);
@@ -65,13 +78,19 @@ static enum status read_items(const char *body, size_t size,
             break;
         at = skip_space(at + 1);
     }
-    return *at == ']' && skip_space(at + 1) == end ? WQ_OK : refuse_text(body, size, err);
+    if (*at != ']')
+        return refuse_byte(body, at, "',' or ']' expected", err);
+    at = skip_space(at + 1);
+    return at == end ? WQ_OK : refuse_byte(body, at, "end of file expected", err);
 }
 
 enum status job_list_read(const char *body, size_t size,
                           void (*on_job)(void *context, struct job_text text, json_t *request),
                           void *context, struct error *err)
 {
+    /* The library passes over one that follows a number, and a worker would stop at it. */
+    if (strlen(body) < size)
+        return refuse_byte(body, body + strlen(body), "it holds a NUL byte", err);
     if (job_list_is_list(body))
         return read_items(body, size, on_job, context, err);
     if (size > SPEC_MAX_BYTES)

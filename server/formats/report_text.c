@@ -5,6 +5,7 @@
 
 #include "proto/base.h"
 #include "proto/json.h"
+#include "proto/utf8.h"
 
 enum { NAME_WIDTH = 34, MAX_VALUES_SHOWN = 200 };
 
@@ -177,7 +178,7 @@ static void print_kernels(FILE *out, const json_t *kernels)
         char name[NAME_WIDTH + 1];
         if (snprintf(name, sizeof name, "%s%s%s", step, *step ? ": " : "",
                      json_text_at(kernel, "name")) > NAME_WIDTH)
-            text_copy(name + NAME_WIDTH - 3, sizeof "...", "...");
+            text_copy(name + utf8_floor(name, NAME_WIDTH - 3), sizeof "...", "...");
         fprintf(out, ROW, NAME_WIDTH, name, figure(kernel, "rank", 1, 0, "").text,
                 figure(kernel, "launches", 1, 0, "").text, duration(kernel, "seconds").text,
                 figure(occupancy, "theoretical", 100, 0, "%").text, word(occupancy, "limiter"),

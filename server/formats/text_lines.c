@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "proto/base.h"
+#include "proto/utf8.h"
 #include "server/formats/tuned.h"
 
 /* Two bytes of UTF-16 make at most three of UTF-8, so its half block always fits a whole one. */
@@ -166,8 +167,7 @@ struct excerpt excerpt_of(const char *text, size_t length)
     static const char more[] = "...";
     struct excerpt excerpt = {""};
     size_t kept = min_u64(length, sizeof excerpt.text - sizeof more);
-    while (kept > 0 && kept < length && (text[kept] & 0xc0) == 0x80) /* Inside a character. */
-        kept--;
+    kept = kept < length ? utf8_floor(text, kept) : kept;
     for (size_t i = 0; i < kept; i++)
         excerpt.text[i] = (char)((unsigned char)text[i] < ' ' ? ' ' : text[i]);
     if (kept < length)

@@ -7,6 +7,10 @@
 #include "proto/base.h"
 #include "proto/figures.h"
 #include "proto/json.h"
+#include "proto/utf8.h"
+
+/* Of a whole job. A member cuts its own log far sooner. */
+enum { MAX_LOG_BYTES = 4 << 20, MAX_INFO_BYTES = 4 << 20 };
 
 static enum status take_rows(const struct message *done, int member, int members,
                              struct data_rows *outputs, struct error *err)
@@ -61,7 +65,8 @@ static void add_figures(json_t *total, const json_t *part)
         if (!added)
             json_object_set_new(total, key, json_null());
         else if (json_is_integer(sum))
-            json_integer_set(sum, json_integer_value(sum) + json_integer_value(added));
+            json_integer_set(sum, (json_int_t)((uint64_t)json_integer_value(sum) +
+                                               (uint64_t)json_integer_value(added)));
         else if (json_is_real(sum))
             json_real_set(sum, json_real_value(sum) + json_number_value(added));
         else
@@ -108,9 +113,25 @@ static char *join_traces(const struct message *dones, int members)
     return list;
 }
 
-static char *text_at(const json_t *head, const char *key)
+static char *quote_info(const json_t *head)
 {
-    return json_member(head, key) ? json_take_text(json_incref(json_member(head, key))) : NULL;
+    char *info =
+        json_member(head, "info") ? json_take_text(json_incref(json_member(head, "info"))) : NULL;
+    size_t bytes = info ? strlen(info) : 0;
+    if (bytes <= MAX_INFO_BYTES)
+        return info;
+    free(info);
+    return text_format("{\"left_out\":\"the info has %zu bytes, and a job keeps at most %d\"}",
+                       bytes, MAX_INFO_BYTES);
+}
+
+static char *quote_log(const char *log)
+{
+    if (strnlen(log, MAX_LOG_BYTES + 1) <= MAX_LOG_BYTES)
+        return *log ? json_take_text(json_lossy_string(log)) : NULL;
+    return json_take_text(json_sprintf("%.*s\n[the rest is cut: a job's log holds %d MiB]\n",
+                                       (int)utf8_floor(log, MAX_LOG_BYTES), log,
+                                       MAX_LOG_BYTES >> 20));
 }
 
 /* Unless a member says otherwise, none of its log is from a kernel. */
@@ -126,7 +147,7 @@ static size_t compiler_bytes(const struct message *done)
 static char *join_logs(const struct message *dones, int members)
 {
     if (members == 1)
-        return text_at(dones->head, "log");
+        return quote_log(json_text_at(dones->head, "log"));
     const struct message *furthest = dones;
     for (const struct message *done = dones; done < dones + members; done++)
         if (compiler_bytes(done) > compiler_bytes(furthest))
@@ -137,7 +158,7 @@ static char *join_logs(const struct message *dones, int members)
     for (const struct message *done = dones; done < dones + members; done++)
         fputs(json_text_at(done->head, "log") + compiler_bytes(done), out);
     char *joined = text_take(&text);
-    char *quoted = *joined ? json_take_text(json_lossy_string(joined)) : NULL;
+    char *quoted = quote_log(joined);
     free(joined);
     return quoted;
 }
@@ -147,7 +168,7 @@ struct account results_account(const struct message *dones, int members)
     bool all_reported = true;
     for (int m = 0; m < members; m++)
         all_reported &= figures_of(&dones[m]).tally != NULL;
-    return (struct account){.info = text_at(dones[0].head, "info"),
+    return (struct account){.info = quote_info(dones[0].head),
                             .log = join_logs(dones, members),
                             .trace = all_reported ? join_traces(dones, members) : NULL,
                             .metrics = all_reported ? join_metrics(dones, members) : NULL};

@@ -55,6 +55,12 @@ def test_csv_reads_back_exactly(store, x):
     assert got.tobytes() == wide.tobytes()
 
 
+def test_a_tables_column_names_stay_out_of_its_csv(store):
+    table = store.upload(b"=1+1,@x\n-1.5,+2\n-3,4\n")["data"]
+    reply = store.request("GET", f"/v1/data/{table}/content?format=csv")
+    assert reply.body == b"-1.5,2.0\n-3.0,4.0\n"
+
+
 def test_csv_is_plain_and_an_empty_array_is_an_empty_file(store):
     assert export(store, np.array([[0.1, 2], [-3, 1e22]]), "csv").body == b"0.1,2.0\n-3.0,1e+22\n"
     reply = export(store, np.zeros((0, 3)), "csv")
@@ -138,6 +144,7 @@ def test_crowded_counts_and_even_labels_both_stay_apart(store):
     ("x", "form", "cause"),
     [
         (np.zeros((2, 2, 3)), "csv", "two dimensions"),
+        (np.zeros((1 << 40, 0), "uint8"), "json", f"the limit is {1 << 26}"),
         (np.float32(1), "png", "height x width"),
         (np.zeros(5), "png", "height x width"),
         (np.zeros((2, 2, 5)), "png", "1 to 4 channels"),

@@ -174,6 +174,14 @@ def test_names_survive_as_json_and_are_no_formulas_as_csv(graphs):
         assert (table[0], table[-1]) == ("vertex,value", f"{source},0.0")
 
 
+def test_a_graphs_own_csv_has_no_formulas_and_keeps_its_numbers(graphs):
+    graph = upload(graphs, b'=from,@to,w\n"=1+1",+b,-2.5\n@c,a-b,1\n"-d,""e",7,-3\n')["data"]
+    header, *edges = rows(graphs, f"/v1/data/{graph}/content")
+    assert header == ["source", "target", "weight"]
+    want = [("'=1+1", "'+b", -2.5), ("'@c", "a-b", 1), ("'-d,\"e", "7", -3)]
+    assert [(source, target, float(weight)) for source, target, weight in edges] == want
+
+
 def test_no_listed_name_is_taken_for_a_header(graphs):
     names = ["sep=;", "%%MatrixMarket", "abc1AY&SY", "source"]
     jobs = graphs.run_all(

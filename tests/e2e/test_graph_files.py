@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import json
 import os
 import resource
@@ -229,6 +230,27 @@ def test_a_name_is_in_utf8_or_in_utf16_with_its_mark(store):
         body = ("Bern,Chur,1,x\n" * above + text).encode("cp1252")
         message = send(store, 422, body, options)["error"]["message"]
         assert f"'Z?rich' on line {above + 2} is not UTF-8; save the file as UTF-8" in message
+
+
+def namesakes():
+    """128 names with the same low half of their FNV-1a hashes, from 7 pairs of like syllables."""
+    letters = np.random.default_rng(0).integers(ord("a"), ord("z") + 1, (1 << 18, 10), "uint8")
+    state, pairs = 0x84222325, []
+    for _ in range(7):
+        states = np.full(len(letters), state, "uint32")
+        for column in letters.T:
+            states = (states ^ column) * np.uint32(0x1B3)
+        order = np.argsort(states)
+        at = np.flatnonzero(np.diff(states[order]) == 0)[0]
+        pairs.append([letters[i].tobytes().decode() for i in order[at : at + 2]])
+        state = states[order[at]]
+    return ["".join(syllables) for syllables in itertools.product(*pairs)]
+
+
+def test_names_that_were_made_to_slow_every_search_are_refused(store):
+    edges = [(name, "hub") for name in namesakes()]
+    assert send(store, 201, lines(edges[:64]), {})["vertices"] == 65
+    assert "more than 64" in send(store, 422, lines(edges[:65]), {})["error"]["message"]
 
 
 def test_the_first_line_with_each_kind_of_bad_weight_is_noted(store):

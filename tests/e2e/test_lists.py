@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import resource
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -57,6 +58,28 @@ def test_one_wrong_job_refuses_its_whole_list_and_is_pointed_at(empty, last, sta
 def test_a_list_that_is_not_json_is_refused_with_the_place(empty, text):
     error = empty.expect(400, "POST", "/v1/jobs", text.replace("J", json.dumps(tiny(0))))["error"]
     assert f"line {text.count(chr(10)) + 1}" in error["message"] and counts(empty) == {}
+
+
+@pytest.mark.parametrize("text", ["[J, J J]", "[J,\n J,\n {]", "[J,\n J] x", '[J, {"é":\n ?}]'])
+def test_the_place_of_a_fault_counts_from_the_start_of_the_list(empty, text):
+    text = text.replace("J", json.dumps(tiny(0, labels={"é": "😀"}), ensure_ascii=False))
+    with pytest.raises(json.JSONDecodeError) as fault:
+        json.loads(text)
+    message = empty.expect(400, "POST", "/v1/jobs", text.encode())["error"]["message"]
+    place = re.search(r"line (\d+), column (\d+)", message)
+    assert (int(place[1]), int(place[2])) == (fault.value.lineno, fault.value.colno)
+
+
+def test_a_fault_at_the_end_of_a_list_makes_no_tree_of_the_whole(daemon):
+    def peak_bytes():
+        status = Path(f"/proc/{daemon.daemon.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) << 10
+
+    body = "[" + ("[" + "{}," * 2000 + "{}],") * 1000
+    daemon.expect(422, "POST", "/v1/jobs", body + "{}]")
+    before = peak_bytes()
+    daemon.expect(400, "POST", "/v1/jobs", body + "?]")
+    assert peak_bytes() - before < 30 * len(body)
 
 
 def test_lists_have_stated_limits_and_may_be_empty(empty):

@@ -3,7 +3,7 @@
 import pytest
 
 from reference import fill
-from user_jobs import typed
+from user_jobs import cuda, typed
 
 X = [1, 2, 3]
 
@@ -42,7 +42,9 @@ CASES = [
     (b'{"op": "fill",\n "params": }', 400, None, ["line 2"]),
     (b'{"op": "fill", "op": "fill"}', 400, None, ["duplicate"]),
     (b'{"op": "\xff"}', 400, None, ["UTF-8"]),
-    (b"[" * 100000, 400, None, ["depth"]),
+    (b"[" * 100000, 413, None, ["depth", "2048"]),
+    (b'{"a":' * 100000, 413, None, ["depth", "2048"]),
+    (b'{"op": "fill", "params": {"shape": [1\0]}}', 400, None, ["NUL", "column 38"]),
     (saxpy(x=[float("nan")]), 400, None, ["'NaN'", "in quotes"]),
     (saxpy(x=[float("-inf")]), 400, None, ["in quotes"]),
     (saxpy(x=[2**63]), 400, None, ["too big", "in quotes"]),
@@ -191,6 +193,29 @@ def test_a_wrong_route_or_query_is_refused(empty, method, path, status, words):
     assert_refused(
         empty, empty.request(method, path, saxpy() if method == "POST" else None), status, words
     )
+
+
+def test_small_arrays_that_would_not_fit_a_workers_message_are_refused(daemon):
+    outputs = {f"y{o}": {"dtype": "uint8", "shape": [1 << 16]} for o in range(16)}
+    kernel = cuda("__global__ void k() {}", grid=[1], outputs=outputs)
+
+    def making(mebibytes):
+        steps = [{"name": f"s{s}", **kernel} for s in range(mebibytes)]
+        return {"steps": steps, "keep": [f"{s['name']}.{o}" for s in steps for o in outputs]}
+
+    def reading(sources):
+        steps = [
+            cuda("__global__ void k() {}", {o: {"job": job, "output": f"s{s}.{o}"} for o in outputs})
+            for job, mebibytes in sources
+            for s in range(mebibytes)
+        ]
+        return {"steps": [{**step, "params": kernel["params"] | {"outputs": {}}} for step in steps]}
+
+    most, one = daemon.submit_all([making(96), making(1)])
+    daemon.submit(reading([(most, 96), (most, 1)]))
+    for job, what in (making(97), "outputs"), (reading([(most, 96), (one, 1)]), "inputs"):
+        message = daemon.expect(413, "POST", "/v1/jobs", job)["error"]["message"]
+        assert what in message and str(96 << 20) in message
 
 
 def test_a_body_past_the_limit_is_refused_however_it_is_sent(empty):
