@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "proto/base.h"
+#include "proto/utf8.h"
 
 enum type { COUNTER, GAUGE, HISTOGRAM };
 
@@ -72,15 +73,26 @@ struct series {
 
 enum { MAX_VALUE_BYTES = 255, MAX_LABELS_BYTES = 5 * (2 * MAX_VALUE_BYTES + 32) };
 
+/* One byte that is not UTF-8 would make Prometheus refuse the whole page. */
+static char *append_value(char *text, const char *value)
+{
+    size_t length = strlen(value);
+    if (length > MAX_VALUE_BYTES)
+        length = utf8_floor(value, MAX_VALUE_BYTES);
+    bool is_utf8 = utf8_is_valid(value, length);
+    for (const char *at = value; at < value + length; at++) {
+        if (*at == '"' || *at == '\\' || *at == '\n')
+            *text++ = '\\';
+        *text++ = (char)(*at == '\n' ? 'n' : !is_utf8 && (*at & 0x80) ? '?' : *at);
+    }
+    return text;
+}
+
 static void format_labels(const char *const *labels, char text[MAX_LABELS_BYTES])
 {
     for (size_t i = 0; labels && labels[i]; i += 2) {
         text = stpcpy(stpcpy(stpcpy(text, i ? "," : ""), labels[i]), "=\"");
-        for (const char *at = labels[i + 1]; *at && at < labels[i + 1] + MAX_VALUE_BYTES; at++) {
-            if (*at == '"' || *at == '\\' || *at == '\n')
-                *text++ = '\\';
-            *text++ = (char)(*at == '\n' ? 'n' : *at);
-        }
+        text = append_value(text, labels[i + 1]);
         *text++ = '"';
     }
     *text = '\0';
