@@ -3,6 +3,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
+from clients import Stage
 from harness import ROOT, Service, gpu_count
 from user_jobs import start_user_pool
 
@@ -40,6 +41,21 @@ def daemon(tmp_path):
     with Service(tmp_path) as service:
         yield service
     shutil.rmtree(tmp_path)
+
+
+@pytest.fixture
+def stage(tmp_path):
+    """For a test that chooses its daemon's flags, and holds connections open."""
+    with Stage(tmp_path) as stage:
+        yield stage
+    shutil.rmtree(tmp_path)
+
+
+@pytest.fixture(params=["http", "https"])
+def either(stage, request):
+    """The same, with and without TLS."""
+    stage.has_tls = request.param == "https"
+    return stage
 
 
 @pytest.fixture(scope="module")

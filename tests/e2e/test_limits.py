@@ -1,0 +1,241 @@
+"""Past a limit there is a quick refusal that gives it, and nobody takes everything from others."""
+
+import json
+import resource
+import select
+import socket
+import struct
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from clients import TINY, cpu_seconds, open_files, refusal
+from harness import PATIENCE_S, form, npy_bytes, until
+
+MIB = 1 << 20
+CHUNKED = {"Transfer-Encoding": "chunked"}
+FORM_TYPE = form([], "bound")[1]
+FILE_PART = b'--bound\r\nContent-Disposition: form-data; name="x"; filename="x"\r\n\r\n'
+
+
+def hold(stage, service, path, length):
+    """A request that has been admitted, and whose body does not come."""
+    client = stage.client(service)
+    client.begin("POST", path, {"Content-Length": length, "Expect": "100-continue"})
+    assert client.socket.recv(4096).startswith(b"HTTP/1.1 100")
+    return client
+
+
+@pytest.mark.parametrize("expect", [None, "100-continue"])
+def test_a_body_that_is_announced_too_large_is_refused_before_it_is_sent(either, expect):
+    service = either.daemon("--max-upload", "1M")
+    for path, headers, length, limit in [
+        ("/v1/data", {}, MIB + 1, MIB),
+        ("/v1/run", FORM_TYPE, 1 << 40, MIB),
+        ("/v1/jobs", {}, 64 * MIB + 1, 64 * MIB),
+        ("/v1/tokens", {}, 65537, 65536),
+    ]:
+        headers = {**headers, "Content-Length": length, "Expect": expect}
+        message = refusal(either.client(service).begin("POST", path, headers).reply(), 413)
+        assert str(length) in message and str(limit) in message
+    assert service.files() == []
+
+
+def test_an_upload_may_reach_the_limit_and_a_client_that_sends_first_hears_the_refusal(either):
+    service = either.daemon("--max-upload", "1M")
+    fits = npy_bytes(np.zeros(MIB - 128, "uint8"))
+    assert len(fits) == MIB
+    assert service.request("POST", "/v1/data", fits).status == 201
+    assert service.post_form("/v1/data", [("file", fits)]).status == 201
+    for content in (fits + b"0", 12 * fits):
+        assert str(MIB) in refusal(service.request("POST", "/v1/data", content), 413)
+        assert str(MIB) in refusal(service.post_form("/v1/data", [("file", content)]), 413)
+    until(lambda: len(service.files()) == 2, "the refused files to go")
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "start", "limit"),
+    [
+        ("/v1/data", {}, b"1", 3 * MIB),
+        ("/v1/jobs", FORM_TYPE, FILE_PART, 3 * MIB),
+        ("/v1/jobs", FORM_TYPE, b"a preamble", 3 * MIB),
+        ("/v1/jobs", {}, b"[", 64 * MIB),
+    ],
+    ids=["upload", "file", "preamble", "list"],
+)
+def test_an_endless_body_is_refused_and_then_cut_off(stage, path, headers, start, limit):
+    service = stage.daemon("--max-upload", "3M")
+    client = stage.client(service).begin("POST", path, {**headers, **CHUNKED})
+    client.send_chunk(start)
+    with pytest.raises(ConnectionError):
+        for _ in range(300):
+            client.send_chunk(b" " * MIB)
+    assert str(limit) in refusal(client.reply(), 413)
+    until(lambda: service.files() == [], "the file to go")
+
+
+def test_a_stranger_has_no_body_kept(stage):
+    client = stage.client(stage.daemon())
+    client.begin("GET", "/healthz", {"Authorization": None, "Content-Length": MIB})
+    assert "65536" in refusal(client.reply(), 413)
+
+
+def test_a_wait_too_many_is_refused_before_anything_is_queued(stage):
+    service = stage.daemon("--max-waits", "2")
+    ann, bob = service.user("ann"), service.user("bob")
+    first = stage.waiter(ann)
+    stage.waiter(ann, "/v1/run")
+    newest, oldest = (job["id"] for job in ann.get("/v1/jobs")["jobs"])
+    for method, path, body in [
+        ("POST", "/v1/jobs?wait=1", TINY),
+        ("POST", "/v1/run", TINY),
+        ("GET", f"/v1/jobs/{newest}?wait=1", None),
+        ("GET", "/v1/jobs?wait=1", None),
+    ]:
+        assert "2 requests that wait" in refusal(ann.request(method, path, body), 429)
+    assert ann.get("/v1/jobs?wait=0")["counts"]["queued"] == 2
+    bob.expect(201, "POST", "/v1/jobs?wait=0.01", TINY)
+
+    ann.expect(200, "POST", f"/v1/jobs/{oldest}/cancel")
+    assert first.reply().json["state"] == "cancelled"
+    ann.expect(201, "POST", "/v1/jobs?wait=0.01", TINY)
+
+
+def test_one_user_cannot_take_the_last_connections_and_healthz_needs_none(stage):
+    service = stage.daemon("--max-connections", "16")
+    ann, bob, eve, joe = map(service.user, ["ann", "bob", "eve", "joe"])
+    held = [hold(stage, ann, "/v1/jobs", 10) for _ in range(14)]
+    assert "last 2 of the daemon's 16" in refusal(ann.request("GET", "/v1/ops"), 429)
+    held += [hold(stage, user, "/v1/jobs", 10) for user in (bob, eve)]
+    assert "16 connections" in refusal(joe.request("POST", "/v1/jobs", TINY), 429)
+    assert service.get("/healthz")["status"] == "ok"
+    held[0].reset()
+    until(lambda: joe.request("GET", "/v1/ops").status == 200, "room")
+
+
+def test_silent_connections_give_way_to_newcomers_but_waiting_ones_do_not(either):
+    service = either.daemon()
+    service.kill_daemon()
+    service.start_daemon(["prlimit", "--nofile=96"])
+    waiter = either.waiter(service)
+    silent = [either.client(service) for _ in range(100)]
+    assert "24 connections" in refusal(silent[0].reply(), 429)
+    (job,) = service.get("/v1/jobs")["jobs"]
+    service.expect(200, "POST", f"/v1/jobs/{job['id']}/cancel")
+    assert waiter.reply().json["state"] == "cancelled"
+    assert "Too many open files" not in service.log.read_text()
+
+
+def test_a_daemon_out_of_descriptors_rests_and_serves_its_clients_later(stage):
+    service = stage.daemon()
+    pid = service.daemon.pid
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    try:
+        client = stage.client(service).begin("GET", "/healthz")
+        until(lambda: "Too many open files" in service.log.read_text(), "a warning")
+        before = cpu_seconds(service)
+        assert select.select([client.socket], [], [], 0.5)[0] == []
+        assert cpu_seconds(service) - before < 0.1
+    finally:
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+    assert client.reply().status == 200
+
+
+def test_one_users_bodies_cannot_take_the_memory(stage):
+    service = stage.daemon()
+    ann, bob = service.user("ann"), service.user("bob")
+    x = np.arange(300_000.0)
+    stored = ann.upload(x)["data"]
+    ann.submit_all([{**TINY, "labels": {"a": "b" * 1000}}] * 100)
+    held = [hold(stage, ann, "/v1/jobs", 64 * MIB) for _ in range(8)]
+    for method, path, body in [
+        ("POST", "/v1/jobs", json.dumps(TINY).ljust(MIB)),
+        ("POST", "/v1/data", npy_bytes(x)),
+        ("POST", "/v1/data", iter([npy_bytes(x)])),
+        ("GET", "/v1/jobs", None),
+    ]:
+        assert str(512 * MIB) in refusal(ann.request(method, path, body), 429)
+    ann.submit(TINY)
+    assert_array_equal(ann.download(f"/v1/data/{stored}/content"), x)
+    assert ann.get(f"/v1/data/{stored}/content?format=json")["values"] == x.tolist()
+    bob.upload(x)
+    held[0].reset()
+    until(lambda: ann.request("GET", "/v1/jobs").status == 200, "room")
+
+
+def test_a_submission_that_waits_no_longer_holds_its_body(stage):
+    service = stage.daemon()
+    stage.client(service).begin(
+        "POST", "/v1/jobs?wait=600", body=json.dumps(TINY).ljust(MIB).encode()
+    )
+    until(lambda: service.get("/v1/jobs")["jobs"], "the job")
+    for _ in range(8):
+        hold(stage, service, "/v1/jobs", 64 * MIB)
+
+
+def test_a_page_of_large_jobs_ends_early_and_unread_ones_count_as_memory(stage):
+    service = stage.daemon()
+    labels = {f"label{i}": "x" * 1024 for i in range(32)}
+    ids = service.submit_all([{**TINY, "labels": labels}] * 520)
+    first = service.get("/v1/jobs?limit=1000")
+    second = service.get(f"/v1/jobs?limit=1000&after={first['next']}")
+    assert second["jobs"] and second["next"] is None
+    assert [job["id"] for job in first["jobs"] + second["jobs"]] == ids[::-1]
+
+    for _ in range(7):
+        hold(stage, service, "/v1/jobs", 64 * MIB)
+    clients = [stage.client(service, small_window=True) for _ in range(4)]
+    statuses = [c.begin("GET", "/v1/jobs?limit=1000").response().status for c in clients]
+    assert statuses == [200, 200, 200, 429]
+
+
+def workers_address(service):
+    return "127.0.0.1", json.loads((service.state / "worker.json").read_text())["port"]
+
+
+def frame(head):
+    text = json.dumps(head).encode()
+    return struct.pack("<II", len(text), 0) + text
+
+
+def test_no_token_is_a_workers_key_nor_the_key_a_token(daemon):
+    for token in (daemon.token, daemon.user("ann").token):
+        with socket.create_connection(workers_address(daemon), PATIENCE_S) as link:
+            link.sendall(frame({"type": "hello", "protocol": 1, "key": token, "worker": {}}))
+            assert b"key is wrong" in link.makefile("rb").read()
+    key = json.loads((daemon.state / "worker.json").read_text())["key"]
+    assert daemon.request("GET", "/v1/ops", None, {"Authorization": f"Bearer {key}"}).status == 401
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        struct.pack("<II", 16000, 100 * MIB) + bytes(1000),
+        frame({"type": "beat"}),
+        b"x" * 20000,
+        b"GET /attempts HTTP/1.1\r\n\r\n",
+        b"PUT /attempts HTTP/1.1\r\nContent-Length: 100\r\n\r\n",
+    ],
+    ids=["huge frame", "beat", "long line", "request", "no body"],
+)
+def test_a_stranger_at_the_workers_port_is_hung_up_on(empty, words):
+    with socket.create_connection(workers_address(empty), PATIENCE_S) as stranger:
+        stranger.sendall(words)
+        watch = select.poll()
+        watch.register(stranger, select.POLLRDHUP)
+        assert watch.poll(1000 * PATIENCE_S)
+
+
+def test_silent_strangers_keep_no_worker_out(stage):
+    service = stage.daemon()
+    service.kill_daemon()
+    service.start_daemon(["prlimit", "--nofile=240"])
+    before = open_files(service)
+    for words in [b"", b"GET /attem", b"\x10\0\0\0\0\0\0\0{"] * 20:
+        stage.enter_context(socket.create_connection(workers_address(service))).sendall(words)
+    assert service.get("/healthz") and open_files(service) - before <= 21
+    service.start_pool(1, "--remote-data")
+    x = np.arange(100_000.0)
+    assert_array_equal(service.compute("sort", x=x), x)
