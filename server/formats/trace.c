@@ -19,7 +19,7 @@ static const char *const categories[STAGE_COUNT] = {"read", "h2d",   "kernel",
 
 /* Events of one track may not overlap, so a stage has as many rows as it has spans at once. */
 struct rows {
-    int64_t *ends_ns;
+    double *ends_ns;
     size_t count;
 };
 
@@ -39,12 +39,12 @@ static void print_track(FILE *out, size_t rank, size_t stage, size_t row)
             rank + 1, track, stage_names[stage], rank + 1, track, track);
 }
 
-static void print_span(FILE *out, size_t rank, const json_t *span, int64_t origin_ns,
+static void print_span(FILE *out, size_t rank, const json_t *span, double origin_ns,
                        struct rows *by_stage)
 {
     size_t stage = (size_t)field(span, FIELD_STAGE) % STAGE_COUNT;
     struct rows *rows = &by_stage[stage];
-    int64_t start_ns = origin_ns + field(span, FIELD_START);
+    double start_ns = origin_ns + (double)field(span, FIELD_START);
     size_t row = 0;
     while (row < rows->count && rows->ends_ns[row] > start_ns)
         row++;
@@ -52,7 +52,7 @@ static void print_span(FILE *out, size_t rank, const json_t *span, int64_t origi
         *APPEND(rows->ends_ns, rows->count) = 0;
         print_track(out, rank, stage, row);
     }
-    rows->ends_ns[row] = start_ns + field(span, FIELD_LENGTH);
+    rows->ends_ns[row] = start_ns + (double)field(span, FIELD_LENGTH);
 
     const char *name = json_string_value(json_array_get(span, FIELD_NAME));
     bool is_sync = stage == STAGE_WRITE && field(span, FIELD_BYTES) == 0;
@@ -61,8 +61,8 @@ static void print_span(FILE *out, size_t rank, const json_t *span, int64_t origi
                             : is_sync ? "sync"
                                       : stage_names[stage]);
     fprintf(out, ",\"cat\":\"%s\",\"pid\":%zu,\"tid\":%zu,\"ts\":%.3f,\"dur\":%.3f",
-            categories[stage], rank + 1, (stage + 1) * TRACKS_PER_STAGE + row,
-            1e-3 * (double)start_ns, 1e-3 * (double)field(span, FIELD_LENGTH));
+            categories[stage], rank + 1, (stage + 1) * TRACKS_PER_STAGE + row, 1e-3 * start_ns,
+            1e-3 * (double)field(span, FIELD_LENGTH));
     json_print(out, ",\"args\":",
                json_pack("{s:O*, s:O*, s:O*}", "bytes",
                          field(span, FIELD_BYTES) > 0 ? json_array_get(span, FIELD_BYTES) : NULL,
@@ -82,7 +82,7 @@ static void print_rank(FILE *out, size_t rank, const json_t *timeline, int64_t o
     fputc('}', out);
     struct rows by_stage[STAGE_COUNT] = {0};
     const json_t *spans = json_member(timeline, "spans");
-    int64_t origin_ns = 1000 * (json_integer_at(timeline, "origin_us") - origin_us);
+    double origin_ns = 1e3 * ((double)json_integer_at(timeline, "origin_us") - (double)origin_us);
     for (size_t i = 0; i < json_array_size(spans); i++)
         print_span(out, rank, json_array_get(spans, i), origin_ns, by_stage);
     for (size_t stage = 0; stage < STAGE_COUNT; stage++)

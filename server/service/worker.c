@@ -66,7 +66,7 @@ static enum status on_join(struct link *link, struct channel *channel, json_t *i
 static void note_memory(struct worker *worker, bool guest, int64_t bytes)
 {
     if (worker->seat.backend == BACKEND_CUDA)
-        metrics_change_memory(worker->source, (double)(bytes - worker->held_bytes[guest]));
+        metrics_change_memory(worker->source, (double)bytes - (double)worker->held_bytes[guest]);
     worker->held_bytes[guest] = bytes;
 }
 

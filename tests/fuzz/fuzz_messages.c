@@ -29,6 +29,7 @@ static const char *const jobs[] = {
 
 struct puppet {
     int fd;
+    int far_end; /* The daemon gets it with the first words, and then it is -1. */
     char attempt[ID_SIZE];
 };
 
@@ -48,8 +49,20 @@ static struct puppet dial(void)
 {
     int fds[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) == 0);
-    link_admit(&daemon_service()->link, fds[1]);
-    return (struct puppet){.fd = fds[0]};
+    return (struct puppet){.fd = fds[0], .far_end = fds[1]};
+}
+
+static void reach_daemon(struct puppet *puppet)
+{
+    if (puppet->far_end >= 0)
+        link_admit(&daemon_service()->link, puppet->far_end);
+    puppet->far_end = -1;
+}
+
+static void hang_up(struct puppet *puppet)
+{
+    reach_daemon(puppet);
+    close(puppet->fd);
 }
 
 /* The daemon's frames are short, so each is there whole. */
@@ -106,8 +119,11 @@ static void play(struct puppet puppets[2], const char *at, const char *end)
     for (const char *stop = at; at < end; at = stop + 1) {
         stop = memchr(at, '\n', (size_t)(end - at));
         stop = stop ? stop : end;
-        if (stop > at)
-            say(&puppets[~*at & 1], at + 1, (size_t)(stop - at) - 1, *at < 'a');
+        if (stop > at) {
+            struct puppet *speaker = &puppets[~*at & 1];
+            say(speaker, at + 1, (size_t)(stop - at) - 1, *at < 'a');
+            reach_daemon(speaker);
+        }
         daemon_turn();
         listen_for_tasks(&puppets[0]);
         listen_for_tasks(&puppets[1]);
@@ -202,9 +218,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct puppet puppets[] = {dial(), dial()};
     play(puppets, (const char *)data + 1, (const char *)data + size);
     check_service(service);
-    close(puppets[0].fd);
-    close(puppets[1].fd);
-    while (service->link.peers)
+    hang_up(&puppets[0]);
+    hang_up(&puppets[1]);
+    while (!LIST_EMPTY(&service->link.peers))
         daemon_turn();
     REQUIRE(service->cluster.count == 0);
     check_and_delete_job(id);
