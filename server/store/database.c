@@ -24,6 +24,10 @@ enum status database_commit(struct database *database, struct error *err)
     TRY(holdings_write(database, err));
     TRY(database_execute(database, "COMMIT", err));
     holdings_keep(database);
+    /* Only this gives the room back to the disk. */
+    if (database->has_shrunk && !database->is_frozen)
+        database_empty_log(database);
+    database->has_shrunk = false;
     return WQ_OK;
 }
 
@@ -102,6 +106,8 @@ enum status database_shrink(struct database *database, int64_t pages, bool *is_d
     TRY(sql_integer(database, "PRAGMA page_count", NULL, &all, err));
     TRY(database_spare_bytes(database, &spare, err));
     *is_done = !can_shrink || spare <= KIB(256) + (uint64_t)all * PAGE_BYTES / 32;
+    database->has_shrunk = *is_done && database->is_shrinking;
+    database->is_shrinking = !*is_done;
     return *is_done ? WQ_OK : set_pragma(database, "incremental_vacuum", (uint64_t)pages, err);
 }
 

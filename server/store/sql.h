@@ -20,6 +20,7 @@ struct database {
     struct reserve reserve;
     bool is_damaged; /* SQLite has said so. */
     bool is_frozen;
+    bool is_shrinking, has_shrunk;
     FILE *file; /* For backups. Closing it would drop SQLite's lock, so it stays open. */
     struct prepared {
         char *sql;
