@@ -120,7 +120,8 @@ bool flags_parse(const char *usage, const struct flag *flags, int argc, char **a
         }
         if (flag->passed_on)
             *APPEND(flag->passed_on->items, flag->passed_on->count) =
-                flag->on ? text_format("--%s", flag->name) : text_format("--%s=%s", flag->name, optarg);
+                flag->on ? text_format("--%s", flag->name)
+                         : text_format("--%s=%s", flag->name, optarg);
     }
     if (found == 'h')
         print_help(usage, flags);

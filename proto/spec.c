@@ -129,9 +129,10 @@ enum status spec_from_json(json_t *request, const struct catalogue *catalogue,
 enum status spec_refuse_syntax(const json_error_t *problem, struct error *err)
 {
     if (json_error_code(problem) == json_error_stack_overflow)
-        return FAIL(err, WQ_TOO_LARGE,
-                    "the JSON passes the limit of %d on the depth of nesting, at line %d, column %d",
-                    JSON_PARSER_MAX_DEPTH, problem->line, problem->column);
+        return FAIL(
+            err, WQ_TOO_LARGE,
+            "the JSON passes the limit of %d on the depth of nesting, at line %d, column %d",
+            JSON_PARSER_MAX_DEPTH, problem->line, problem->column);
     /* Python's json module writes these bare. */
     bool special = json_error_code(problem) == json_error_numeric_overflow ||
                    strstr(problem->text, "'NaN'") || strstr(problem->text, "'Infinity'") ||

@@ -61,8 +61,8 @@ static enum status publish(const char *folder, const char *name, json_t *content
     return status;
 }
 
-/* On a wildcard address, clients that can read their file are taken to be local. Under TLS they need
- * a name that the certificate has. */
+/* On a wildcard address, clients that can read their file are taken to be local. Under TLS they
+ * need a name that the certificate has. */
 static const char *host_for_clients(const struct daemon *daemon, char certified[NI_MAXHOST])
 {
     const struct listener *clients = &daemon->for_clients;
@@ -91,9 +91,9 @@ static enum status publish_access(const struct daemon *daemon, struct error *err
 
     char certified[NI_MAXHOST];
     const char *host = host_for_clients(daemon, certified);
-    json_t *url = json_sprintf(strchr(host, ':') ? "%s://[%s]:%d" : "%s://%s:%d",
-                               daemon->http.tls.identity ? "https" : "http", host,
-                               daemon->for_clients.port);
+    json_t *url =
+        json_sprintf(strchr(host, ':') ? "%s://[%s]:%d" : "%s://%s:%d",
+                     daemon->http.tls.identity ? "https" : "http", host, daemon->for_clients.port);
     log_info("serving %s%s, with workers on port %d and state in %s", json_string_value(url),
              daemon->service.settings.no_auth ? " without a token" : "", workers->port, folder);
     return publish(folder, STATE_CLIENT_FILE,
@@ -152,7 +152,8 @@ static enum status daemon_start(struct daemon *daemon, struct error *err)
     workers_attach(service);
     link_start(&service->link, service->loop);
     TRY(transfers_start(&daemon->transfers, service->loop, third, err));
-    daemon->doorway = (struct doorway){.on_caller = on_caller, .max_callers = (unsigned)divide_up(third, 4)};
+    daemon->doorway =
+        (struct doorway){.on_caller = on_caller, .max_callers = (unsigned)divide_up(third, 4)};
     TRY(doorway_start(&daemon->doorway, service->loop, daemon->for_workers.fd, err));
     TRY(http_start(&daemon->http, daemon->for_clients.fd, third, err));
     return publish_access(daemon, err);

@@ -36,8 +36,8 @@ size_t options_describe(struct settings *settings, struct flag rows[MAX_FLAGS])
          .on = &settings->users_read_paths},
         {"quota-jobs", "N", "a user's jobs that have not ended; 0 is any [1000000]",
          .number = &settings->quota.jobs, .takes_zero = true},
-        {"quota-bytes", "SIZE", "what a user may have stored [no limit]", .size = (uint64_t *)&settings->quota.stored_bytes,
-         .takes_zero = true},
+        {"quota-bytes", "SIZE", "what a user may have stored [no limit]",
+         .size = (uint64_t *)&settings->quota.stored_bytes, .takes_zero = true},
         {"quota-run-time", "TIME", "a user's GPU time in a day, such as 8h [no limit]",
          .seconds = &settings->quota.run_s, .takes_zero = true},
         {"max-timeout", "TIME", "the longest that a job may run [30d]",
@@ -67,6 +67,7 @@ bool options_parse(int argc, char **argv, struct settings *settings, int *exit_c
 {
     struct flag flags[MAX_FLAGS];
     options_describe(settings, flags);
-    return flags_parse("usage: warpqd [FLAGS]\nTakes jobs over HTTP and hands them to warpq-worker.",
-                    flags, argc, argv, exit_code);
+    return flags_parse(
+        "usage: warpqd [FLAGS]\nTakes jobs over HTTP and hands them to warpq-worker.", flags, argc,
+        argv, exit_code);
 }

@@ -77,9 +77,10 @@ static void tick(uv_timer_t *timer)
 void closing_begin(struct closing *closing, struct http *http)
 {
     uv_loop_t *loop = http->service->loop;
-    *closing = (struct closing){.http = http,
-                                .deadline_ms = uv_now(loop) + GRACE_MS,
-                                .barrier = {.run = do_nothing, .done = barrier_passed, .lazy = true}};
+    *closing =
+        (struct closing){.http = http,
+                         .deadline_ms = uv_now(loop) + GRACE_MS,
+                         .barrier = {.run = do_nothing, .done = barrier_passed, .lazy = true}};
     http->is_closing = true;
     acceptor_stop(&http->acceptor);
     visit(&http->unclaimed, hurry);

@@ -1,5 +1,6 @@
-/* Stops serving, in a bounded time. Nobody new is let in, waits are cut short, and what is under way
- * gets a moment to end. A request whose job or upload is stored gets its reply; any other, a 503. */
+/* Stops serving, in a bounded time. Nobody new is let in, waits are cut short, and what is under
+ * way gets a moment to end. A request whose job or upload is stored gets its reply; any other, a
+ * 503. */
 #ifndef WARPQ_SERVER_HTTP_CLOSING_H
 #define WARPQ_SERVER_HTTP_CLOSING_H
 
@@ -13,8 +14,8 @@ struct closing {
     int barriers_passed;
 };
 
-/* At the end it stops the loop. Requests that are still `unanswered` then may have work in the pool,
- * which would keep `exit` waiting. */
+/* At the end it stops the loop. Requests that are still `unanswered` then may have work in the
+ * pool, which would keep `exit` waiting. */
 void closing_begin(struct closing *closing, struct http *http);
 
 #endif

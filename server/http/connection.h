@@ -45,7 +45,8 @@ void connection_resume(struct connection *connection);
 void connection_set_claimed(struct connection *connection, bool is_claimed);
 
 /* Writes a last reply past libmicrohttpd, which can send none in the middle of a body or without a
- * request. No other may be under way. It is short, so it fits the socket of any client that reads. */
+ * request. No other may be under way. It is short, so it fits the socket of any client that reads.
+ */
 void connection_refuse(struct connection *connection, unsigned status, const struct error *err);
 
 /* Nothing more is taken from it, and it closes as soon as it is not suspended. */

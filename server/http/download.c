@@ -54,7 +54,8 @@ static ssize_t append_to_piece(void *context, const char *bytes, size_t size)
 static void print_piece(uv_work_t *work)
 {
     struct download *download = work->data;
-    struct range units = {download->left.first, min_u64(download->left.count, download->piece_units)};
+    struct range units = {download->left.first,
+                          min_u64(download->left.count, download->piece_units)};
     download->next.length = 0;
     download->format->print(&download->run, units, &download->failure);
     fflush(download->run.out);
@@ -146,12 +147,13 @@ static struct MHD_Response *array_response(struct request *request,
                                   .run = run,
                                   .left = units,
                                   .work = {.data = download}};
-    download->run.out = fopencookie(&download->next, "w", (cookie_io_functions_t){.write = append_to_piece});
+    download->run.out =
+        fopencookie(&download->next, "w", (cookie_io_functions_t){.write = append_to_piece});
     if (!download->run.out)
         abort(); /* Out of memory. */
-    return MHD_create_response_from_callback(format->units_are_bytes ? units.count : MHD_SIZE_UNKNOWN,
-                                             min_u64(held + KIB(4), BLOCK_BYTES / shrinking),
-                                             read_download, download, download_free);
+    return MHD_create_response_from_callback(
+        format->units_are_bytes ? units.count : MHD_SIZE_UNKNOWN,
+        min_u64(held + KIB(4), BLOCK_BYTES / shrinking), read_download, download, download_free);
 }
 
 static void add_header(struct MHD_Response *response, const char *name, char *value)

@@ -239,10 +239,12 @@ enum MHD_Result file_request_advance(void *transfers, struct MHD_Connection *con
     struct file_request *request = *state;
     if (!request) {
         request = *state = NEW(struct file_request);
-        *request = (struct file_request){.transfers = transfers, .connection = connection, .began_ns = clock_steady_ns()};
+        *request = (struct file_request){
+            .transfers = transfers, .connection = connection, .began_ns = clock_steady_ns()};
         bool admitted = begin(request, method, path, &request->failure) == WQ_OK;
         if (!request->grant)
-            MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)STRANGER_S);
+            MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                                      (unsigned)STRANGER_S);
         return admitted || is_worth_draining(request) ? MHD_YES : reply(request);
     }
     if (*body_bytes == 0)
@@ -250,7 +252,8 @@ enum MHD_Result file_request_advance(void *transfers, struct MHD_Connection *con
     if (request->failure.status == WQ_OK)
         write_part(request, body, *body_bytes, &request->failure);
     *body_bytes = 0;
-    bool may_stay = request->grant || (double)(clock_steady_ns() - request->began_ns) < 1e9 * STRANGER_S;
+    bool may_stay =
+        request->grant || (double)(clock_steady_ns() - request->began_ns) < 1e9 * STRANGER_S;
     return may_stay ? MHD_YES : MHD_NO;
 }
 

@@ -65,6 +65,7 @@ enum status origin_check(const struct request *request, struct error *err)
                     origin);
     if (is_sent_by_other_site(request))
         return FAIL(err, WQ_FORBIDDEN,
-                    WHY "serves no page but its own, and Sec-Fetch-Site says that another sent this");
+                    WHY
+                    "serves no page but its own, and Sec-Fetch-Site says that another sent this");
     return WQ_OK;
 }

@@ -52,9 +52,10 @@ static void greet(struct peer *peer, const struct message *hello)
         return;
     }
     log_refusal(peer->link, err.message);
-    channel_send(peer->channel,
-                 json_pack("{s:s, s:o}", "type", "refused", "reason", json_lossy_string(err.message)),
-                 NULL, 0);
+    channel_send(
+        peer->channel,
+        json_pack("{s:s, s:o}", "type", "refused", "reason", json_lossy_string(err.message)), NULL,
+        0);
     channel_close(peer->channel, err.message);
 }
 

@@ -8,8 +8,11 @@
 enum { POOL_THREADS = 56, SPARE_THREADS = 2 };
 
 /* Paths get more, since most are only looked at, and cannot be told from the others beforehand. */
-static const int threads_a_user[LANE_COUNT] = {
-    [LANE_TINY_FILES] = 6, [LANE_SMALL_FILES] = 6, [LANE_LARGE_FILES] = 6, [LANE_PATHS] = 12, [LANE_BODIES] = 6};
+static const int threads_a_user[LANE_COUNT] = {[LANE_TINY_FILES] = 6,
+                                               [LANE_SMALL_FILES] = 6,
+                                               [LANE_LARGE_FILES] = 6,
+                                               [LANE_PATHS] = 12,
+                                               [LANE_BODIES] = 6};
 
 void lanes_init(struct lane lanes[LANE_COUNT], uv_loop_t *loop)
 {
@@ -17,7 +20,9 @@ void lanes_init(struct lane lanes[LANE_COUNT], uv_loop_t *loop)
     snprintf(threads, sizeof threads, "%d", POOL_THREADS);
     setenv("UV_THREADPOOL_SIZE", threads, 1);
     for (int i = 0; i < LANE_COUNT; i++) {
-        lanes[i] = (struct lane){.loop = loop, .idle_threads = threads_a_user[i] + SPARE_THREADS, .threads_a_user = threads_a_user[i]};
+        lanes[i] = (struct lane){.loop = loop,
+                                 .idle_threads = threads_a_user[i] + SPARE_THREADS,
+                                 .threads_a_user = threads_a_user[i]};
         TAILQ_INIT(&lanes[i].waiting);
         TAILQ_INIT(&lanes[i].running);
     }

@@ -1,5 +1,6 @@
 /* Rations libuv's pool among the kinds of work that may take long, and each kind among users. All
- * together leave some threads free for what is brief: writing a body, printing a piece of a reply. */
+ * together leave some threads free for what is brief: writing a body, printing a piece of a reply.
+ */
 #ifndef WARPQ_SERVER_SERVICE_LANES_H
 #define WARPQ_SERVER_SERVICE_LANES_H
 

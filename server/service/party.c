@@ -32,7 +32,7 @@ struct job_reply {
 struct waiter {
     struct waiter *next, **link; /* Among the job's. `link` is what points to this one. */
     struct party *party;
-    struct job *job; /* While it is live; */
+    struct job *job;         /* While it is live; */
     struct job_reply *reply; /* then this, if the party's form shows jobs. */
 };
 
@@ -84,13 +84,15 @@ static struct job_reply *reply_new(char *text)
 }
 
 /* `*shared` is NULL, or the same job's for the same role. */
-static void take_reply(struct waiter *waiter, const struct job_record *record, struct job_reply **shared)
+static void take_reply(struct waiter *waiter, const struct job_record *record,
+                       struct job_reply **shared)
 {
     struct party *party = waiter->party;
     if (party->form == PARTY_CANCELLED)
         return;
     if (party->reply_bytes >= FULL_REPLY_BYTES) {
-        waiter->reply = reply_new(text_format("{\"id\":\"%s\",\"state\":\"%s\",\"abridged\":true}", record->id, job_state_names[record->state]));
+        waiter->reply = reply_new(text_format("{\"id\":\"%s\",\"state\":\"%s\",\"abridged\":true}",
+                                              record->id, job_state_names[record->state]));
     } else {
         if (!*shared)
             *shared = reply_new(render_job(record, party->service, party->role));

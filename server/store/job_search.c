@@ -158,11 +158,10 @@ enum status job_search_list(struct database *database, const struct job_filter *
     search_open(&query, JOB_COLUMNS, filter, index);
     query.values[query.count++] = SQL_INT(page.before_seq);
     /* With all the matches in hand, there is no need to walk on. */
-    query.values[query.count++] =
-        SQL_INT(min_u64(found->limit + 1, (uint64_t)total_of(counts)));
+    query.values[query.count++] = SQL_INT(min_u64(found->limit + 1, (uint64_t)total_of(counts)));
     enum status status = query_run(database, &query,
-                     index >= 0 ? " AND job < ? ORDER BY job DESC LIMIT ?"
-                                : " AND seq < ? ORDER BY seq DESC LIMIT ?",
-                     add_to_page, found, err);
+                                   index >= 0 ? " AND job < ? ORDER BY job DESC LIMIT ?"
+                                              : " AND seq < ? ORDER BY seq DESC LIMIT ?",
+                                   add_to_page, found, err);
     return found->has_more ? WQ_OK : status;
 }

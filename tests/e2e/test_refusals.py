@@ -205,7 +205,9 @@ def test_small_arrays_that_would_not_fit_a_workers_message_are_refused(daemon):
 
     def reading(sources):
         steps = [
-            cuda("__global__ void k() {}", {o: {"job": job, "output": f"s{s}.{o}"} for o in outputs})
+            cuda(
+                "__global__ void k() {}", {o: {"job": job, "output": f"s{s}.{o}"} for o in outputs}
+            )
             for job, mebibytes in sources
             for s in range(mebibytes)
         ]

@@ -297,7 +297,8 @@ enum status remote_write(const struct remote *remote, struct runs runs, struct r
 enum status remote_ask(const struct remote *remote, const char *verb, char *answer,
                        size_t answer_size, struct error *err)
 {
-    struct transfer transfer = {.remote = remote, .method = METHOD_POST, .is_sync = strcmp(verb, "sync") == 0};
+    struct transfer transfer = {
+        .remote = remote, .method = METHOD_POST, .is_sync = strcmp(verb, "sync") == 0};
     TRY(run(&transfer, text_format("%s/%zu/%s", remote->url, remote->file, verb), err));
     if (answer)
         text_copy(answer, answer_size, transfer.reply);
