@@ -10,12 +10,10 @@
 #include "server/service/waits.h"
 #include "server/service/watches.h"
 
-/* A look may cost the store, and then the loop, a millisecond or more. */
-enum { LOOKS_AT_ONCE = 4 };
-
+/* One at a time, since a look may cost the store, and then the loop, a millisecond or more. */
 struct look_line {
     STAILQ_HEAD(, listing) waiting;
-    int looking;
+    bool is_looking;
 };
 
 struct listings {
@@ -86,10 +84,10 @@ static char *render_listing(struct listing *listing)
 static void advance(struct look_line *line)
 {
     struct listing *listing = STAILQ_FIRST(&line->waiting);
-    if (!listing || line->looking == LOOKS_AT_ONCE)
+    if (!listing || line->is_looking)
         return;
     STAILQ_REMOVE_HEAD(&line->waiting, link);
-    line->looking++;
+    line->is_looking = true;
     listing->is_last_look = !listing->may_wait;
     attempt_store_starts(listing->asker->service);
     if (listing->watcher.watch)
@@ -128,7 +126,7 @@ static void answer(struct listing *listing, const struct error *failure)
 static void listed(struct store_call *call, const struct error *failure)
 {
     struct listing *listing = CONTAINER_OF(call, struct listing, call);
-    listing->line->looking--;
+    listing->line->is_looking = false;
     advance(listing->line);
     if (!failure && listing->watcher.watch)
         watcher_found(&listing->watcher, live_matches(listing));

@@ -9,8 +9,9 @@
 #include "server/service/render.h"
 #include "server/service/waits.h"
 
-/* So that thousands whose waits end together do not hold up the loop. */
-enum { ANSWERS_A_TURN = 32 };
+/* Thousands of waits may end together. Sending a reply takes a tenth of a millisecond, and a
+ * newcomer's request needs several turns of the loop, so each turn must stay short. */
+enum { ANSWERS_A_TURN = 4 };
 
 /* One job may have megabytes of values. Those of a list that come after so many are only named. */
 #define FULL_REPLY_BYTES MIB(256)
