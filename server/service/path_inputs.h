@@ -10,9 +10,10 @@
 #include "server/service/service.h"
 #include "server/store/data_table.h"
 
-/* It starts zeroed, and must not move. */
+/* Set the first, and zero the rest. It must not move. */
 struct path_inputs {
-    json_t *bindings; /* See `references`. */
+    int64_t quota_bytes; /* The user's. */
+    json_t *bindings;    /* See `references`. */
     struct data_rows copies;
 
     /* The ids of graphs that earlier submissions made from the same files. */

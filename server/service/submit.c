@@ -18,8 +18,7 @@ enum { MAX_BYTES_ON_LOOP = 4096 };
 
 struct submission {
     struct drafting drafting;
-    uv_work_t work;
-    struct lane_work file_work;
+    struct lane_work work;
     struct graph_waiter waiter;
     struct store_call call;
     const char *body;
@@ -96,7 +95,7 @@ static void body_read(struct submission *submission);
 
 static void read_body_and_files(struct lane_work *work)
 {
-    read_body(CONTAINER_OF(work, struct submission, file_work));
+    read_body(CONTAINER_OF(work, struct submission, work));
 }
 
 static void read_files(struct submission *submission);
@@ -109,11 +108,19 @@ static void graph_converted(struct graph_waiter *waiter)
 /* It waits for another's conversion on the loop, where that takes no thread from the lane. */
 static void files_read(struct lane_work *work)
 {
-    struct submission *submission = CONTAINER_OF(work, struct submission, file_work);
+    struct submission *submission = CONTAINER_OF(work, struct submission, work);
     if (submission->drafting.paths.awaited)
         path_inputs_await(&submission->drafting.paths, &submission->waiter);
     else
         body_read(submission);
+}
+
+static void read_in_lane(struct submission *submission, enum lane_kind lane)
+{
+    const struct asker *asker = submission->drafting.asker;
+    submission->work =
+        (struct lane_work){.run = read_body_and_files, .done = files_read, .user = asker->user};
+    lane_submit(&asker->service->lanes[lane], &submission->work);
 }
 
 /* Edges that the body lists never wait behind paths, whose files may be of any size. */
@@ -122,10 +129,9 @@ static void read_files(struct submission *submission)
     struct drafting *drafting = &submission->drafting;
     path_inputs_forget_stale(&drafting->paths);
     drafting->reach = drafting->wanted_reach;
-    enum lane_kind lane =
-        drafting->reach == REACH_PATHS ? LANE_PATHS : lane_for_bytes(submission->body_bytes);
-    submission->file_work = (struct lane_work){.run = read_body_and_files, .done = files_read};
-    lane_submit(&drafting->asker->service->lanes[lane], &submission->file_work);
+    read_in_lane(submission, drafting->reach == REACH_PATHS
+                                 ? LANE_PATHS
+                                 : lane_for_bytes(submission->body_bytes));
 }
 
 static enum status store_drafts(struct database *database, struct submission *submission,
@@ -260,25 +266,13 @@ static void body_read(struct submission *submission)
         refuse(submission, &submission->refusal);
 }
 
-static void read_long_body(uv_work_t *work)
-{
-    read_body(work->data);
-}
-
-static void long_body_read(uv_work_t *work, int result)
-{
-    (void)result;
-    body_read(work->data);
-}
-
 static void submit(struct drafting drafting, const char *body, size_t body_bytes)
 {
     struct submission *submission = NEW(struct submission);
     drafting.received_us = clock_wall_us();
-    drafting.quota_bytes = drafting.asker->user->quota.stored_bytes;
+    drafting.paths.quota_bytes = drafting.quota_bytes = drafting.asker->user->quota.stored_bytes;
     *submission = (struct submission){
         .drafting = drafting,
-        .work = {.data = submission},
         .waiter = {.wake = graph_converted},
         .call = {.run = store_submission, .done = submission_stored, .lazy = true},
         .body = body,
@@ -289,8 +283,7 @@ static void submit(struct drafting drafting, const char *body, size_t body_bytes
                   "this route takes one job, not a list; send a list to /v1/jobs");
         refuse(submission, &submission->refusal);
     } else if (body_bytes > MAX_BYTES_ON_LOOP) {
-        uv_queue_work(drafting.asker->service->loop, &submission->work, read_long_body,
-                      long_body_read);
+        read_in_lane(submission, LANE_BODIES);
     } else {
         read_body(submission);
         body_read(submission);

@@ -1,5 +1,6 @@
 """Past a limit there is a quick refusal that gives it, and nobody takes everything from others."""
 
+import gzip
 import json
 import resource
 import select
@@ -189,6 +190,33 @@ def test_a_page_of_large_jobs_ends_early_and_unread_ones_count_as_memory(stage):
     clients = [stage.client(service, small_window=True) for _ in range(4)]
     statuses = [c.begin("GET", "/v1/jobs?limit=1000").response().status for c in clients]
     assert statuses == [200, 200, 200, 429]
+
+
+@pytest.mark.parametrize("kind", ["lists", "paths"])
+def test_one_users_heap_of_work_is_not_ahead_of_anothers(stage, kind):
+    for name, rows in ("large", 300_000), ("small", 2):
+        (stage.folder / name).write_bytes(gzip.compress(b"1.25,2.5\n" * rows, 1))
+    service = stage.daemon("--allow-path", stage.folder, "--users-read-paths")
+    ann, bob = service.user("ann"), service.user("bob")
+    if kind == "paths":
+        heavy, light = (
+            {"op": "reduce", "inputs": {"x": {"path": str(stage.folder / name), "dtype": "uint8"}}}
+            for name in ("large", "small")
+        )
+    else:
+        heavy, light = [TINY] * 2000 + [{}], [TINY] * 200
+    body = json.dumps(heavy).encode()
+    heap = [
+        stage.client(ann).begin("POST", "/v1/jobs", {"Content-Length": len(body)})
+        for _ in range(100)
+    ]
+    for part in body[:-1], body[-1:]:
+        for client in heap:
+            client.socket.sendall(part)
+    sockets = [client.socket for client in heap]
+    select.select(sockets, [], [], PATIENCE_S)
+    bob.expect(201, "POST", "/v1/jobs", light)
+    assert len(select.select(sockets, [], [], 0)[0]) < 70
 
 
 def workers_address(service):
