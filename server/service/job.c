@@ -85,7 +85,7 @@ struct job *job_new(struct service *service, struct user *user, struct job_recor
     job->labels = list_labels(spec->labels);
     note_pins(job, plan);
     job->timeout_s = spec->timeout_s;
-    job->work = packed_work_make(request, request_bytes, plan);
+    job->work = packed_work_make(request, request_bytes, plan, &user->queue_bytes);
     job->output_count = plan->output_count;
     job->outputs = alloc_zeroed(plan->output_count, sizeof *job->outputs);
     for (size_t o = 0; o < plan->output_count; o++) {
@@ -94,8 +94,7 @@ struct job *job_new(struct service *service, struct user *user, struct job_recor
         job->outputs[o].shape = array->shape;
         text_copy(job->outputs[o].graph_id, ID_SIZE, array->graph ? array->graph->id : "");
     }
-    job->memory_bytes =
-        sizeof *job + job->work.text_bytes + job->output_count * sizeof *job->outputs;
+    job->memory_bytes = sizeof *job + job->output_count * sizeof *job->outputs;
     job->memory_bytes += job->record.labels ? 2 * strlen(job->record.labels) : 0;
     user->queue_bytes += job->memory_bytes;
     return job;

@@ -27,7 +27,7 @@ struct job {
     struct job_record record;
     struct service *service;
     struct user *user;
-    uint64_t memory_bytes; /* Its part of the user's `queue_bytes`. */
+    uint64_t memory_bytes; /* Its part of the user's `queue_bytes`, besides its work's. */
     struct ticket ticket;
     char *labels; /* Names and values in turn, each with its NUL; then an empty name. */
     double timeout_s;

@@ -3,6 +3,8 @@
 #ifndef WARPQ_SERVER_SERVICE_PACKED_WORK_H
 #define WARPQ_SERVER_SERVICE_PACKED_WORK_H
 
+#include <stdatomic.h>
+
 #include "proto/channel.h"
 #include "proto/plan.h"
 
@@ -11,11 +13,13 @@ struct packed_work {
     size_t text_bytes;
     struct shared_array **arrays;
     size_t array_count;
+    atomic_uint_fast64_t *account;
 };
 
-/* `plan` came from `request`. The result borrows from neither. */
+/* `plan` came from `request`. The result borrows from neither. Its bytes count in `account`, which
+ * must last for good; a shared array counts once. */
 struct packed_work packed_work_make(const char *request, size_t request_bytes,
-                                    const struct plan *plan);
+                                    const struct plan *plan, atomic_uint_fast64_t *account);
 
 /* All three parts, which the caller frees. */
 char *packed_work_join(const struct packed_work *work, size_t *size);

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from harness import Service, freeze
@@ -93,6 +94,13 @@ def test_a_users_live_jobs_cannot_take_the_daemons_memory(tmp_path):
         bob.submit(large)
         ann.expect(200, "POST", f"/v1/jobs/{ids[0]}/cancel")
         ann.submit(large)
+
+
+def test_small_uploads_count_as_that_memory_once_each(stage):
+    ann = stage.daemon("--max-queue-memory", "1M").user("ann")
+    jobs = [{"op": "reduce", "inputs": {"x": ann.upload(np.zeros(8192))}} for _ in range(20)]
+    assert "1048576 bytes" in refusal(ann.request("POST", "/v1/jobs", jobs))
+    ann.submit_all(jobs[:10] * 10)
 
 
 def test_no_job_runs_longer_than_the_operator_allows(tmp_path):
