@@ -11,8 +11,7 @@
 #include "proto/json.h"
 #include "proto/npy.h"
 #include "proto/state.h"
-#include "server/formats/sink.h"
-#include "server/formats/source.h"
+#include "server/service/room.h"
 #include "server/service/users.h"
 #include "server/store/folder.h"
 #include "server/store/reserve.h"
@@ -111,24 +110,11 @@ enum status incoming_read(const struct incoming *file, void *bytes, size_t size,
     return status;
 }
 
-/* The readers' own limits stand where they are lower. What could never fit the quota is not written
- * out first. */
-static void set_limits(struct incoming *file)
-{
-    struct import_options *options = &file->options;
-    uint64_t most = file->service->settings.max_upload_bytes;
-    options->max_unpacked_bytes = min_u64(most, SOURCE_MAX_BYTES);
-    uint64_t quota = (uint64_t)file->quota_bytes;
-    options->max_is_quota = quota > 0 && quota < min_u64(most, SINK_MAX_BYTES);
-    most = options->max_is_quota ? quota : most;
-    options->max_bytes = most < SINK_MAX_BYTES ? most : 0;
-}
-
 enum status incoming_import(struct incoming *file, struct error *err)
 {
     int fd = -1;
     struct import import = {0};
-    set_limits(file);
+    room_limit_import(&file->options, file->service, file->quota_bytes);
     TRY(open_file(file, O_RDWR, &fd, err));
     enum status status = import_file(fd, file->size, &file->options, file->paths[1], &import, err);
     close(fd);
@@ -142,11 +128,7 @@ enum status incoming_import(struct incoming *file, struct error *err)
     file->row.facts = import.graph;
     file->row.warnings = json_take_text(import.warnings);
     file->row.created_us = clock_wall_us();
-    if (status != WQ_QUOTA)
-        return status;
-    struct error cause = *err;
-    return FAIL_FOR(HOLDINGS_RETRY_AFTER_S, err, WQ_QUOTA, "%.440s; that is the user's whole quota",
-                    cause.message);
+    return room_explain_import(status, err);
 }
 
 static uint64_t hash_pair(uint64_t first, uint64_t second)

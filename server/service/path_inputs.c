@@ -14,6 +14,7 @@
 #include "server/formats/csv_cell.h"
 #include "server/formats/json_edges.h"
 #include "server/formats/warnings.h"
+#include "server/service/room.h"
 #include "server/store/folder.h"
 
 /* One file, with one set of options. */
@@ -121,7 +122,7 @@ static enum status bind_file(struct path_inputs *inputs, struct visit *visit, js
         return WQ_OK;
     }
     unlink(visit->copy_path);
-    if (status_http(status) >= 500)
+    if (status_http(status) >= 500 || status == WQ_QUOTA)
         return status;
     struct error failure;
     error_set(&failure, WQ_BAD_INPUT, "%.200s: %s", visit->array.file.path, err->message);
@@ -185,6 +186,7 @@ static enum status examine(struct path_inputs *inputs, const struct asker *asker
                                       .has_directed = reference.undirected},
                           .fd = -1,
                           .array = {.origin = ARRAY_FILE}};
+    room_limit_import(&visit.options, asker->service, inputs->quota_bytes);
     id_generate(visit.copy_id);
     visit.copy_path = state_upload_path(asker->service->folder, visit.copy_id, 0);
     enum status status = reference.edges
@@ -198,7 +200,7 @@ static enum status examine(struct path_inputs *inputs, const struct asker *asker
     free(visit.array.file.path);
     free(visit.import.bytes);
     json_decref(visit.import.warnings);
-    return status;
+    return room_explain_import(status, err);
 }
 
 enum status path_inputs_bind(struct path_inputs *inputs, const struct asker *asker,

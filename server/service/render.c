@@ -10,7 +10,7 @@
 #include "server/formats/json_values.h"
 #include "server/service/reason.h"
 
-enum { MAX_VALUES_IN_REPLY = 1024 };
+enum { MAX_VALUES_IN_REPLY = 1024, MAX_NUMBER_BYTES = sizeof "-2.2250738585072014e-308" };
 
 /* For our own words and ids, which need no escaping. */
 static void put_word(FILE *out, const char *key, const char *word)
@@ -115,6 +115,13 @@ char *render_outputs(const struct data_rows *outputs)
     }
     fputc('}', out);
     return text_take(&text);
+}
+
+uint64_t render_values_bytes(const struct shape *shape)
+{
+    uint64_t cells = json_values_cells(shape);
+    uint64_t brackets = 2 * (uint64_t)shape->ndim;
+    return cells <= MAX_VALUES_IN_REPLY ? cells * (MAX_NUMBER_BYTES + brackets) : 0;
 }
 
 void render_data_to(FILE *out, const struct data_row *row)

@@ -15,6 +15,9 @@ void render_job_to(FILE *out, const struct job_record *record, const struct serv
 /* A job's "outputs". */
 char *render_outputs(const struct data_rows *outputs);
 
+/* The most that the "values" of such an output can add to that. */
+uint64_t render_values_bytes(const struct shape *shape);
+
 char *render_data(const struct data_row *row);
 void render_data_to(FILE *out, const struct data_row *row);
 

@@ -1,6 +1,9 @@
 #include "server/service/room.h"
 
 #include "proto/base.h"
+#include "server/formats/sink.h"
+#include "server/formats/source.h"
+#include "server/service/render.h"
 #include "server/service/users.h"
 #include "server/store/data_table.h"
 #include "server/store/reserve.h"
@@ -36,12 +39,33 @@ void room_release(struct room_claim *claim)
     *claim = (struct room_claim){0};
 }
 
+/* The readers' own limits stand where they are lower. */
+void room_limit_import(struct import_options *options, const struct service *service,
+                       int64_t quota_bytes)
+{
+    uint64_t most = service->settings.max_upload_bytes;
+    uint64_t quota = (uint64_t)quota_bytes;
+    options->max_unpacked_bytes = min_u64(most, SOURCE_MAX_BYTES);
+    options->max_is_quota = quota > 0 && quota < min_u64(most, SINK_MAX_BYTES);
+    most = options->max_is_quota ? quota : most;
+    options->max_bytes = most < SINK_MAX_BYTES ? most : 0;
+}
+
+enum status room_explain_import(enum status status, struct error *err)
+{
+    if (status != WQ_QUOTA)
+        return status;
+    struct error cause = *err;
+    return FAIL_FOR(HOLDINGS_RETRY_AFTER_S, err, WQ_QUOTA, "%.440s; that is the user's whole quota",
+                    cause.message);
+}
+
 uint64_t room_promised_by(const struct job *job)
 {
     uint64_t bytes = ACCOUNT_BYTES;
     for (size_t o = 0; o < job->output_count; o++) {
         struct data_row row = {.shape = job->outputs[o].shape};
-        bytes = min_u64(bytes + data_row_bytes(&row), INT64_MAX);
+        bytes = min_u64(bytes + data_row_bytes(&row) + render_values_bytes(&row.shape), INT64_MAX);
     }
     return bytes;
 }

@@ -119,3 +119,24 @@ def test_jobs_without_outputs_fill_the_quota_too_and_a_repeat_is_still_answered(
     ann.expect(200, "POST", f"/v1/jobs/{first}/cancel")
     assert_over_quota(send("b"))
     assert send("a").json["id"] == first
+
+
+def test_the_values_in_small_jobs_replies_are_foreseen(daemon, ann):
+    job = {"op": "fill", "params": {"shape": [1024], "pattern": "uniform"}}
+    replies = [ann.request("POST", "/v1/jobs", job) for _ in range(100)]
+    assert_over_quota(replies[-1])
+    daemon.start_pool(1)
+    assert ann.get("/v1/jobs?wait=60&limit=1")["counts"]["succeeded"] > 20
+    assert QUOTA / 2 < stored(daemon)["ann"] <= QUOTA
+
+
+def test_the_conversion_of_a_path_stops_at_the_quota_or_the_largest_upload(daemon):
+    (daemon.folder / "x.gz").write_bytes(gzip.compress(array(9 * QUOTA)))
+    job = {"op": "reduce", "inputs": {"x": {"path": str(daemon.folder / "x.gz")}}}
+    restart(daemon, "--allow-path", daemon.folder, "--quota-bytes", str(QUOTA))
+    assert_over_quota(reply := daemon.request("POST", "/v1/jobs", job))
+    assert "whole quota" in reply.json["error"]["message"]
+    restart(daemon, "--allow-path", daemon.folder, "--max-upload", str(QUOTA))
+    error = daemon.expect(201, "POST", "/v1/jobs", job)["error"]
+    assert error["code"] == "bad_input" and str(QUOTA) in error["message"]
+    until(lambda: not daemon.files(), "the copies to go")
