@@ -4,6 +4,7 @@
 
 #include "server/http/routes.h"
 #include "server/service/users.h"
+#include "server/service/waits.h"
 
 static enum status find_token(const struct request *request, const struct token_row **row,
                               struct error *err)
@@ -57,4 +58,12 @@ enum status auth_confirm(struct request *request, struct error *err)
         request->revocations == service->keyring.revocations)
         return WQ_OK;
     return find_token(request, &row, err);
+}
+
+void auth_end_revoked_waits(struct http *http)
+{
+    struct error err;
+    for (struct connection *at = TAILQ_FIRST(&http->claimed); at; at = TAILQ_NEXT(at, link))
+        if (at->request && auth_confirm(at->request, &err) != WQ_OK)
+            asker_hurry(&at->request->asker);
 }

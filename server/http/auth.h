@@ -13,4 +13,7 @@ enum status auth_check_role(const struct request *request, struct error *err);
 /* A request may outlast its token, as its body arrives or as it waits. */
 enum status auth_confirm(struct request *request, struct error *err);
 
+/* Cuts short the waits whose tokens are no longer valid. */
+void auth_end_revoked_waits(struct http *http);
+
 #endif

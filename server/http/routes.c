@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/http/auth.h"
 #include "server/http/query.h"
 #include "server/http/reply.h"
 #include "server/http/run.h"
@@ -172,6 +173,18 @@ static enum status get_tokens(struct request *request, struct error *err)
     return WQ_OK;
 }
 
+static void token_revoked(struct asker *asker, const struct error *failure, char *text)
+{
+    auth_end_revoked_waits(request_of(asker)->http);
+    reply_answer(asker, failure, text);
+}
+
+static void revoke_token(struct asker *asker, const char *id)
+{
+    asker->answer = token_revoked;
+    tokens_revoke(asker, id);
+}
+
 static enum status get_users(struct request *request, struct error *err)
 {
     (void)err;
@@ -244,7 +257,7 @@ static const struct route routes[] = {
     {"POST", "/v1/tokens", post_token, .access = ACCESS_ADMINS, .creates = true,
      .body = BODY_FIELDS},
     {"GET", "/v1/tokens", get_tokens, .access = ACCESS_ADMINS},
-    {"DELETE", "/v1/tokens/*", by_id, .serve_id = tokens_revoke, .access = ACCESS_ADMINS},
+    {"DELETE", "/v1/tokens/*", by_id, .serve_id = revoke_token, .access = ACCESS_ADMINS},
     {"GET", "/v1/users", get_users, .access = ACCESS_VIEWERS},
     {"PUT", "/v1/users/*/quota", put_quota, .access = ACCESS_ADMINS, .body = BODY_FIELDS},
     {"POST", "/v1/backup", post_backup, .access = ACCESS_ADMINS, .creates = true},

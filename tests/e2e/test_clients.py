@@ -162,7 +162,7 @@ def test_a_crowd_that_waits_is_answered_each_when_its_own_jobs_have_ended(stage)
 def test_a_wait_does_not_outlast_its_token(stage):
     service = stage.daemon()
     ann = service.user("ann")
-    waiter = stage.waiter(ann, "/v1/run")
+    waiter, other = stage.waiter(ann, "/v1/run"), stage.waiter(service.user("ann"))
     service.expect(200, "DELETE", f"/v1/tokens/{ann.token_id}")
-    service.start_pool(1)
     assert "revoked" in refusal(waiter.reply(), 401)
+    assert select.select([other.socket], [], [], 0.1)[0] == []
