@@ -40,7 +40,7 @@ size_t options_describe(struct settings *settings, struct flag rows[MAX_FLAGS])
          .size = (uint64_t *)&settings->quota.stored_bytes, .takes_zero = true},
         {"quota-run-time", "TIME", "a user's GPU time in a day, such as 8h [no limit]",
          .seconds = &settings->quota.run_s, .takes_zero = true},
-        {"max-timeout", "TIME", "the longest that a job may run [30d]",
+        {"max-timeout", "TIME", "the longest that a job may run, up to 30d [30d]",
          .seconds = &settings->max_timeout_s},
         {"max-queue-memory", "SIZE", "the daemon's memory for a user's live jobs [4G]",
          .size = &settings->max_queue_bytes},

@@ -67,7 +67,7 @@ struct queue {
 
 /* Those that are not empty. */
 #define QUEUE_FOR_EACH_LINE(line_, queue)                                                          \
-    for (const struct line *line_ = queue_line_from(queue, 0); line_;                              \
+    for (const struct line *(line_) = queue_line_from(queue, 0); (line_);                          \
          (line_) = queue_line_from(queue, (size_t)((line_) - (queue)->lines) + 1))
 
 static inline const struct line *queue_line_from(const struct queue *queue, size_t first)

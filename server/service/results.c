@@ -55,6 +55,13 @@ enum status results_take_rows(const struct message *dones, int members, struct d
     return WQ_OK;
 }
 
+static json_int_t wrapping_sum(json_int_t a, json_int_t b)
+{
+    json_int_t sum = 0;
+    (void)__builtin_add_overflow(a, b, &sum);
+    return sum;
+}
+
 /* Adds figure to figure through two like trees. A sum with an unmeasured part is unmeasured. */
 static void add_figures(json_t *total, const json_t *part)
 {
@@ -65,8 +72,7 @@ static void add_figures(json_t *total, const json_t *part)
         if (!added)
             json_object_set_new(total, key, json_null());
         else if (json_is_integer(sum))
-            json_integer_set(sum, (json_int_t)((uint64_t)json_integer_value(sum) +
-                                               (uint64_t)json_integer_value(added)));
+            json_integer_set(sum, wrapping_sum(json_integer_value(sum), json_integer_value(added)));
         else if (json_is_real(sum))
             json_real_set(sum, json_real_value(sum) + json_number_value(added));
         else

@@ -1,5 +1,6 @@
 #include "tests/fuzz/daemon.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,6 +26,7 @@ struct service *daemon_service(void)
     char *arguments[] = {"warpqd", "--state", fuzz_scratch_path(), NULL};
     struct error err;
     REQUIRE(options_parse(COUNT_OF(arguments) - 1, arguments, &service.settings, &(int){0}));
+    REQUIRE(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
     service.loop = uv_default_loop();
     lanes_init(service.lanes, service.loop);
     REQUIRE_OK(startup_claim_folder(&service, &err), &err);

@@ -141,7 +141,7 @@ PROPERTY(a_user_who_submits_now_and_then_sets_off_few_recalls, 10, clear_play)
         add_stream((struct stream){BOB, {.host_s = 1e-4}, 1e-4, .depth = 1, .thinks_s = 0.5});
     play_for(100);
     assert_at_most(stream_longest_gap_s(light), 0.5 + LINE_S + 1.5 * takes_s);
-    assert_at_most(world.recalls, 2 * world.seat_count + light->started / 10);
+    assert_at_most(world.recalls, 2.0 * (double)world.seat_count + 0.1 * (double)light->started);
 }
 
 TEST(long_lines_return_once_the_other_user_has_gone)

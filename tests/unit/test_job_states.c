@@ -25,13 +25,13 @@ struct request {
 };
 
 struct model {
-    char id[ID_SIZE];
-    int gpus;
     const struct model *parent;
+    struct request end; /* Which waits for it. */
+    int gpus;
     enum job_state state;
     enum status code;
     int attempts, losses;
-    struct request end; /* Which waits for it. */
+    char id[ID_SIZE];
 
     /* The attempt that counts, if any. */
     char attempt[ID_SIZE];

@@ -28,6 +28,8 @@ static unsigned short random_state[3] = {1, 2, 3};
 
 static inline uint64_t random_below(uint64_t bound)
 {
+    if (bound == 0)
+        abort();
     return (uint64_t)nrand48(random_state) % bound;
 }
 
