@@ -1,4 +1,5 @@
 /* warpqd: takes jobs over HTTP and hands them to the workers that dial in. */
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -133,6 +134,16 @@ static void on_caller(struct doorway *doorway, int fd, bool speaks_http)
         link_admit(&daemon->service.link, fd);
 }
 
+/* Once a process has threads, each doubling of its table of descriptors stops the caller for some
+ * 20 ms. The table never shrinks, so it is grown before the first thread. */
+static void grow_descriptor_table(unsigned open_files)
+{
+    int highest = fcntl(uv_backend_fd(uv_default_loop()), F_DUPFD_CLOEXEC,
+                        (int)min_u64(open_files, 1 << 16) - 1);
+    if (highest >= 0)
+        close(highest);
+}
+
 static enum status daemon_start(struct daemon *daemon, struct error *err)
 {
     struct service *service = &daemon->service;
@@ -141,9 +152,11 @@ static enum status daemon_start(struct daemon *daemon, struct error *err)
     daemon->http.service = service;
     TRY(tls_open(&daemon->http.tls, service->settings.tls_cert, service->settings.tls_key, err));
     catch_signals(daemon);
+    unsigned open_files = process_prepare();
+    grow_descriptor_table(open_files);
     /* Clients' sockets get a third of the descriptors, and so do workers' transfers. The rest is
      * for files and workers' links. */
-    unsigned third = process_prepare() / 3;
+    unsigned third = open_files / 3;
 
     TRY(startup_claim_folder(service, err));
     TRY(open_listeners(daemon, err));

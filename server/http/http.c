@@ -10,6 +10,9 @@
 
 enum { DEFAULT_CONNECTIONS = 20000, SPARE_SOCKETS = 256 };
 
+/* As many as a short request takes, so that it waits for the loop's other work only once. */
+enum { PASSES_A_TURN = 4 };
+
 static void run(struct http *http);
 
 static void on_poll(uv_poll_t *poll, int result, int events)
@@ -32,12 +35,15 @@ void http_wake(struct http *http)
 static void run(struct http *http)
 {
     uv_idle_stop(&http->idle);
-    MHD_run(http->daemon);
-    handshakes_park_unfinished(http);
-    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
-    /* The deadlines are ours, so it names a time only when it has more to do. */
-    if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)
-        http_wake(http);
+    for (int pass = 0; pass < PASSES_A_TURN; pass++) {
+        MHD_run(http->daemon);
+        handshakes_park_unfinished(http);
+        MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+        /* The deadlines are ours, so it names a time only when it has more to do. */
+        if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_NO)
+            return;
+    }
+    http_wake(http);
 }
 
 static void on_hang_ups(uv_poll_t *poll, int result, int events)

@@ -9,8 +9,9 @@
 #include "server/service/render.h"
 #include "server/service/waits.h"
 
-/* Thousands of waits may end together. Sending a reply takes a tenth of a millisecond, and a
- * newcomer's request needs several turns of the loop, so each turn must stay short. */
+/* Thousands of waits may end together, and each reply takes the loop a tenth of a millisecond.
+ * Fewer would cost more in all, since libmicrohttpd goes through all that wait in each such turn.
+ */
 enum { ANSWERS_A_TURN = 4 };
 
 /* One job may have megabytes of values. Those of a list that come after so many are only named. */
