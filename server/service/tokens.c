@@ -133,12 +133,12 @@ static void revoked(struct store_call *call, const struct error *failure)
 {
     struct asker *asker = change_of(call)->asker;
     const char *id = change_of(call)->revoked_id;
-    free(change_of(call));
     if (!failure) {
         keyring_remove(&asker->service->keyring, id);
         log_info("'%s' revoked the token %s", asker->owner, id);
     }
     asker->answer(asker, failure, failure ? NULL : render_deleted(id));
+    free(change_of(call));
 }
 
 void tokens_revoke(struct asker *asker, const char *id)

@@ -68,7 +68,7 @@ static inline double random_scale(double least, double most)
 
 #define assert_at_most(value, most)                                                                \
     do {                                                                                           \
-        if (!((value) <= (most)))                                                                  \
+        if (!((double)(value) <= (double)(most)))                                                  \
             fail_msg("%s is %g, and %s is %g", #value, (double)(value), #most, (double)(most));    \
     } while (0)
 
