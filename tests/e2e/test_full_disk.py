@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -174,6 +175,7 @@ def test_retention_makes_room_on_a_disk_that_the_database_has_filled(small):
     small.fill_disk()
     assert small.expect(200, "POST", "/v1/jobs/cancel?label=all=1")["cancelled"] > 2000
     stop(small)
+    os.truncate(small.state / "reserve", MIB)  # So that the start cannot take it all back.
     small.fill_disk()
     small.daemon_flags = ["--keep-for", "1"]
     small.start_daemon()
