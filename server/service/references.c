@@ -14,6 +14,7 @@
 struct search {
     const struct references *references;
     struct error dead_parent; /* Kept until all else is known to be right. */
+    json_t *offers; /* By job. Thousands of inputs may name one that has thousands of outputs. */
 };
 
 static enum status need_database(const struct references *references, struct error *err)
@@ -57,6 +58,9 @@ static enum status find_data(const struct references *references, const char *id
 static enum status pick_output(json_t *outputs, struct reference reference, const json_t **output,
                                struct error *err)
 {
+    *output = reference.output ? json_object_get(outputs, reference.output) : NULL;
+    if (*output)
+        return WQ_OK;
     size_t count = 0;
     const char **names = alloc_zeroed(json_object_size(outputs) + 1, sizeof *names);
     const char *name = NULL;
@@ -93,24 +97,41 @@ static enum status find_output(const struct references *references, struct refer
                            &array->shape, err);
 }
 
+/* `*outputs` is the search's. */
+static enum status find_offer(struct search *search, const char *id, enum job_state *state,
+                              json_t **outputs, struct error *err)
+{
+    if (!search->offers)
+        search->offers = json_object();
+    if (!json_member(search->offers, id)) {
+        struct job_offer offer = {0};
+        TRY(job_table_offer(search->references->database, search->references->owner, id, &offer,
+                            err));
+        json_object_set_new(search->offers, id,
+                            json_pack("{s:i, s:o*}", "state", offer.state, "outputs",
+                                      json_loads(offer.outputs ? offer.outputs : "{}", 0, NULL)));
+        free(offer.outputs);
+    }
+    *state = (enum job_state)json_integer_at(json_member(search->offers, id), "state");
+    *outputs = json_member(json_member(search->offers, id), "outputs");
+    return WQ_OK;
+}
+
 static enum status find_job(struct search *search, struct reference reference,
                             struct plan_array *array, struct error *err)
 {
     const struct references *references = search->references;
     TRY(need_database(references, err));
-    struct job_offer offer = {0};
-    TRY(job_table_offer(references->database, references->owner, reference.name, &offer, err));
-    json_t *outputs = json_loads(offer.outputs ? offer.outputs : "{}", 0, NULL);
-    free(offer.outputs);
-    bool is_dead = offer.state == JOB_FAILED || offer.state == JOB_CANCELLED;
+    enum job_state state = JOB_QUEUED;
+    json_t *outputs = NULL;
+    TRY(find_offer(search, reference.name, &state, &outputs, err));
+    bool is_dead = state == JOB_FAILED || state == JOB_CANCELLED;
     if (is_dead && search->dead_parent.status == WQ_OK)
-        job_dependency_failed(reference.name, offer.state, &search->dead_parent);
+        job_dependency_failed(reference.name, state, &search->dead_parent);
     /* One that failed before its shapes were known has promised nothing to check against. */
-    enum status status = is_dead && json_object_size(outputs) == 0
-                             ? job_dependency_failed(reference.name, offer.state, err)
-                             : find_output(references, reference, offer.state, outputs, array, err);
-    json_decref(outputs);
-    return status;
+    return is_dead && json_object_size(outputs) == 0
+               ? job_dependency_failed(reference.name, state, err)
+               : find_output(references, reference, state, outputs, array, err);
 }
 
 static enum status find_binding(const struct references *references, struct reference reference,
@@ -190,7 +211,9 @@ enum status references_plan(struct references *references, json_t *request, stru
                                   .find_graph = find_graph,
                                   .find_vertex = find_vertex,
                                   .context = &search};
-    TRY(spec_from_json(request, &catalogue, spec, err));
+    enum status status = spec_from_json(request, &catalogue, spec, err);
+    json_decref(search.offers);
+    TRY(status);
     spec->timeout_s = fmin(spec->timeout_s, references->service->settings.max_timeout_s);
     if (search.dead_parent.status != WQ_OK)
         *err = search.dead_parent;
