@@ -6,7 +6,7 @@
 #include "proto/base.h"
 
 /* The C++ runtime's demangler, whose header is for C++ only. */
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier)
 char *__cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status);
 
 char *symbol_demangle(const char *symbol)
