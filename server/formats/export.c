@@ -166,3 +166,10 @@ enum status export_choose(struct export_wish wish, const struct open_array *arra
                ? export_memory_check((*format)->state_bytes(array, wish.top), err)
                : WQ_OK;
 }
+
+void export_end(const struct export_format *format, struct export_run *run)
+{
+    export_memory_release(&run->held_bytes);
+    if (run->state)
+        format->free_state(run->state);
+}

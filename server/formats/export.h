@@ -14,7 +14,8 @@ struct export_run {
     struct open_array array;
     uint64_t top;
     FILE *out;
-    void *state; /* What its format keeps between pieces; NULL at first. */
+    void *state;         /* What its format keeps between pieces; NULL at first. */
+    uint64_t held_bytes; /* See export_memory.h. */
 };
 
 /* A format divides its work into units, and prints them in order, a run at a time. */
@@ -28,8 +29,7 @@ struct export_format {
 
     /* These may be NULL. */
     enum status (*check)(const struct shape *shape, struct error *err);
-    uint64_t (*state_bytes)(const struct open_array *array,
-                            uint64_t top); /* See export_memory.h. */
+    uint64_t (*state_bytes)(const struct open_array *array, uint64_t top);
     void (*free_state)(void *state);
 };
 
@@ -49,6 +49,9 @@ enum status export_wish_for(const char *name, uint64_t top, struct export_wish *
 /* Refuses what cannot be had of this array, which need not be open yet. It does not block. */
 enum status export_choose(struct export_wish wish, const struct open_array *array,
                           const struct export_format **format, struct error *err);
+
+/* Frees what the format has kept, and gives its memory back. */
+void export_end(const struct export_format *format, struct export_run *run);
 
 /* A table of a vector's values, each after its vertex or else its index. */
 void export_csv_header(struct export_run *run);

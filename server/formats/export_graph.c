@@ -38,7 +38,7 @@ const struct export_format export_vertices = {
 /* The edges go by place, and lead anywhere. So the first units are the vertices, to bring every
  * label into memory. */
 struct walk {
-    uint64_t held_bytes, longest_label;
+    uint64_t longest_label;
     uint64_t source; /* The place of the last edge's. */
     char *free_text;
     uint32_t places[PIECE_UNITS];
@@ -59,19 +59,13 @@ static uint64_t walk_bytes(const struct open_array *array, uint64_t top)
     return sizeof(struct walk) + facts->vertices * sizeof(struct walk_vertex) + text_bytes;
 }
 
-static void free_walk(void *state)
-{
-    export_memory_release(&((struct walk *)state)->held_bytes);
-    free(state);
-}
-
 static enum status begin_walk(struct export_run *run, struct error *err)
 {
     const struct graph_facts *facts = &run->array.graph->facts;
     struct walk *walk = run->state = calloc(1, walk_bytes(&run->array, 0));
     if (!walk)
         return FAIL_ERRNO(err, "hold a graph's labels");
-    TRY(export_memory_hold(&walk->held_bytes, walk_bytes(&run->array, 0), err));
+    TRY(export_memory_hold(&run->held_bytes, walk_bytes(&run->array, 0), err));
     walk->free_text = (char *)(walk->vertices + facts->vertices);
     fprintf(run->out, "source,target%s\n", facts->weighted ? ",weight" : "");
     return WQ_OK;
@@ -125,7 +119,7 @@ static enum status print_edges(struct export_run *run, struct range edges, struc
     struct walk *walk = run->state;
     struct open_graph *graph = run->array.graph;
     /* Each edge may repeat the longest label twice, and quoting may double it. */
-    TRY(export_memory_hold(&walk->held_bytes,
+    TRY(export_memory_hold(&run->held_bytes,
                            walk_bytes(&run->array, 0) +
                                min_u64(graph->facts.edges, PIECE_UNITS) * 4 * walk->longest_label,
                            err));
@@ -169,5 +163,5 @@ const struct export_format export_edges = {
     .count_units = count_edge_units,
     .print = print_edge_units,
     .state_bytes = walk_bytes,
-    .free_state = free_walk,
+    .free_state = free,
 };

@@ -26,7 +26,6 @@ struct picture {
     struct colour_map map;
     char *values; /* Of one row. */
     uint8_t *row;
-    uint64_t held_bytes;
     uint64_t rows_done; /* In both passes together. */
 };
 
@@ -111,7 +110,6 @@ static struct picture *picture_new(const struct shape *shape, FILE *out)
 static void picture_free(void *state)
 {
     struct picture *picture = state;
-    export_memory_release(&picture->held_bytes);
     png_destroy_write_struct(&picture->png, &picture->info);
     free(picture->values);
     free(picture->row);
@@ -164,7 +162,7 @@ static enum status png_print(struct export_run *run, struct range units, struct 
     if (!run->state)
         run->state = picture_new(&run->array.shape, run->out);
     struct picture *picture = run->state;
-    TRY(export_memory_hold(&picture->held_bytes, picture_bytes(&run->array, 0), err));
+    TRY(export_memory_hold(&run->held_bytes, picture_bytes(&run->array, 0), err));
     uint64_t rows = (units.first + units.count) / shape_row_elements(&run->array.shape);
     while (picture->rows_done < rows)
         TRY(take_row(picture, &run->array, err));

@@ -15,11 +15,6 @@ struct entry {
     union scalar value;
 };
 
-struct best {
-    uint64_t held_bytes;
-    struct entry entries[];
-};
-
 static enum status top_check(const struct shape *shape, struct error *err)
 {
     if (shape->ndim != 1)
@@ -75,22 +70,16 @@ static void replace_root(struct entry *heap, uint64_t count, struct entry entry)
 
 static uint64_t best_bytes(const struct open_array *array, uint64_t top)
 {
-    return sizeof(struct best) + min_u64(top, shape_elements(&array->shape)) * sizeof(struct entry);
-}
-
-static void free_best(void *state)
-{
-    export_memory_release(&((struct best *)state)->held_bytes);
-    free(state);
+    return min_u64(top, shape_elements(&array->shape)) * sizeof(struct entry);
 }
 
 /* With entries that any element displaces. */
 static enum status begin_heap(struct export_run *run, struct error *err)
 {
-    struct best *best = run->state = alloc_zeroed(1, best_bytes(&run->array, run->top));
-    TRY(export_memory_hold(&best->held_bytes, best_bytes(&run->array, run->top), err));
+    TRY(export_memory_hold(&run->held_bytes, best_bytes(&run->array, run->top), err));
+    struct entry *heap = run->state = alloc_zeroed(count_rows(run), sizeof *heap);
     for (uint64_t i = 0; i < count_rows(run); i++)
-        best->entries[i].index = UINT64_MAX;
+        heap[i].index = UINT64_MAX;
     return WQ_OK;
 }
 
@@ -99,7 +88,7 @@ static enum status scan(struct export_run *run, struct range elements, struct er
     enum dtype dtype = run->array.shape.dtype;
     enum dtype_kind kind = dtype_kind(dtype);
     uint64_t rows = count_rows(run);
-    struct entry *heap = ((struct best *)run->state)->entries;
+    struct entry *heap = run->state;
     char *buffer = alloc_zeroed(elements.count, dtype_size(dtype));
     enum status status = open_array_read(&run->array, elements, buffer, err);
     for (uint64_t i = 0; i < elements.count; i++) {
@@ -127,9 +116,9 @@ static enum status print_units(struct export_run *run, struct range units, print
         TRY(begin_heap(run, err));
     if (units.first < length)
         TRY(scan(run, (struct range){units.first, min_u64(end, length) - units.first}, err));
-    const struct best *best = run->state;
+    const struct entry *best = run->state;
     for (uint64_t row = max_u64(units.first, length) - length; length + row < end; row++)
-        TRY(print_row(run, row, row < count_rows(run) ? &best->entries[row] : NULL, err));
+        TRY(print_row(run, row, row < count_rows(run) ? &best[row] : NULL, err));
     return WQ_OK;
 }
 
@@ -173,7 +162,7 @@ static enum status print_csv(struct export_run *run, struct range units, struct 
 
 #define TOP                                                                                        \
     .piece_units = KIB(128), .count_units = top_units, .check = top_check,                         \
-    .state_bytes = best_bytes, .free_state = free_best
+    .state_bytes = best_bytes, .free_state = free
 
 const struct export_format export_top_json = {
     .name = "json", .media_type = "application/json", .print = print_json, TOP};

@@ -68,8 +68,7 @@ static void download_free(void *context)
     download->request = NULL;
     if (download->is_printing)
         return;
-    if (download->run.state)
-        download->format->free_state(download->run.state);
+    export_end(download->format, &download->run);
     open_array_release(&download->run.array);
     fclose(download->run.out);
     free(download->sending.bytes);

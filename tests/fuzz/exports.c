@@ -29,8 +29,7 @@ static struct text download(const struct open_array *array, struct export_wish w
     for (uint64_t at = 0; at < units; at += PIECE_UNITS)
         REQUIRE_OK(format->print(&run, (struct range){at, min_u64(PIECE_UNITS, units - at)}, &err),
                    &err);
-    if (run.state)
-        format->free_state(run.state);
+    export_end(format, &run);
     text_take(&text);
     return text;
 }

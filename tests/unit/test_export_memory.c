@@ -42,7 +42,7 @@ static void check_counted(struct open_array array, const char *name, uint64_t to
     assert_ok(export_choose(wish, &array, &format, &err), &err);
     assert_ok(format->print(&run, (struct range){0, 0}, &err), &err);
     assert_int_equal(export_memory_check(limit_bytes(), &err), WQ_BUSY);
-    format->free_state(run.state);
+    export_end(format, &run);
     assert_ok(export_memory_check(8 * limit_bytes(), &err), &err);
     free(text_take(&text));
     open_array_release(&array);
