@@ -29,8 +29,8 @@ static enum status examine_input(struct draft *draft, struct drafting *drafting,
         return FAIL(err, WQ_UNAVAILABLE, "the job has an input to convert");
     }
     draft->files = draft->files ? draft->files : json_object();
-    enum status status =
-        path_inputs_bind(&drafting->paths, drafting->asker, reference, draft->files, err);
+    enum status status = path_inputs_bind(&drafting->paths, drafting->asker, drafting->quota_bytes,
+                                          reference, draft->files, err);
     if (json_is_array(input))
         return status;
     return error_under(status, err, reference.edges ? "values" : "path");

@@ -176,7 +176,8 @@ static enum status bind_path(struct path_inputs *inputs, const struct asker *ask
 }
 
 static enum status examine(struct path_inputs *inputs, const struct asker *asker,
-                           struct reference reference, json_t **binding, struct error *err)
+                           int64_t quota_bytes, struct reference reference, json_t **binding,
+                           struct error *err)
 {
     char *columns = reference.columns ? columns_to_text(reference.columns) : NULL;
     struct visit visit = {.options = {.has_dtype = reference.has_dtype,
@@ -186,7 +187,7 @@ static enum status examine(struct path_inputs *inputs, const struct asker *asker
                                       .has_directed = reference.undirected},
                           .fd = -1,
                           .array = {.origin = ARRAY_FILE}};
-    room_limit_import(&visit.options, asker->service, inputs->quota_bytes);
+    room_limit_import(&visit.options, asker->service, quota_bytes);
     id_generate(visit.copy_id);
     visit.copy_path = state_upload_path(asker->service->folder, visit.copy_id, 0);
     enum status status = reference.edges
@@ -204,13 +205,15 @@ static enum status examine(struct path_inputs *inputs, const struct asker *asker
 }
 
 enum status path_inputs_bind(struct path_inputs *inputs, const struct asker *asker,
-                             struct reference reference, json_t *files, struct error *err)
+                             int64_t quota_bytes, struct reference reference, json_t *files,
+                             struct error *err)
 {
     if (!inputs->bindings)
         inputs->bindings = json_object();
     char *key = reference_key(reference);
     json_t *binding = json_incref(json_member(inputs->bindings, key));
-    enum status status = binding ? WQ_OK : examine(inputs, asker, reference, &binding, err);
+    enum status status =
+        binding ? WQ_OK : examine(inputs, asker, quota_bytes, reference, &binding, err);
     if (status == WQ_OK) {
         json_object_set(inputs->bindings, key, binding);
         json_object_set_new(files, key, binding);

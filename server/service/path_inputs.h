@@ -10,10 +10,9 @@
 #include "server/service/service.h"
 #include "server/store/data_table.h"
 
-/* Set the first, and zero the rest. It must not move. */
+/* It starts zeroed, and must not move. */
 struct path_inputs {
-    int64_t quota_bytes; /* The user's. */
-    json_t *bindings;    /* See `references`. */
+    json_t *bindings; /* See `references`. */
     struct data_rows copies;
 
     /* The ids of graphs that earlier submissions made from the same files. */
@@ -27,7 +26,8 @@ struct path_inputs {
 /* Adds the file's binding to a job's `files`. This blocks. Bad content is no error here: it is kept
  * in the binding, for the plan to meet. WQ_UNAVAILABLE if it has set `awaited`. */
 enum status path_inputs_bind(struct path_inputs *inputs, const struct asker *asker,
-                             struct reference reference, json_t *files, struct error *err);
+                             int64_t quota_bytes, struct reference reference, json_t *files,
+                             struct error *err);
 
 /* On the loop: wakes the waiter once it is worth binding again. What is bound so far is kept. */
 void path_inputs_await(struct path_inputs *inputs, struct graph_waiter *waiter);

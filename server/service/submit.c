@@ -270,7 +270,7 @@ static void submit(struct drafting drafting, const char *body, size_t body_bytes
 {
     struct submission *submission = NEW(struct submission);
     drafting.received_us = clock_wall_us();
-    drafting.paths.quota_bytes = drafting.quota_bytes = drafting.asker->user->quota.stored_bytes;
+    drafting.quota_bytes = drafting.asker->user->quota.stored_bytes;
     *submission = (struct submission){
         .drafting = drafting,
         .waiter = {.wake = graph_converted},
