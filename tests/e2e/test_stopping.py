@@ -9,15 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import folders
 from clients import TINY, address_of, refusal
-from harness import PATIENCE_S, npy_bytes, until
+from harness import npy_bytes, until
 
 MIB = 1 << 20
 
 
 def stop(service):
-    service.daemon.terminate()
-    assert service.daemon.wait(PATIENCE_S) == 0
+    folders.stop(service)
     assert not any((service.state / "incoming").iterdir())
 
 

@@ -11,13 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from folders import format_of
+from folders import SUM, format_of
 from harness import DAEMON, Service, freeze, npy_bytes, until
 
 SMALL = np.arange(12, dtype="int16").reshape(3, 4)
 LARGE = (np.arange(20000) % 251).astype("float32")
 ROADS = b"from,to,km\nx,y,2\ny,z,3\nx,z,9\n"
-SUM = {"op": "reduce", "inputs": {"x": [1, 2, 3]}}
 KERNEL = "__global__ void set(float *y) { y[threadIdx.x] = 1; }"
 NOT_KEPT = {"client.json", "worker.json", "lock", "reserve"}
 
