@@ -61,8 +61,12 @@ warpq_sources(sources kernels/ops.c kernels/image.c kernels/graph.c kernels/ops/
 add_library(ops STATIC ${sources})
 target_link_libraries(ops PUBLIC proto)
 
+warpq_sources(web_files server/web/*/*)
+add_custom_command(OUTPUT web_files.c DEPENDS ${web_files} cmake/Embed.cmake VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/server/web "-DFILES=${web_files}"
+    -DOUTPUT=web_files.c -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 warpq_sources(sources server/*/*.c)
-add_library(server STATIC ${sources})
+add_library(server STATIC ${sources} web_files.c)
 target_link_libraries(server PUBLIC ops PkgConfig::microhttpd PkgConfig::gnutls PkgConfig::sqlite
     PkgConfig::zlib PkgConfig::png PkgConfig::jpeg PkgConfig::exif)
 
@@ -113,8 +117,8 @@ add_executable(warpq-worker worker/main.c)
 target_link_libraries(warpq-worker PRIVATE worker)
 warpq_sources(sources client/*.c server/options.c)
 add_executable(warpq ${sources})
-target_link_libraries(warpq PRIVATE proto)
-install(TARGETS warpqd warpq-worker warpq)
+target_link_libraries(warpq PRIVATE ops PkgConfig::curl)
+include(cmake/Install.cmake)
 
 if(WARPQ_HAS_CUDA)
   foreach(peer cub_peer jacobi_peer)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "server/http/auth.h"
+#include "server/http/dashboard.h"
 #include "server/http/query.h"
 #include "server/http/reply.h"
 #include "server/http/run.h"
@@ -265,6 +266,8 @@ static const struct route routes[] = {
     {"GET", "/readyz", get_readiness, .access = ACCESS_PUBLIC},
     {"GET", "/metrics", get_metrics, .access = ACCESS_PUBLIC,
      .media_type = "text/plain; version=0.0.4; charset=utf-8"},
+    {"GET", "/", dashboard_serve, .access = ACCESS_PUBLIC},
+    {"GET", "/static/*", dashboard_serve, .access = ACCESS_PUBLIC},
 };
 
 /* Copies the wildcards' segments into `words`, unless that is NULL. */
