@@ -23,7 +23,8 @@ struct gpu_info {
     int major, minor;
     int multiprocessors;
     uint64_t memory_bytes;
-    double peak_bytes_per_s, clock_hz;
+    double peak_bytes_per_s;
+    double peak_float32_per_s, peak_float64_per_s; /* Without tensor cores. NaN if unknown. */
     uint64_t flush_bytes; /* Reading this much leaves nothing else in the cache. */
     char peers[GPU_MAX_PEERS][GPU_UUID_SIZE]; /* The cards whose memory it reaches directly. */
     bool peer_is_nvlink[GPU_MAX_PEERS];

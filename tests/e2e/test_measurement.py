@@ -79,6 +79,22 @@ def test_a_kernels_figures_follow_from_its_shapes_and_its_time(cluster, gpus):
             assert moved["bytes"] == 1200000 and moved["seconds"] > 0
 
 
+def test_a_job_names_the_roofs_of_its_card(cluster, gpus):
+    view = {"width": 2048, "height": 2048, "span": 0.1, "center": [-0.1, 0], "iterations": 50}
+    for precision in ("float32", "float64"):
+        job = {"op": "mandelbrot", "gpus": gpus, "params": {**view, "precision": precision}}
+        metrics = cluster.run({**job, "keep": []})["metrics"]
+        if cluster.backend == "cpu":
+            assert metrics["gpu"] is None
+            return
+        card = metrics["gpu"]
+        assert card.items() <= cluster.workers()[0]["gpu"].items()
+        assert card["peak_float32_per_s"] >= 2 * card["peak_float64_per_s"] > 1e11
+        # Every pixel of this view takes all its iterations, each of seven flops or more.
+        flops_per_s = 7 * 50 * 2048**2 / sum(k["seconds"] for k in metrics["kernels"])
+        assert 0 < flops_per_s < card[f"peak_{precision}_per_s"]
+
+
 def test_a_gang_reports_the_bytes_that_its_members_exchanged(cluster, gpus):
     job = cluster.run(
         {"op": "matmul", "gpus": gpus, "inputs": {"a": fill([90, 60]), "b": fill([60, 50])}}

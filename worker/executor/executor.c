@@ -130,10 +130,12 @@ static json_t *gpu_to_json(const struct gpu_info *gpu)
             json_array_append_new(nvlink_peers, json_string(gpu->peers[i]));
     }
     return json_pack(
-        "{s:s, s:s, s:o, s:i, s:I, s:I, s:o, s:o}", "name", gpu->name, "uuid", gpu->uuid, "arch",
-        json_sprintf("sm_%d%d", gpu->major, gpu->minor), "multiprocessors", gpu->multiprocessors,
-        "memory_bytes", (json_int_t)gpu->memory_bytes, "peak_bytes_per_s",
-        (json_int_t)gpu->peak_bytes_per_s, "peers", peers, "nvlink_peers", nvlink_peers);
+        "{s:s, s:s, s:o, s:i, s:I, s:I, s:o, s:o, s:o, s:o}", "name", gpu->name, "uuid", gpu->uuid,
+        "arch", json_sprintf("sm_%d%d", gpu->major, gpu->minor), "multiprocessors",
+        gpu->multiprocessors, "memory_bytes", (json_int_t)gpu->memory_bytes, "peak_bytes_per_s",
+        (json_int_t)gpu->peak_bytes_per_s, "peak_float32_per_s",
+        json_measured_count(gpu->peak_float32_per_s), "peak_float64_per_s",
+        json_measured_count(gpu->peak_float64_per_s), "peers", peers, "nvlink_peers", nvlink_peers);
 }
 
 static json_t *describe(const struct executor *executor)

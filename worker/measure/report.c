@@ -92,18 +92,16 @@ static json_t *advice_for_row(const struct row *row, double bandwidth_fraction,
     if (!shape || !row->call->compiled)
         return json_array();
     const struct arch *arch = arch_of(gpu->major, gpu->minor);
-    double peak_flops =
-        arch ? 2.0 * arch->float32_lanes * gpu->multiprocessors * gpu->clock_hz : NAN;
-    return advice_for_kernel(
-        &(struct kernel_figures){.arch = arch,
-                                 .demand = {shape->block[0] * shape->block[1] * shape->block[2],
-                                            shape->registers, shape->shared_bytes},
-                                 .compiled = row->call->compiled,
-                                 .blocks = (double)shape->grid[0] * shape->grid[1] * shape->grid[2],
-                                 .multiprocessors = gpu->multiprocessors,
-                                 .bandwidth_fraction = bandwidth_fraction,
-                                 .flops_fraction = row->cost.flops / row->seconds / peak_flops,
-                                 .counters = row->counters});
+    return advice_for_kernel(&(struct kernel_figures){
+        .arch = arch,
+        .demand = {shape->block[0] * shape->block[1] * shape->block[2], shape->registers,
+                   shape->shared_bytes},
+        .compiled = row->call->compiled,
+        .blocks = (double)shape->grid[0] * shape->grid[1] * shape->grid[2],
+        .multiprocessors = gpu->multiprocessors,
+        .bandwidth_fraction = bandwidth_fraction,
+        .flops_fraction = row->cost.flops / row->seconds / gpu->peak_float32_per_s,
+        .counters = row->counters});
 }
 
 struct reporter {
@@ -173,6 +171,19 @@ static double device_seconds(const struct meter *meter, uint64_t ns)
     return meter_sees_device(meter) ? 1e-9 * (double)ns : NAN;
 }
 
+static void print_gpu(FILE *out, const struct device *device)
+{
+    if (device->backend == BACKEND_CPU) {
+        fputs(",\"gpu\":null", out);
+        return;
+    }
+    json_print_lossy_string(out, ",\"gpu\":{\"name\":", device->gpu.name);
+    json_print_measured_count(out, ",\"peak_bytes_per_s\":", device->gpu.peak_bytes_per_s);
+    json_print_measured_count(out, ",\"peak_float32_per_s\":", device->gpu.peak_float32_per_s);
+    json_print_measured_count(out, ",\"peak_float64_per_s\":", device->gpu.peak_float64_per_s);
+    fputc('}', out);
+}
+
 static void print_metrics(const struct reporter *reporter, const char *transport)
 {
     FILE *out = reporter->out;
@@ -181,6 +192,7 @@ static void print_metrics(const struct reporter *reporter, const char *transport
     const uint64_t *busy_ns = reporter->times.busy_ns;
     json_print_measured(out, "{\"overlap\":", tally_overlap(tally->summed_s, tally->hidden_s));
     json_print_lossy_string(out, ",\"transport\":", transport);
+    print_gpu(out, meter->instruments->device);
     json_print_lossy_string(out, ",\"unmeasured\":",
                             meter_sees_device(meter) ? NULL : meter->instruments->refusal.message);
     json_print_lossy_string(out, ",\"unprofiled\":",

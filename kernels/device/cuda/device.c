@@ -2,8 +2,10 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <math.h>
 
 #include "kernels/device/cuda/driver.h"
+#include "proto/arch.h"
 #include "proto/base.h"
 
 struct cuda_device {
@@ -232,17 +234,30 @@ static void find_peers(struct gpu_info *gpu, int count)
     }
 }
 
+/* Each lane can do a multiply-add, two flops, a clock. */
+static enum status find_peak_flops(struct gpu_info *gpu, struct error *err)
+{
+    int core_khz = 0;
+    int ratio = 0;
+    TRY(from_cuda(cudaDeviceGetAttribute(&core_khz, cudaDevAttrClockRate, gpu->ordinal),
+                  "read the clock", err));
+    TRY(from_cuda(
+        cudaDeviceGetAttribute(&ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, gpu->ordinal),
+        "read the float64 rate", err));
+    const struct arch *arch = arch_of(gpu->major, gpu->minor);
+    gpu->peak_float32_per_s =
+        arch ? 2e3 * core_khz * arch->float32_lanes * gpu->multiprocessors : NAN;
+    gpu->peak_float64_per_s = ratio > 0 ? gpu->peak_float32_per_s / ratio : NAN;
+    return WQ_OK;
+}
+
 static enum status describe_gpu(struct gpu_info *gpu, struct error *err)
 {
     struct cudaDeviceProp properties;
     int memory_khz = 0;
-    int core_khz = 0;
     TRY(from_cuda(cudaGetDeviceProperties(&properties, gpu->ordinal), "describe the GPU", err));
     TRY(from_cuda(cudaDeviceGetAttribute(&memory_khz, cudaDevAttrMemoryClockRate, gpu->ordinal),
                   "read the memory clock", err));
-    TRY(from_cuda(cudaDeviceGetAttribute(&core_khz, cudaDevAttrClockRate, gpu->ordinal),
-                  "read the clock", err));
-    gpu->clock_hz = 1e3 * core_khz;
     gpu->flush_bytes = 2 * (uint64_t)properties.l2CacheSize;
     text_copy(gpu->name, sizeof gpu->name, properties.name);
     format_uuid(&properties.uuid, gpu->uuid);
@@ -252,7 +267,7 @@ static enum status describe_gpu(struct gpu_info *gpu, struct error *err)
     gpu->memory_bytes = properties.totalGlobalMem;
     /* Two transfers a clock, over the whole bus. */
     gpu->peak_bytes_per_s = 2 * 1e3 * memory_khz * properties.memoryBusWidth / 8;
-    return WQ_OK;
+    return find_peak_flops(gpu, err);
 }
 
 static enum status create_stream(cudaStream_t *stream, struct error *err)
