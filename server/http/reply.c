@@ -5,7 +5,7 @@
 
 #include "proto/json.h"
 #include "proto/log.h"
-#include "server/formats/report_text.h"
+#include "proto/report.h"
 #include "server/http/allowance.h"
 #include "server/http/body.h"
 #include "server/http/routes.h"
@@ -32,9 +32,10 @@ void reply_text(struct request *request, char *text)
     const struct route *route = request->route;
     const char *media_type = route->media_type ? route->media_type : JSON_TYPE;
     if (request->as_report) {
-        char *report = report_text(text);
+        json_t *reply = json_loads(text, 0, NULL);
         free(text);
-        text = report;
+        text = report_print(REPORT_JOB, reply);
+        json_decref(reply);
         media_type = "text/plain; charset=utf-8";
     }
     struct error err;

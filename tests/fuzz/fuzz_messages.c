@@ -11,8 +11,8 @@
 
 #include "proto/figures.h"
 #include "proto/json.h"
+#include "proto/report.h"
 #include "proto/utf8.h"
-#include "server/formats/report_text.h"
 #include "server/service/jobs.h"
 #include "server/service/status.h"
 #include "server/service/submit.h"
@@ -175,7 +175,9 @@ static void check_and_delete_job(const char *id)
     jobs_cancel(daemon_asker(), id);
     char *job = daemon_answer();
     REQUIRE(job);
-    check_report(report_text(job));
+    json_t *reply = json_loads(job, 0, NULL);
+    check_report(report_print(REPORT_JOB, reply));
+    json_decref(reply);
     if (!sent_bad_figures)
         json_decref(fuzz_load_json(job));
     free(job);

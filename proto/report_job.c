@@ -1,41 +1,14 @@
-#include "server/formats/report_text.h"
-
+/* A job in full: its state, its outputs and its table of kernels. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "proto/base.h"
+#include "proto/cells.h"
 #include "proto/json.h"
+#include "proto/report_parts.h"
 #include "proto/utf8.h"
 
 enum { NAME_WIDTH = 34, MAX_VALUES_SHOWN = 200 };
-
-struct cell {
-    char text[32];
-};
-
-/* A figure that was not measured is a dash. */
-static struct cell figure(const json_t *object, const char *key, double scale, int decimals,
-                          const char *unit)
-{
-    struct cell cell = {"-"};
-    if (json_member(object, key))
-        snprintf(cell.text, sizeof cell.text, "%.*f%s", decimals,
-                 scale * json_number_at(object, key), unit);
-    return cell;
-}
-
-static struct cell duration(const json_t *object, const char *key)
-{
-    double seconds = json_number_at(object, key);
-    if (seconds < 1e-3)
-        return figure(object, key, 1e6, 1, " us");
-    return seconds < 1 ? figure(object, key, 1e3, 2, " ms") : figure(object, key, 1, 2, " s");
-}
-
-static const char *word(const json_t *object, const char *key)
-{
-    return json_member(object, key) ? json_text_at(object, key) : "-";
-}
 
 static void print_json(FILE *out, const json_t *value)
 {
@@ -100,11 +73,11 @@ static void print_findings(FILE *out, const json_t *kernel)
         fprintf(out,
                 "  achieved occupancy %s, %s MB of DRAM, %s sectors a request, %s bank conflicts, "
                 "%s threads a warp\n",
-                figure(json_member(kernel, "occupancy"), "achieved", 100, 0, "%").text,
-                figure(counters, "dram_bytes", 1e-6, 1, "").text,
-                figure(counters, "sectors_per_request", 1, 1, "").text,
-                figure(counters, "bank_conflicts", 1, 0, "").text,
-                figure(counters, "active_threads_per_warp", 1, 1, "").text);
+                cell_figure(json_member(kernel, "occupancy"), "achieved", 100, 0, "%").text,
+                cell_figure(counters, "dram_bytes", 1e-6, 1, "").text,
+                cell_figure(counters, "sectors_per_request", 1, 1, "").text,
+                cell_figure(counters, "bank_conflicts", 1, 0, "").text,
+                cell_figure(counters, "active_threads_per_warp", 1, 1, "").text);
     print_advice(out, json_member(kernel, "advice"));
 }
 
@@ -115,10 +88,11 @@ static void print_compiled(FILE *out, const json_t *kernel)
     fprintf(
         out,
         "  %s registers, %s bytes shared, %s local; occupancy %s with %s threads, limited by %s\n",
-        figure(kernel, "registers", 1, 0, "").text, figure(kernel, "shared_bytes", 1, 0, "").text,
-        figure(kernel, "local_bytes", 1, 0, "").text,
-        figure(occupancy, "theoretical", 100, 0, "%").text,
-        figure(kernel, "threads", 1, 0, "").text, word(occupancy, "limiter"));
+        cell_figure(kernel, "registers", 1, 0, "").text,
+        cell_figure(kernel, "shared_bytes", 1, 0, "").text,
+        cell_figure(kernel, "local_bytes", 1, 0, "").text,
+        cell_figure(occupancy, "theoretical", 100, 0, "%").text,
+        cell_figure(kernel, "threads", 1, 0, "").text, cell_word(occupancy, "limiter"));
     print_advice(out, json_member(kernel, "advice"));
 }
 
@@ -126,7 +100,7 @@ static void print_solver(FILE *out, const json_t *info)
 {
     fprintf(out, "%s after %s iteration%s",
             json_is_true(json_member(info, "converged")) ? "converged" : "NOT CONVERGED",
-            figure(info, "iterations", 1, 0, "").text,
+            cell_figure(info, "iterations", 1, 0, "").text,
             json_number_at(info, "iterations") == 1 ? "" : "s");
     if (json_is_number(json_member(info, "change")))
         fprintf(out, ", change %.3g", json_number_at(info, "change"));
@@ -149,9 +123,9 @@ static void print_step_info(FILE *out, const char *step, const json_t *info)
                 json_is_true(json_member(check, "passed")) ? "passed" : "FAILED");
     if (timing)
         fprintf(out, "%s%smedian %s, least %s, noise %s, over %s launches\n", step, colon,
-                duration(timing, "median_s").text, duration(timing, "min_s").text,
-                figure(timing, "noise", 100, 1, "%").text,
-                figure(timing, "launches", 1, 0, "").text);
+                cell_duration(timing, "median_s").text, cell_duration(timing, "min_s").text,
+                cell_figure(timing, "noise", 100, 1, "%").text,
+                cell_figure(timing, "launches", 1, 0, "").text);
     for (size_t i = 0; i < json_array_size(json_member(info, "kernels")); i++)
         print_compiled(out, json_array_get(json_member(info, "kernels"), i));
 }
@@ -179,11 +153,13 @@ static void print_kernels(FILE *out, const json_t *kernels)
         if (snprintf(name, sizeof name, "%s%s%s", step, *step ? ": " : "",
                      json_text_at(kernel, "name")) > NAME_WIDTH)
             text_copy(name + utf8_floor(name, NAME_WIDTH - 3), sizeof "...", "...");
-        fprintf(out, ROW, NAME_WIDTH, name, figure(kernel, "rank", 1, 0, "").text,
-                figure(kernel, "launches", 1, 0, "").text, duration(kernel, "seconds").text,
-                figure(occupancy, "theoretical", 100, 0, "%").text, word(occupancy, "limiter"),
-                figure(kernel, "bytes_per_s", 1e-9, 1, "").text,
-                figure(kernel, "bandwidth_fraction", 100, 0, "%").text, word(kernel, "bound"));
+        fprintf(
+            out, ROW, NAME_WIDTH, name, cell_figure(kernel, "rank", 1, 0, "").text,
+            cell_figure(kernel, "launches", 1, 0, "").text, cell_duration(kernel, "seconds").text,
+            cell_figure(occupancy, "theoretical", 100, 0, "%").text,
+            cell_word(occupancy, "limiter"), cell_figure(kernel, "bytes_per_s", 1e-9, 1, "").text,
+            cell_figure(kernel, "bandwidth_fraction", 100, 0, "%").text,
+            cell_word(kernel, "bound"));
     }
 #undef ROW
     for (size_t i = 0; i < json_array_size(kernels); i++)
@@ -193,12 +169,13 @@ static void print_kernels(FILE *out, const json_t *kernels)
 static void print_metrics(FILE *out, const json_t *metrics)
 {
     const json_t *stages = json_member(metrics, "stages");
-    fprintf(out, "\nqueued %s, ran %s, overlap %s\n", duration(metrics, "queue_s").text,
-            duration(metrics, "run_s").text, figure(metrics, "overlap", 100, 0, "%").text);
+    fprintf(out, "\nqueued %s, ran %s, overlap %s\n", cell_duration(metrics, "queue_s").text,
+            cell_duration(metrics, "run_s").text,
+            cell_figure(metrics, "overlap", 100, 0, "%").text);
     fprintf(out, "read %s, copy in %s, kernels %s, copy out %s, write %s (summed over ranks)\n",
-            duration(stages, "read_s").text, duration(stages, "copy_in_s").text,
-            duration(stages, "kernels_s").text, duration(stages, "copy_out_s").text,
-            duration(stages, "write_s").text);
+            cell_duration(stages, "read_s").text, cell_duration(stages, "copy_in_s").text,
+            cell_duration(stages, "kernels_s").text, cell_duration(stages, "copy_out_s").text,
+            cell_duration(stages, "write_s").text);
     if (json_array_size(json_member(metrics, "kernels")) > 0)
         print_kernels(out, json_member(metrics, "kernels"));
     if (json_member(metrics, "unmeasured"))
@@ -207,26 +184,17 @@ static void print_metrics(FILE *out, const json_t *metrics)
         fprintf(out, "\nNo counters: %s\n", json_text_at(metrics, "unprofiled"));
 }
 
-/* A log or a message may quote a user's text, which must not steer the reader's terminal. */
-static char *without_controls(char *text)
+void report_warnings(FILE *out, const json_t *reply)
 {
-    for (unsigned char *at = (unsigned char *)text; *at; at++) {
-        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
-            at[0] = at[1] = '?';
-        else if (*at == '\r')
-            *at = ' ';
-        else if ((*at < ' ' && *at != '\n' && *at != '\t') || *at == 0x7f)
-            *at = '?';
-    }
-    return text;
+    const json_t *warnings = json_member(reply, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        fprintf(out, "warning: %s\n", json_string_value(json_array_get(warnings, i)));
 }
 
 static void print_job(FILE *out, const json_t *job)
 {
     print_heading(out, job);
-    const json_t *warnings = json_member(job, "warnings");
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        fprintf(out, "warning: %s\n", json_string_value(json_array_get(warnings, i)));
+    report_warnings(out, job);
     const char *log = json_text_at(job, "log");
     if (*log)
         fprintf(out, "\n%s%s\n", log, log[strlen(log) - 1] == '\n' ? "" : "\n");
@@ -236,18 +204,13 @@ static void print_job(FILE *out, const json_t *job)
         print_metrics(out, json_member(job, "metrics"));
 }
 
-char *report_text(const char *job_json)
+void report_job(FILE *out, const json_t *reply)
 {
-    json_t *reply = json_loads(job_json, 0, NULL);
     const json_t *jobs = json_member(reply, "jobs");
-    struct text text;
-    FILE *out = text_open(&text);
     if (!jobs)
         print_job(out, reply);
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         fputs(i ? "\n" : "", out);
         print_job(out, json_array_get(jobs, i));
     }
-    json_decref(reply);
-    return without_controls(text_take(&text));
 }
