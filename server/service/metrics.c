@@ -1,165 +1,94 @@
 #include "server/service/metrics.h"
 
 #include <math.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/ops.h"
 #include "proto/base.h"
-#include "proto/utf8.h"
+#include "proto/json.h"
 
-enum type { COUNTER, GAUGE, HISTOGRAM };
-
-#define FAMILY_LIST(X)                                                                             \
-    X(JOBS, "jobs", GAUGE, "Jobs on record, by state.")                                            \
-    X(FINISHED, "jobs_finished_total", COUNTER, "Jobs that have ended.")                           \
-    X(QUEUE_TIME, "job_queue_seconds", HISTOGRAM,                                                  \
-      "From submission to the start of the last attempt.")                                         \
-    X(RUN_TIME, "job_run_seconds", HISTOGRAM,                                                      \
-      "From the start of the last attempt to the job's end.")                                      \
-    X(OLDEST, "oldest_queued_seconds", GAUGE, "The age of the oldest queued job.")                 \
-    X(STORAGE_USED, "storage_used_bytes", GAUGE, "What all users have stored.")                    \
-    X(STORAGE_FREE, "storage_free_bytes", GAUGE, "Free space on the state folder's disk.")         \
-    X(LAUNCHES, "kernel_launches_total", COUNTER, "Kernel launches.")                              \
-    X(KERNEL_TIME, "kernel_seconds_total", COUNTER, "Device time in kernels.")                     \
-    X(KERNEL_BYTES, "kernel_bytes_total", COUNTER, "Bytes that kernels had to read and write.")    \
-    X(KERNEL_FLOPS, "kernel_flops_total", COUNTER,                                                 \
-      "Arithmetic operations that kernels had to do.")                                             \
-    X(OCCUPANCY, "kernel_occupancy_ratio", GAUGE, "A kernel's occupancy in its latest job.")       \
-    X(BANDWIDTH, "kernel_bandwidth_bytes_per_second", GAUGE,                                       \
-      "A kernel's bandwidth in its latest job.")                                                   \
-    X(TRANSFER_BYTES, "transfer_bytes_total", COUNTER,                                             \
-      "Bytes copied in, copied out, and received from peers.")                                     \
-    X(TRANSFER_TIME, "transfer_seconds_total", COUNTER, "Time in those transfers.")                \
-    X(WORKERS, "workers", GAUGE, "Connected workers.")                                             \
-    X(BUSY_TIME, "worker_busy_seconds_total", COUNTER, "Time in which a worker had a task.")       \
-    X(MEMORY, "gpu_memory_used_bytes", GAUGE, "Device memory that workers hold for arrays.")       \
-    X(CACHE_HITS, "cache_hits_total", COUNTER, "Inputs that were already on the device.")          \
-    X(CACHE_MISSES, "cache_misses_total", COUNTER, "Inputs that had to be copied in.")             \
-    X(RESTARTS, "executor_restarts_total", COUNTER, "Executors that died or were replaced.")
-
-enum family {
-#define X(id, name, type, help) id,
-    FAMILY_LIST(X)
-#undef X
-};
-
-static const struct {
-    const char *name;
-    enum type type;
-    const char *help;
-} families[] = {
-#define X(id, name, type, help) {"warpq_" name, type, help},
-    FAMILY_LIST(X)
-#undef X
-};
-
-static const double bucket_bounds_s[] = {0.001, 0.005, 0.025, 0.1,  0.5, 2.5,
-                                         10,    60,    300,   1800, 7200};
-
-enum { BOUNDS = COUNT_OF(bucket_bounds_s), FAMILY_COUNT = COUNT_OF(families) };
-
-/* All families' series that have the same labels, so that a job finds few. */
-struct series {
-    struct series *next; /* In the order that they were made. */
-    char *labels;
-    double values[FAMILY_COUNT];   /* NaN where there is no series. A histogram's is its sum. */
-    double *buckets[FAMILY_COUNT]; /* A count for each bound, then the count of all. */
-};
-
-/* Names and values in turn. */
-#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define SOURCE_LABELS(source) "host", (source).host, "gpu", (source).gpu
 
-enum { MAX_VALUE_BYTES = 255, MAX_LABELS_BYTES = 5 * (2 * MAX_VALUE_BYTES + 32) };
+/* The `op` of a job of steps. */
+#define STEPS "steps"
 
-/* One byte that is not UTF-8 would make Prometheus refuse the whole page. */
-static char *append_value(char *text, const char *value)
-{
-    size_t length = strlen(value);
-    if (length > MAX_VALUE_BYTES)
-        length = utf8_floor(value, MAX_VALUE_BYTES);
-    bool is_utf8 = utf8_is_valid(value, length);
-    for (const char *at = value; at < value + length; at++) {
-        if (*at == '"' || *at == '\\' || *at == '\n')
-            *text++ = '\\';
-        *text++ = (char)(*at == '\n' ? 'n' : !is_utf8 && (*at & 0x80) ? '?' : *at);
-    }
-    return text;
-}
+struct metric_device {
+    struct series *own, *transfers[TRANSFER_COUNT]; /* Those that every task adds to. */
+    size_t kernel_count;
+    double busy_s, memory_bytes;
 
-static void format_labels(const char *const *labels, char text[MAX_LABELS_BYTES])
-{
-    for (size_t i = 0; labels && labels[i]; i += 2) {
-        text = stpcpy(stpcpy(stpcpy(text, i ? "," : ""), labels[i]), "=\"");
-        text = append_value(text, labels[i + 1]);
-        *text++ = '"';
-    }
-    *text = '\0';
-}
+    int workers; /* These two are summed anew by each scrape. */
+    double uncounted_busy_s;
 
-static int compare_series(const void *a, const void *b)
-{
-    return strcmp(((const struct series *)a)->labels, ((const struct series *)b)->labels);
-}
+    double left_s; /* When a scrape first found it without workers, or NaN. */
+    bool has_expired;
+    struct metric_device *next_expired;
+};
 
-static struct series *series_with(struct metrics *metrics, const char *const *labels)
-{
-    char text[MAX_LABELS_BYTES];
-    format_labels(labels, text);
-    struct series wanted;
-    wanted.labels = text;
-    struct series **found = tfind(&wanted, &metrics->tree, compare_series);
-    if (found)
-        return *found;
-    struct series *series = NEW(struct series);
-    series->labels = text_duplicate(text);
-    for (size_t f = 0; f < FAMILY_COUNT; f++)
-        series->values[f] = NAN;
-    if (!tsearch(series, &metrics->tree, compare_series))
-        abort();
-    *(metrics->first ? &metrics->last->next : &metrics->first) = series;
-    return metrics->last = series;
-}
+/* What a job can fail with. */
+static const enum status failure_codes[] = {WQ_BAD_INPUT,    WQ_COMPILE_ERROR,     WQ_BAD_LAUNCH,
+                                            WQ_KERNEL_FAULT, WQ_CHECK_FAILED,      WQ_OUT_OF_MEMORY,
+                                            WQ_TIMEOUT,      WQ_DEPENDENCY_FAILED, WQ_WORKER_LOST,
+                                            WQ_INTERNAL,     WQ_DISK_FULL};
 
-/* Adds to a counter, sets a gauge, or observes into a histogram. A figure that was not measured
- * makes no series. */
-static void note(struct series *series, enum family family, double value)
+static struct series *device_series(struct metrics *metrics, struct metric_device *device,
+                                    const char *const *labels)
 {
-    enum type type = families[family].type;
-    double *total = &series->values[family];
-    if (!isfinite(value))
-        return;
-    *total = value + (type == GAUGE || isnan(*total) ? 0 : *total);
-    if (type != HISTOGRAM)
-        return;
-    if (!series->buckets[family])
-        series->buckets[family] = alloc_zeroed(BOUNDS + 1, sizeof(double));
-    for (size_t i = 0; i <= BOUNDS; i++)
-        series->buckets[family][i] += i == BOUNDS || value <= bucket_bounds_s[i];
+    struct series *series = series_with(metrics, labels);
+    series->device = device;
+    return series;
 }
 
 struct metric_source metrics_source(struct metrics *metrics, const char *host, const char *gpu)
 {
     struct metric_source source = {.host = host, .gpu = gpu};
-    source.own = series_with(metrics, LABELS(SOURCE_LABELS(source)));
+    struct series *own = series_with(metrics, LABELS(SOURCE_LABELS(source)));
+    if (!own->device)
+        own->device = NEW(struct metric_device);
+    struct metric_device *device = source.device = own->device;
+    device->own = own;
+    device->left_s = NAN;
     for (int t = 0; t < TRANSFER_COUNT; t++)
-        source.transfers[t] =
-            series_with(metrics, LABELS(SOURCE_LABELS(source), "direction", transfer_names[t]));
+        device->transfers[t] = device_series(
+            metrics, device, LABELS(SOURCE_LABELS(source), "direction", transfer_names[t]));
     return source;
+}
+
+static struct series *end_series(struct metrics *metrics, const char *op, enum job_state state,
+                                 enum status code)
+{
+    return series_with(
+        metrics, LABELS("state", job_state_names[state], "op", op, "code", status_code(code)));
 }
 
 void metrics_count_job(struct metrics *metrics, const struct job_record *ended, enum status code)
 {
-    const char *op = ended->op ? ended->op : "steps";
-    note(series_with(metrics, LABELS("state", job_state_names[ended->state], "op", op, "code",
-                                     status_code(code))),
-         FINISHED, 1);
+    const char *op = ended->op ? ended->op : STEPS;
+    series_note(end_series(metrics, op, ended->state, code), FAMILY_FINISHED, 1);
+    struct series *series = series_with(metrics, LABELS("op", op));
+    /* The record counts only the losses that sent it back to the queue. */
+    series_note(series, FAMILY_LOSSES, (double)ended->losses + (code == WQ_WORKER_LOST));
     if (!ended->started_us)
         return;
-    struct series *series = series_with(metrics, LABELS("op", op));
-    note(series, QUEUE_TIME, 1e-6 * (double)(ended->started_us - ended->submitted_us));
-    note(series, RUN_TIME, 1e-6 * (double)(ended->finished_us - ended->started_us));
+    series_note(series, FAMILY_QUEUE_TIME,
+                1e-6 * (double)(ended->started_us - ended->submitted_us));
+    series_note(series, FAMILY_RUN_TIME, 1e-6 * (double)(ended->finished_us - ended->started_us));
+}
+
+/* `name` becomes `other` if the device has no room for it. Users' kernels always have their own. */
+static struct series *kernel_series(struct metrics *metrics, struct metric_source source,
+                                    const char *op, char name[KERNEL_NAME_SIZE])
+{
+    const char *const *labels = LABELS(SOURCE_LABELS(source), "op", op, "kernel", name);
+    struct series *known = series_find(metrics, labels);
+    if (known)
+        return known;
+    if (source.device->kernel_count < METRICS_MAX_KERNELS)
+        source.device->kernel_count++;
+    else if (strcmp(name, "user") != 0)
+        text_copy(name, KERNEL_NAME_SIZE, "other");
+    return device_series(metrics, source.device, labels);
 }
 
 static void count_kernel(struct metrics *metrics, struct metric_source source,
@@ -169,104 +98,185 @@ static void count_kernel(struct metrics *metrics, struct metric_source source,
     char name[KERNEL_NAME_SIZE];
     text_copy(op, sizeof op, kernel->op);
     text_copy(name, sizeof name, kernel->name);
-    struct series *series =
-        series_with(metrics, LABELS(SOURCE_LABELS(source), "op", op, "kernel", name));
-    note(series, LAUNCHES, kernel->launches);
-    note(series, KERNEL_TIME, kernel->seconds);
-    note(series, KERNEL_BYTES, kernel->bytes);
-    note(series, KERNEL_FLOPS, kernel->flops);
-    note(series, BANDWIDTH, kernel->bytes / kernel->seconds);
+    struct series *series = kernel_series(metrics, source, op, name);
+    series_note(series, FAMILY_LAUNCHES, kernel->launches);
+    series_note(series, FAMILY_KERNEL_TIME, kernel->seconds);
+    series_note(series, FAMILY_KERNEL_BYTES, kernel->bytes);
+    series_note(series, FAMILY_KERNEL_FLOPS, kernel->flops);
+    series_note(series, FAMILY_BANDWIDTH, kernel->bytes / kernel->seconds);
     static const char *const kinds[] = {"theoretical", "achieved"};
     const double occupancies[] = {kernel->theoretical, kernel->achieved};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const char *const *labels =
+            LABELS(SOURCE_LABELS(source), "op", op, "kernel", name, "kind", kinds[i]);
         if (!isnan(occupancies[i]))
-            note(series_with(metrics, LABELS(SOURCE_LABELS(source), "op", op, "kernel", name,
-                                             "kind", kinds[i])),
-                 OCCUPANCY, occupancies[i]);
+            series_note(device_series(metrics, source.device, labels), FAMILY_OCCUPANCY,
+                        occupancies[i]);
+    }
 }
 
 void metrics_count_figures(struct metrics *metrics, struct metric_source source,
                            struct figures figures)
 {
     const struct tally *tally = figures.tally;
+    const struct metric_device *device = source.device;
     if (!tally)
         return;
     for (size_t i = 0; i < tally->kernel_count; i++)
         count_kernel(metrics, source, &figures.kernels[i]);
     for (int t = 0; t < TRANSFER_COUNT; t++) {
-        note(source.transfers[t], TRANSFER_BYTES, tally->transfer_bytes[t]);
-        note(source.transfers[t], TRANSFER_TIME, tally->transfer_seconds[t]);
+        series_note(device->transfers[t], FAMILY_TRANSFER_BYTES, tally->transfer_bytes[t]);
+        series_note(device->transfers[t], FAMILY_TRANSFER_TIME, tally->transfer_seconds[t]);
     }
-    note(source.own, CACHE_HITS, tally->cache_hits);
-    note(source.own, CACHE_MISSES, tally->cache_misses);
+    series_note(device->own, FAMILY_CACHE_HITS, tally->cache_hits);
+    series_note(device->own, FAMILY_CACHE_MISSES, tally->cache_misses);
 }
 
 void metrics_count_busy(struct metric_source source, double seconds)
 {
-    note(source.own, BUSY_TIME, seconds);
+    source.device->busy_s += seconds;
 }
 
 void metrics_count_restart(struct metric_source source)
 {
-    note(source.own, RESTARTS, 1);
+    series_note(source.device->own, FAMILY_RESTARTS, 1);
 }
 
 void metrics_change_memory(struct metric_source source, double by_bytes)
 {
-    double so_far = source.own->values[MEMORY];
-    note(source.own, MEMORY, by_bytes + (isnan(so_far) ? 0 : so_far));
+    source.device->memory_bytes += by_bytes;
 }
 
-static void set_gauges(struct metrics *metrics, const struct metric_gauges *gauges)
+static void open_op(struct metrics *metrics, const char *op)
+{
+    series_open(end_series(metrics, op, JOB_SUCCEEDED, WQ_OK), FAMILY_FINISHED);
+    series_open(end_series(metrics, op, JOB_CANCELLED, WQ_CANCELLED), FAMILY_FINISHED);
+    for (size_t i = 0; i < COUNT_OF(failure_codes); i++)
+        series_open(end_series(metrics, op, JOB_FAILED, failure_codes[i]), FAMILY_FINISHED);
+    struct series *series = series_with(metrics, LABELS("op", op));
+    series_open(series, FAMILY_LOSSES);
+    series_open(series, FAMILY_QUEUE_TIME);
+    series_open(series, FAMILY_RUN_TIME);
+}
+
+/* Only the first call does anything. */
+static void open_fixed_series(struct metrics *metrics)
+{
+    struct series *build = series_with(metrics, LABELS("version", WARPQ_VERSION));
+    if (!isnan(build->values[FAMILY_BUILD]))
+        return;
+    series_note(build, FAMILY_BUILD, 1);
+    for (const struct op *const *op = op_table; *op; op++)
+        open_op(metrics, (*op)->name);
+    open_op(metrics, STEPS);
+}
+
+static void note_daemon(struct metrics *metrics, const struct metric_gauges *gauges)
 {
     for (int state = 0; state < JOB_STATE_COUNT; state++)
-        note(series_with(metrics, LABELS("state", job_state_names[state])), JOBS,
-             (double)gauges->jobs[state]);
-    note(series_with(metrics, NULL), OLDEST, gauges->oldest_queued_s);
-    note(series_with(metrics, NULL), STORAGE_USED, gauges->storage_used_bytes);
-    note(series_with(metrics, NULL), STORAGE_FREE, gauges->storage_free_bytes);
+        series_note(series_with(metrics, LABELS("state", job_state_names[state])), FAMILY_JOBS,
+                    (double)gauges->jobs[state]);
+    struct series *plain = series_with(metrics, NULL);
+    series_clear_gauges(plain);
+    series_note(plain, FAMILY_OLDEST, gauges->oldest_queued_s);
+    series_note(plain, FAMILY_STORAGE_USED, gauges->storage_used_bytes);
+    series_note(plain, FAMILY_STORAGE_FREE, gauges->storage_free_bytes);
+    series_note(plain, FAMILY_STORAGE_SIZE, gauges->storage_size_bytes);
+    series_note(plain, FAMILY_START_TIME, gauges->started_s);
+    series_note(plain, FAMILY_RESIDENT, gauges->resident_bytes);
+    series_raise(plain, FAMILY_CPU_TIME, gauges->cpu_s);
+}
 
-    double workers[BACKEND_COUNT][SEAT_STATE_COUNT] = {0};
-    for (size_t i = 0; i < gauges->cluster->count; i++)
-        workers[gauges->cluster->seats[i]->backend][seat_state(gauges->cluster->seats[i])]++;
+static double positive_at(const json_t *object, const char *key)
+{
+    double value = json_number_at(object, key);
+    return value > 0 ? value : NAN;
+}
+
+static void note_card(struct metrics *metrics, struct metric_source source, const json_t *gpu)
+{
+    struct series *own = source.device->own;
+    const char *const *labels = LABELS(SOURCE_LABELS(source), "name", json_text_at(gpu, "name"),
+                                       "arch", json_text_at(gpu, "arch"));
+    series_note(device_series(metrics, source.device, labels), FAMILY_GPU_INFO, 1);
+    series_note(own, FAMILY_MEMORY, source.device->memory_bytes);
+    series_note(own, FAMILY_MEMORY_SIZE, positive_at(gpu, "memory_bytes"));
+    series_note(own, FAMILY_PEAK_BANDWIDTH, positive_at(gpu, "peak_bytes_per_s"));
+}
+
+static void note_worker(struct metrics *metrics, const struct metric_worker *worker)
+{
+    struct metric_device *device = worker->source.device;
+    device->workers++;
+    device->uncounted_busy_s += worker->uncounted_busy_s;
+    series_open(device->own, FAMILY_RESTARTS);
+    series_open(device->own, FAMILY_CACHE_HITS);
+    series_open(device->own, FAMILY_CACHE_MISSES);
+    for (int t = worker->gpu ? 0 : TRANSFER_PEER; t < TRANSFER_COUNT; t++) {
+        series_open(device->transfers[t], FAMILY_TRANSFER_BYTES);
+        series_open(device->transfers[t], FAMILY_TRANSFER_TIME);
+    }
+    if (worker->gpu)
+        note_card(metrics, worker->source, worker->gpu);
+}
+
+static void note_workers(struct metrics *metrics, const struct metric_gauges *gauges)
+{
+    double counts[BACKEND_COUNT][SEAT_STATE_COUNT] = {0};
+    for (size_t i = 0; i < gauges->worker_count; i++) {
+        note_worker(metrics, &gauges->workers[i]);
+        counts[gauges->workers[i].backend][gauges->workers[i].state]++;
+    }
     for (int backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         for (int state = 0; state < SEAT_STATE_COUNT; state++)
-            note(series_with(metrics, LABELS("state", seat_state_names[state], "backend",
-                                             backend_names[backend])),
-                 WORKERS, workers[backend][state]);
+            series_note(series_with(metrics, LABELS("state", seat_state_names[state], "backend",
+                                                    backend_names[backend])),
+                        FAMILY_WORKERS, counts[backend][state]);
 }
 
-static void print_series(FILE *out, const struct series *series, size_t family)
+/* Ends a scrape's sums over the device's workers. */
+static void settle_device(struct metric_device *device, double now_s)
 {
-    const char *name = families[family].name;
-    const char *labels = series->labels;
-    const double *buckets = series->buckets[family];
-    if (!buckets) {
-        fprintf(out, *labels ? "%s{%s} %.15g\n" : "%s%s %.15g\n", name, labels,
-                series->values[family]);
-        return;
-    }
-    for (size_t i = 0; i < BOUNDS; i++)
-        fprintf(out, "%s_bucket{%s,le=\"%g\"} %.0f\n", name, labels, bucket_bounds_s[i],
-                buckets[i]);
-    fprintf(out, "%s_bucket{%s,le=\"+Inf\"} %.0f\n", name, labels, buckets[BOUNDS]);
-    fprintf(out, "%s_sum{%s} %.15g\n", name, labels, series->values[family]);
-    fprintf(out, "%s_count{%s} %.0f\n", name, labels, buckets[BOUNDS]);
+    series_raise(device->own, FAMILY_BUSY_TIME, device->busy_s + device->uncounted_busy_s);
+    series_note(device->own, FAMILY_GPU_WORKERS, device->workers);
+    device->left_s = device->workers > 0 ? NAN : fmin(device->left_s, now_s);
+    device->has_expired = now_s - device->left_s >= METRICS_LINGER_S;
+    device->workers = 0;
+    device->uncounted_busy_s = 0;
 }
 
-char *metrics_render(struct metrics *metrics, const struct metric_gauges *gauges)
+static bool has_expired(const struct series *series)
 {
-    static const char *const type_names[] = {"counter", "gauge", "histogram"};
-    set_gauges(metrics, gauges);
-    struct text text;
-    FILE *out = text_open(&text);
-    for (size_t f = 0; f < COUNT_OF(families); f++) {
-        const char *name = families[f].name;
-        fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, families[f].help, name,
-                type_names[families[f].type]);
-        for (const struct series *series = metrics->first; series; series = series->next)
-            if (!isnan(series->values[f]))
-                print_series(out, series, f);
+    return series->device && series->device->has_expired;
+}
+
+/* A device's own series comes before its others, since it was made first. */
+static void settle_devices(struct metrics *metrics, double now_s)
+{
+    struct metric_device *expired = NULL;
+    for (struct series *series = metrics->first; series; series = series->next) {
+        struct metric_device *device = series->device;
+        if (device && series == device->own) {
+            settle_device(device, now_s);
+            device->next_expired = expired;
+            expired = device->has_expired ? device : expired;
+        }
+        if (device && !isnan(device->left_s))
+            series_clear_gauges(series);
     }
-    return text_take(&text);
+    series_remove_all(metrics, has_expired);
+    while (expired) {
+        struct metric_device *next = expired->next_expired;
+        free(expired);
+        expired = next;
+    }
+}
+
+char *metrics_render(struct metrics *metrics, const struct metric_gauges *gauges, double now_s)
+{
+    open_fixed_series(metrics);
+    note_daemon(metrics, gauges);
+    note_workers(metrics, gauges);
+    settle_devices(metrics, now_s);
+    return series_print_all(metrics);
 }
