@@ -120,7 +120,7 @@ static const struct {
     [PARAM_REALS] = {"list", parse_reals},
 };
 
-static json_t *fallback_of(const struct param *param)
+json_t *param_fallback(const struct param *param)
 {
     return param->fallback ? json_loads(param->fallback, JSON_DECODE_ANY, NULL) : NULL;
 }
@@ -128,7 +128,7 @@ static json_t *fallback_of(const struct param *param)
 static enum status parse_one(const struct param *param, const char *what, json_t *given, void *out,
                              struct error *err)
 {
-    json_t *json = given ? json_incref(given) : fallback_of(param);
+    json_t *json = given ? json_incref(given) : param_fallback(param);
     if (!json && param->optional)
         return WQ_OK;
     if (!json)
@@ -169,10 +169,9 @@ enum status params_parse(const struct param *table, const char *what, const char
 
 static json_t *describe_one(const struct param *param)
 {
-    json_t *row =
-        json_pack("{s:s, s:s, s:b, s:o*, s:s}", "name", param->name, "type",
-                  types[param->type].name, "required", !param->fallback && !param->optional,
-                  "default", fallback_of(param), "help", param->help);
+    json_t *row = json_pack("{s:s, s:s, s:b, s:o*, s:s}", "name", param->name, "type",
+                            types[param->type].name, "required", param_is_required(param),
+                            "default", param_fallback(param), "help", param->help);
     if (param->choices) {
         json_t *choices = json_array();
         for (const char *const *choice = param->choices; *choice; choice++)

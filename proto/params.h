@@ -39,6 +39,14 @@ struct param {
     const char *help;
 };
 
+static inline bool param_is_required(const struct param *param)
+{
+    return !param->fallback && !param->optional;
+}
+
+/* NULL if it has none. The caller releases it. */
+struct json_t *param_fallback(const struct param *param);
+
 /* `object` may be NULL. `what` names a row in errors. Keys that are neither in the table nor among
  * `others` (a list that ends with NULL, or NULL) are refused. */
 enum status params_parse(const struct param *table, const char *what, const char *const *others,

@@ -5,36 +5,39 @@
 #include "proto/base.h"
 #include "proto/json.h"
 
-enum { MAX_LABELS = 32, MAX_LABEL_KEY_BYTES = 128, MAX_LABEL_VALUE_BYTES = 1024 };
-
-static const struct param settings[] = {
+const struct param spec_settings[] = {
     {.name = "gpus",
      .type = PARAM_INT,
      .min = 1,
      .max = GANG_MAX_MEMBERS,
      .fallback = "1",
-     .offset = offsetof(struct job_spec, gpus)},
+     .offset = offsetof(struct job_spec, gpus),
+     .help = "How many ranks of one pool share the job, on the CPU back end too."},
     {.name = "backend",
      .type = PARAM_CHOICE,
      .choices = backend_names,
      .fallback = "\"auto\"",
-     .offset = offsetof(struct job_spec, backend)},
+     .offset = offsetof(struct job_spec, backend),
+     .help = "auto takes CPU workers only while no CUDA worker is connected."},
     {.name = "priority",
      .type = PARAM_INT,
      .min = -1e9,
      .max = 1e9,
      .fallback = "0",
-     .offset = offsetof(struct job_spec, priority)},
+     .offset = offsetof(struct job_spec, priority),
+     .help = "Among a user's jobs, higher goes first."},
     {.name = "timeout_s",
      .type = PARAM_REAL,
      .min = 0.001,
      .max = 30 * 86400,
      .fallback = "3600",
-     .offset = offsetof(struct job_spec, timeout_s)},
+     .offset = offsetof(struct job_spec, timeout_s),
+     .help = "Leaves out the time in the queue. --max-timeout may lower its default and limit."},
     {.name = "profile",
      .type = PARAM_BOOL,
      .fallback = "false",
-     .offset = offsetof(struct job_spec, profile)},
+     .offset = offsetof(struct job_spec, profile),
+     .help = "Also read the GPU's counters."},
     {0},
 };
 
@@ -44,12 +47,12 @@ static const char *const others[] = {"op", "params", "inputs", "steps", "keep", 
 const char *spec_field_name(size_t index)
 {
     size_t other_count = COUNT_OF(others) - 1;
-    return index < other_count ? others[index] : settings[index - other_count].name;
+    return index < other_count ? others[index] : spec_settings[index - other_count].name;
 }
 
 bool spec_field_type(const char *name, enum param_type *type)
 {
-    for (const struct param *setting = settings; setting->name; setting++) {
+    for (const struct param *setting = spec_settings; setting->name; setting++) {
         *type = setting->type;
         if (strcmp(setting->name, name) == 0)
             return true;
@@ -60,15 +63,15 @@ bool spec_field_type(const char *name, enum param_type *type)
 
 static enum status check_label(const char *key, const json_t *value, struct error *err)
 {
-    if (!*key || strlen(key) > MAX_LABEL_KEY_BYTES || strchr(key, '='))
+    if (!*key || strlen(key) > SPEC_MAX_LABEL_KEY_BYTES || strchr(key, '='))
         return FAIL(err, WQ_INVALID, "the label name '%.64s' must have 1 to %d bytes and no '='",
-                    key, MAX_LABEL_KEY_BYTES);
+                    key, SPEC_MAX_LABEL_KEY_BYTES);
     if (!json_is_string(value))
         return FAIL(err, WQ_INVALID, "the label '%s' must be a string, not %s", key,
                     json_kind(value));
-    if (json_string_length(value) > MAX_LABEL_VALUE_BYTES)
+    if (json_string_length(value) > SPEC_MAX_LABEL_VALUE_BYTES)
         return FAIL(err, WQ_INVALID, "the label '%s' has %zu bytes; at most %d are allowed", key,
-                    json_string_length(value), MAX_LABEL_VALUE_BYTES);
+                    json_string_length(value), SPEC_MAX_LABEL_VALUE_BYTES);
     return WQ_OK;
 }
 
@@ -76,9 +79,9 @@ static enum status check_labels(json_t *labels, struct error *err)
 {
     if (!json_is_object(labels))
         return FAIL(err, WQ_INVALID, "'labels' must be an object, not %s", json_kind(labels));
-    if (json_object_size(labels) > MAX_LABELS)
+    if (json_object_size(labels) > SPEC_MAX_LABELS)
         return FAIL(err, WQ_INVALID, "the job has %zu labels; at most %d are allowed",
-                    json_object_size(labels), MAX_LABELS);
+                    json_object_size(labels), SPEC_MAX_LABELS);
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (labels, key, value)
@@ -112,7 +115,7 @@ enum status spec_from_json(json_t *request, const struct catalogue *catalogue,
 {
     if (!json_is_object(request))
         return FAIL(err, WQ_INVALID, "a job is a JSON object, not %s", json_kind(request));
-    TRY(params_parse(settings, "field", others, request, spec, err));
+    TRY(params_parse(spec_settings, "field", others, request, spec, err));
 
     json_t *labels = json_member(request, "labels");
     spec->labels = labels ? json_incref(labels) : json_object();

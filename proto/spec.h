@@ -7,6 +7,8 @@
 
 #define SPEC_MAX_BYTES (8 << 20)
 
+enum { SPEC_MAX_LABELS = 32, SPEC_MAX_LABEL_KEY_BYTES = 128, SPEC_MAX_LABEL_VALUE_BYTES = 1024 };
+
 struct job_spec {
     int64_t gpus;
     int64_t priority;
@@ -17,6 +19,9 @@ struct job_spec {
     json_t *labels; /* An object of strings. */
     struct plan plan;
 };
+
+/* Those of a job's fields that hold one value. */
+extern const struct param spec_settings[];
 
 /* A job's fields in turn, and then NULL. */
 const char *spec_field_name(size_t index);

@@ -36,18 +36,24 @@ enum status auth_identify(struct request *request, struct error *err)
     return WQ_OK;
 }
 
+bool auth_role_may(enum role role, const struct route *route)
+{
+    return route->access == ACCESS_ADMINS ? role == ROLE_ADMIN
+                                          : route->access != ACCESS_USERS || role != ROLE_VIEWER;
+}
+
 enum status auth_check_role(const struct request *request, struct error *err)
 {
     const struct route *route = request->route;
     enum role role = request->asker.role;
-    if (route->access == ACCESS_ADMINS && role != ROLE_ADMIN)
+    if (auth_role_may(role, route))
+        return WQ_OK;
+    if (route->access == ACCESS_ADMINS)
         return FAIL(err, WQ_FORBIDDEN, "only an admin may %s %s, and this token is a %s's",
                     route->method, route->path, role_names[role]);
-    if (route->access == ACCESS_USERS && role == ROLE_VIEWER)
-        return FAIL(err, WQ_FORBIDDEN,
-                    "this token is a viewer's, which shows jobs' states and metrics, but no data, "
-                    "and changes nothing");
-    return WQ_OK;
+    return FAIL(err, WQ_FORBIDDEN,
+                "this token is a viewer's, which shows jobs' states and metrics, but no data, "
+                "and changes nothing");
 }
 
 enum status auth_confirm(struct request *request, struct error *err)

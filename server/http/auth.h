@@ -7,6 +7,8 @@
 /* Fills in who the request's asker is. */
 enum status auth_identify(struct request *request, struct error *err);
 
+bool auth_role_may(enum role role, const struct route *route);
+
 /* Once it has its route. */
 enum status auth_check_role(const struct request *request, struct error *err);
 

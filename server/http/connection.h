@@ -18,6 +18,7 @@ struct connection {
     struct request *request; /* The one under way, or NULL. */
     TAILQ_ENTRY(connection) link;
     bool is_claimed, was_used, is_dropped;
+    bool path_misleads, query_has_nul; /* Of the latest URL; see `request_note_url`. */
 
     enum client_turn turn;
     uv_timer_t deadline;

@@ -108,8 +108,9 @@ static enum status start_server(struct http *http, struct error *err)
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET |
             (has_tls ? MHD_USE_TLS : 0),
         0, NULL, NULL, request_advance, http, MHD_OPTION_NOTIFY_COMPLETED, request_complete, http,
-        MHD_OPTION_NOTIFY_CONNECTION, connection_notify, http, MHD_OPTION_CONNECTION_LIMIT,
-        UINT_MAX, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_ARRAY,
+        MHD_OPTION_URI_LOG_CALLBACK, request_note_url, NULL, MHD_OPTION_NOTIFY_CONNECTION,
+        connection_notify, http, MHD_OPTION_CONNECTION_LIMIT, UINT_MAX,
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_ARRAY,
         has_tls ? for_tls : &for_tls[COUNT_OF(for_tls) - 1], MHD_OPTION_END);
     return http->daemon ? WQ_OK : FAIL(err, WQ_INTERNAL, "cannot start the HTTP server");
 }

@@ -7,8 +7,6 @@
 #include "proto/names.h"
 #include "server/http/routes.h"
 
-enum { MAX_WAIT_S = 86400, DEFAULT_LIMIT = 100, MAX_LIMIT = 1000 };
-
 struct visit {
     struct request *request;
     struct job_filter *filter;
@@ -36,6 +34,8 @@ static enum MHD_Result check_name(void *context, enum MHD_ValueKind kind, const 
 
 enum status query_check_names(struct request *request, struct error *err)
 {
+    if (request->client->query_has_nul)
+        return FAIL(err, WQ_INVALID, "the query holds a NUL (%%00), which no name or value may");
     return visit_all((struct visit){.request = request, .err = err}, check_name);
 }
 
@@ -75,7 +75,16 @@ static enum status query_number(const struct request *request, const char *name,
 
 enum status query_wait(const struct request *request, double *seconds, struct error *err)
 {
-    return query_number(request, "wait", (struct bounds){0, MAX_WAIT_S, false}, seconds, err);
+    return query_number(request, "wait", (struct bounds){0, QUERY_MAX_WAIT_S, false}, seconds, err);
+}
+
+enum status query_report(struct request *request, struct error *err)
+{
+    static const char *const formats[] = {"json", "text", NULL};
+    int format = 0;
+    TRY(query_choice(request, "format", formats, &format, err));
+    request->as_report = format == 1;
+    return WQ_OK;
 }
 
 enum status query_export(struct request *request, struct error *err)
@@ -87,9 +96,9 @@ enum status query_export(struct request *request, struct error *err)
 
 enum status query_page(const struct request *request, struct page *page, struct error *err)
 {
-    double limit = DEFAULT_LIMIT;
+    double limit = QUERY_DEFAULT_LIMIT;
     double after = 0x1p53;
-    TRY(query_number(request, "limit", (struct bounds){1, MAX_LIMIT, true}, &limit, err));
+    TRY(query_number(request, "limit", (struct bounds){1, QUERY_MAX_LIMIT, true}, &limit, err));
     if (query_number(request, "after", (struct bounds){1, 0x1p53, true}, &after, err) != WQ_OK)
         return FAIL(err, WQ_INVALID, "'after' must be the 'next' of an earlier page, not '%.64s'",
                     query_text(request, "after"));

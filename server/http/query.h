@@ -6,6 +6,8 @@
 #include "server/http/request.h"
 #include "server/store/job_search.h"
 
+enum { QUERY_MAX_WAIT_S = 86400, QUERY_DEFAULT_LIMIT = 100, QUERY_MAX_LIMIT = 1000 };
+
 /* Refuses one that the route does not take: a misspelt filter must not match everything. */
 enum status query_check_names(struct request *request, struct error *err);
 
@@ -19,6 +21,9 @@ enum status query_wait(const struct request *request, double *seconds, struct er
 
 /* Sets the request's `options`. */
 enum status query_import_options(struct request *request, struct error *err);
+
+/* Sets the request's `as_report`. */
+enum status query_report(struct request *request, struct error *err);
 
 /* Sets the request's `wish`. */
 enum status query_export(struct request *request, struct error *err);

@@ -12,32 +12,60 @@
 
 #define JSON_TYPE "application/json"
 
+static struct MHD_Response *with_type(struct MHD_Response *response, const char *media_type)
+{
+    if (!response)
+        abort(); /* Out of memory. */
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    return response;
+}
+
 static struct MHD_Response *text_response(char *text, const char *media_type)
 {
     /* The NUL's place takes a newline, so that a prompt after curl starts its own line. */
     size_t length = strlen(text);
     if (length > 0 && text[length - 1] != '\n')
         text[length++] = '\n';
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer_with_free_callback(length, text, free);
-    if (!response)
-        abort();
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    return response;
+    return with_type(MHD_create_response_from_buffer_with_free_callback(length, text, free),
+                     media_type);
+}
+
+static void succeed(struct request *request, char *text, const char *media_type)
+{
+    request_respond(request, request->route->creates ? MHD_HTTP_CREATED : MHD_HTTP_OK,
+                    text_response(text, media_type));
+}
+
+/* A page of jobs has megabytes to parse, so this is done off the loop. */
+struct reporting {
+    uv_work_t work;
+    struct request *request;
+    enum report_kind kind;
+    char *text; /* The JSON, and then the report. */
+};
+
+static void print_report(uv_work_t *work)
+{
+    struct reporting *reporting = CONTAINER_OF(work, struct reporting, work);
+    json_t *reply = json_loads(reporting->text, 0, NULL);
+    free(reporting->text);
+    reporting->text = report_print(reporting->kind, reply);
+    json_decref(reply);
+}
+
+static void report_printed(uv_work_t *work, int result)
+{
+    (void)result;
+    struct reporting *reporting = CONTAINER_OF(work, struct reporting, work);
+    allowance_hold_anyway(reporting->request, strlen(reporting->text));
+    succeed(reporting->request, reporting->text, "text/plain; charset=utf-8");
+    free(reporting);
 }
 
 void reply_text(struct request *request, char *text)
 {
     const struct route *route = request->route;
-    const char *media_type = route->media_type ? route->media_type : JSON_TYPE;
-    if (request->as_report) {
-        json_t *reply = json_loads(text, 0, NULL);
-        free(text);
-        text = report_print(REPORT_JOB, reply);
-        json_decref(reply);
-        media_type = "text/plain; charset=utf-8";
-    }
     struct error err;
     body_release(request);
     if (!request->is_safe) {
@@ -47,8 +75,20 @@ void reply_text(struct request *request, char *text)
         reply_error(request, &err);
         return;
     }
-    request_respond(request, route->creates ? MHD_HTTP_CREATED : MHD_HTTP_OK,
-                    text_response(text, media_type));
+    if (!request->as_report) {
+        succeed(request, text, route->media_type ? route->media_type : JSON_TYPE);
+        return;
+    }
+    struct reporting *reporting = NEW(struct reporting);
+    *reporting = (struct reporting){.request = request, .kind = route->report, .text = text};
+    uv_queue_work(request->asker.service->loop, &reporting->work, print_report, report_printed);
+}
+
+void reply_constant(struct request *request, const char *text)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT);
+    request_respond(request, MHD_HTTP_OK, with_type(response, JSON_TYPE));
 }
 
 static char *describe(const struct error *err)

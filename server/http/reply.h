@@ -6,6 +6,10 @@
 
 /* With the status and media type of the request's route. Takes over `text`. */
 void reply_text(struct request *request, char *text);
+
+/* The same for JSON that outlives the reply. */
+void reply_constant(struct request *request, const char *text);
+
 void reply_error(struct request *request, const struct error *err);
 
 /* A whole last reply, with its head, which the caller frees. `request` may be NULL. */

@@ -67,12 +67,28 @@ static bool asks_to_wait(const struct request *request)
     return query_wait(request, &wait_s, &err) == WQ_OK && wait_s > 0;
 }
 
+/* Only here is the URL seen as it came. Once decoded, a NUL would cut it short and a slash would
+ * divide an id, so that the request would mean another. */
+void *request_note_url(void *unused, const char *url, struct MHD_Connection *connection)
+{
+    (void)unused;
+    const char *query = url ? strchrnul(url, '?') : "";
+    const char *nul = url ? strstr(url, "%00") : NULL;
+    const char *slash = url ? strcasestr(url, "%2F") : NULL;
+    connection_of(connection)->path_misleads = (nul && nul < query) || (slash && slash < query);
+    connection_of(connection)->query_has_nul = strstr(query, "%00");
+    return NULL;
+}
+
 /* All that can be refused before the body is. */
 static enum status admit(struct request *request, const char *method, const char *path,
                          struct error *err)
 {
     struct error unrouted;
-    enum status routed = route_find(request, method, path, &unrouted);
+    enum status routed =
+        request->client->path_misleads
+            ? FAIL(&unrouted, WQ_NOT_FOUND, "no id or name holds a slash (%%2F) or a NUL (%%00)")
+            : route_find(request, method, path, &unrouted);
     TRY(origin_check(request, err));
     if (routed != WQ_OK ? strncmp(path, "/v1/", 4) == 0 : request->route->access != ACCESS_PUBLIC)
         TRY(auth_identify(request, err));
@@ -83,6 +99,8 @@ static enum status admit(struct request *request, const char *method, const char
     TRY(auth_check_role(request, err));
     TRY(query_check_names(request, err));
     const struct route *route = request->route;
+    if (route->has_report)
+        TRY(query_report(request, err));
     if (route->prepare)
         TRY(route->prepare(request, err));
     TRY(allowance_admit(request, asks_to_wait(request), err));

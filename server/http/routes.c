@@ -8,6 +8,7 @@
 #include "server/http/query.h"
 #include "server/http/reply.h"
 #include "server/http/run.h"
+#include "server/http/specification.h"
 #include "server/service/accounts.h"
 #include "server/service/backup.h"
 #include "server/service/cancel_all.h"
@@ -22,15 +23,6 @@
 #include "server/service/upload.h"
 #include "server/service/worker.h"
 
-static enum status choose_job_format(struct request *request, double *wait_s, struct error *err)
-{
-    static const char *const formats[] = {"json", "text", NULL};
-    int format = 0;
-    TRY(query_choice(request, "format", formats, &format, err));
-    request->as_report = format == 1;
-    return query_wait(request, wait_s, err);
-}
-
 static enum status read_key(struct request *request, struct error *err)
 {
     const char *key = request->terms.key = request_header(request, "Idempotency-Key");
@@ -42,7 +34,7 @@ static enum status read_key(struct request *request, struct error *err)
 
 static enum status prepare_jobs(struct request *request, struct error *err)
 {
-    TRY(choose_job_format(request, &request->terms.wait_s, err));
+    TRY(query_wait(request, &request->terms.wait_s, err));
     return read_key(request, err);
 }
 
@@ -66,7 +58,7 @@ static enum status post_job(struct request *request, struct error *err)
 static enum status get_job(struct request *request, struct error *err)
 {
     double wait_s = 0;
-    TRY(choose_job_format(request, &wait_s, err));
+    TRY(query_wait(request, &wait_s, err));
     jobs_get(&request->asker, request->words[0], wait_s);
     return WQ_OK;
 }
@@ -226,18 +218,21 @@ static enum status get_metrics(struct request *request, struct error *err)
     return WQ_OK;
 }
 
+#define REPORTS(kind) .has_report = true, .report = REPORT_##kind
 #define UPLOAD                                                                                     \
     put_data, query_import_options, .query = {INCOMING_OPTIONS}, .creates = true, .body = BODY_FILE
 
-static const struct route routes[] = {
+const struct route routes[] = {
     {"POST", "/v1/jobs", post_job, prepare_jobs, .query = {"wait", "format"}, .creates = true,
-     .body = BODY_JOBS},
+     .body = BODY_JOBS, REPORTS(JOB)},
     {"POST", "/v1/run", post_job, prepare_run, .query = {"wait", "format", "output", "top"},
      .body = BODY_JOBS},
     {"GET", "/v1/jobs", get_jobs,
-     .query = {"state", "op", "label", "user", "limit", "after", "wait"}, .access = ACCESS_VIEWERS},
+     .query = {"state", "op", "label", "user", "limit", "after", "wait", "format"},
+     .access = ACCESS_VIEWERS, REPORTS(JOBS)},
     {"POST", "/v1/jobs/cancel", cancel_jobs, .query = {"label", "state", "op", "user"}},
-    {"GET", "/v1/jobs/*", get_job, .query = {"wait", "format"}, .access = ACCESS_VIEWERS},
+    {"GET", "/v1/jobs/*", get_job, .query = {"wait", "format"}, .access = ACCESS_VIEWERS,
+     REPORTS(JOB)},
     {"DELETE", "/v1/jobs/*", by_id, .serve_id = jobs_delete},
     {"POST", "/v1/jobs/*/cancel", by_id, .serve_id = jobs_cancel},
     {"GET", "/v1/jobs/*/trace", by_id, .serve_id = jobs_trace, .access = ACCESS_VIEWERS},
@@ -246,28 +241,32 @@ static const struct route routes[] = {
     {"PUT", "/v1/data", UPLOAD},
     /* To a URL that ends in a slash, curl -T adds the file's name. */
     {"PUT", "/v1/data/*", UPLOAD},
-    {"GET", "/v1/data", get_uploads, .query = {"user", "limit", "after"}},
+    {"GET", "/v1/data", get_uploads, .query = {"user", "limit", "after", "format"}, REPORTS(DATA)},
     {"GET", "/v1/data/*", by_id, .serve_id = data_describe},
     {"DELETE", "/v1/data/*", by_id, .serve_id = data_delete},
     {"GET", "/v1/data/*/content", get_content, .query = {"format", "top"}},
     {"GET", "/v1/data/*/vertices", get_vertices, .query = {NULL}},
-    {"GET", "/v1/ops", get_ops, .access = ACCESS_VIEWERS},
+    {"GET", "/v1/ops", get_ops, .query = {"format"}, .access = ACCESS_VIEWERS, REPORTS(OPS)},
     {"GET", "/v1/occupancy", get_occupancy,
      .query = {"arch", "threads", "registers", "shared_bytes"}, .access = ACCESS_VIEWERS},
-    {"GET", "/v1/workers", get_workers, .access = ACCESS_VIEWERS},
+    {"GET", "/v1/workers", get_workers, .query = {"format"}, .access = ACCESS_VIEWERS,
+     REPORTS(WORKERS)},
     {"POST", "/v1/tokens", post_token, .access = ACCESS_ADMINS, .creates = true,
      .body = BODY_FIELDS},
-    {"GET", "/v1/tokens", get_tokens, .access = ACCESS_ADMINS},
+    {"GET", "/v1/tokens", get_tokens, .query = {"format"}, .access = ACCESS_ADMINS,
+     REPORTS(TOKENS)},
     {"DELETE", "/v1/tokens/*", by_id, .serve_id = revoke_token, .access = ACCESS_ADMINS},
-    {"GET", "/v1/users", get_users, .access = ACCESS_VIEWERS},
+    {"GET", "/v1/users", get_users, .query = {"format"}, .access = ACCESS_VIEWERS, REPORTS(USERS)},
     {"PUT", "/v1/users/*/quota", put_quota, .access = ACCESS_ADMINS, .body = BODY_FIELDS},
     {"POST", "/v1/backup", post_backup, .access = ACCESS_ADMINS, .creates = true},
     {"GET", "/healthz", get_health, .access = ACCESS_PUBLIC},
     {"GET", "/readyz", get_readiness, .access = ACCESS_PUBLIC},
     {"GET", "/metrics", get_metrics, .access = ACCESS_PUBLIC,
      .media_type = "text/plain; version=0.0.4; charset=utf-8"},
+    {"GET", "/openapi.json", specification_serve, .access = ACCESS_PUBLIC},
     {"GET", "/", dashboard_serve, .access = ACCESS_PUBLIC},
     {"GET", "/static/*", dashboard_serve, .access = ACCESS_PUBLIC},
+    {0},
 };
 
 /* Copies the wildcards' segments into `words`, unless that is NULL. */
@@ -290,18 +289,18 @@ enum status route_find(struct request *request, const char *method, const char *
     const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
     size_t used = 0;
     bool is_named = false; /* Then it is no id. Such a route stands before those with a wildcard. */
-    for (size_t i = 0; i < COUNT_OF(routes); i++) {
-        bool has_wildcard = strchr(routes[i].path, '*');
-        if (!path_matches(routes[i].path, path, NULL) || (is_named && has_wildcard))
+    for (const struct route *route = routes; route->method; route++) {
+        bool has_wildcard = strchr(route->path, '*');
+        if (!path_matches(route->path, path, NULL) || (is_named && has_wildcard))
             continue;
         is_named = !has_wildcard;
-        if (strcmp(routes[i].method, wanted) == 0) {
-            request->route = &routes[i];
-            path_matches(routes[i].path, path, request->words);
+        if (strcmp(route->method, wanted) == 0) {
+            request->route = route;
+            path_matches(route->path, path, request->words);
             return WQ_OK;
         }
         used += (size_t)snprintf(request->allowed + used, sizeof request->allowed - used, "%s%s",
-                                 used ? ", " : "", routes[i].method);
+                                 used ? ", " : "", route->method);
     }
     if (used > 0)
         return FAIL(err, WQ_BAD_METHOD, "%.100s takes %s, not %.20s", path, request->allowed,

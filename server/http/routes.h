@@ -2,6 +2,7 @@
 #ifndef WARPQ_SERVER_HTTP_ROUTES_H
 #define WARPQ_SERVER_HTTP_ROUTES_H
 
+#include "proto/report.h"
 #include "server/http/request.h"
 
 /* A form may stand in for jobs or a file. */
@@ -22,12 +23,17 @@ struct route {
 
     void (*serve_id)(struct asker *, const char *id); /* For the handler `by_id`. */
 
-    const char *query[8]; /* The parameters that it takes. */
+    const char *query[10]; /* The parameters that it takes, and then NULL. */
     enum route_access access;
-    bool creates; /* Success is 201. */
+    bool creates;    /* Success is 201. */
+    bool has_report; /* With format=text, it replies with its `report`. */
+    enum report_kind report;
     enum route_body body;
     const char *media_type; /* NULL for JSON. */
 };
+
+/* It ends with an empty row. Each also needs an operation in server/web/spec/operations.json. */
+extern const struct route routes[];
 
 /* Sets the request's route and words, or for WQ_BAD_METHOD the methods allowed. */
 enum status route_find(struct request *request, const char *method, const char *path,
