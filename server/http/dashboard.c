@@ -3,7 +3,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/json.h"
+#include "server/http/auth.h"
+#include "server/http/reply.h"
 #include "server/web/files.h"
+
+static const char *const headers[][2] = {
+    /* Pictures need the token, so they are fetched by script and shown as blobs. With Trusted Types
+     * and no policy, the browser refuses to parse any string as markup. */
+    {"Content-Security-Policy",
+     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
+     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+     "require-trusted-types-for 'script'; trusted-types 'none'"},
+    {"X-Content-Type-Options", "nosniff"},
+    {"Referrer-Policy", "same-origin"},
+    /* Else an upgrade could leave a browser with the modules of two releases. */
+    {MHD_HTTP_HEADER_CACHE_CONTROL, "no-cache"},
+};
 
 static const char *media_type_of(const char *name)
 {
@@ -20,9 +36,23 @@ static const char *media_type_of(const char *name)
     return NULL;
 }
 
-enum status dashboard_serve(struct request *request, struct error *err)
+/* Null unless the request's token, or the daemon's want of any, gives it a user. */
+static json_t *describe_session(struct request *request)
 {
-    const char *name = request->words[0] ? request->words[0] : "index.html";
+    /* The request was admitted as a stranger's, and must be accounted for as one to its end. */
+    const struct asker stranger = request->asker;
+    struct error refusal;
+    json_t *session = json_null();
+    if (auth_identify(request, &refusal) == WQ_OK)
+        session = json_pack("{s:o, s:s, s:b}", "user", json_lossy_string(request->asker.owner),
+                            "role", role_names[request->asker.role], "needs_token",
+                            !stranger.service->settings.no_auth);
+    request->asker = stranger;
+    return session;
+}
+
+static enum status serve_file(struct request *request, const char *name, struct error *err)
+{
     const char *text = web_file_text("static", name);
     const char *media_type = media_type_of(name);
     if (!text || !media_type)
@@ -32,7 +62,17 @@ enum status dashboard_serve(struct request *request, struct error *err)
     if (!response)
         abort();
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        MHD_add_response_header(response, headers[i][0], headers[i][1]);
     request_respond(request, MHD_HTTP_OK, response);
+    return WQ_OK;
+}
+
+enum status dashboard_serve(struct request *request, struct error *err)
+{
+    const char *name = request->words[0] ? request->words[0] : "index.html";
+    if (strcmp(name, "session.json") != 0)
+        return serve_file(request, name, err);
+    reply_text(request, json_take_text(json_pack("{s:o}", "session", describe_session(request))));
     return WQ_OK;
 }
