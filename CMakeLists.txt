@@ -5,6 +5,7 @@ set(WARPQ_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
 set(WARPQ_SANITIZE "" CACHE STRING "Sanitizers for the C code, such as address,undefined")
 option(WARPQ_WERROR "Treat warnings as errors" OFF)
 option(WARPQ_OPTIMISE_KERNELS "Optimise the CUDA code. Off is for builds that no GPU will run" ON)
+option(WARPQ_PORTABLE "Build for other machines than this one, as a package needs" OFF)
 option(WARPQ_TESTS "Build the tests' programs" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -14,7 +15,6 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_FLAGS_RELEASE "-O3 -g") # Assertions stay on.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
