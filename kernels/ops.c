@@ -1,6 +1,7 @@
 #include "kernels/ops.h"
 
 #include "kernels/ops/cuda/user_kernel.h"
+#include "proto/json.h"
 
 #define OP(name) extern const struct op name##_op;
 #include "kernels/ops.def"
@@ -13,6 +14,25 @@ const struct op *const op_table[] = {
     &cuda_op,
     NULL,
 };
+
+json_t *op_describe(const struct op *op)
+{
+    json_t *inputs = json_array();
+    for (const char *const *input = op->inputs; *input; input++)
+        json_array_append_new(inputs, json_string(*input));
+    /* The executor spreads a built-in op by its layout, and a user's kernel by its `split`. */
+    return json_pack("{s:s, s:s, s:o, s:o, s:b, s:o}", "name", op->name, "summary", op->summary,
+                     "inputs", inputs, "params", params_describe(op->params), "multi_gpu", true,
+                     "example", json_loads(op->example, 0, NULL));
+}
+
+json_t *ops_describe(void)
+{
+    json_t *ops = json_array();
+    for (const struct op *const *op = op_table; *op; op++)
+        json_array_append_new(ops, op_describe(*op));
+    return json_pack("{s:o}", "ops", ops);
+}
 
 enum status op_check_same_dtype(const struct op *op, const struct shape *inputs, size_t index,
                                 struct error *err)

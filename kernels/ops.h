@@ -7,6 +7,10 @@
 /* Ends with NULL. */
 extern const struct op *const op_table[];
 
+/* As /v1/ops gives them. */
+struct json_t *op_describe(const struct op *op);
+struct json_t *ops_describe(void);
+
 /* For `lay_out`: refuses an input whose type differs from that of the first. */
 enum status op_check_same_dtype(const struct op *op, const struct shape *inputs, size_t index,
                                 struct error *err);

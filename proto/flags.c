@@ -95,25 +95,53 @@ static void print_help(const char *usage, const struct flag *flags)
 {
     printf("%s\n\n", usage);
     for (const struct flag *flag = flags; flag->name; flag++) {
-        int width = printf("  --%s %s", flag->name, flag->value_name ? flag->value_name : "");
-        printf("%*s%s\n", 30 - width, "", flag->help);
+        int width = flag->letter ? printf("  -%c, ", flag->letter) : printf("  ");
+        width += printf("--%s %s", flag->name, flag->value_name ? flag->value_name : "");
+        printf("%*s%s\n", width < 28 ? 30 - width : 2, "", flag->help);
     }
     puts("  --help, --version");
 }
 
-bool flags_parse(const char *usage, const struct flag *flags, int argc, char **argv, int *exit_code)
-{
-    struct option options[MAX_FLAGS + 3] = {{.name = "help", .val = 'h'},
-                                            {.name = "version", .val = 'v'}};
-    for (int i = 0; i < MAX_FLAGS && flags[i].name; i++)
-        options[i + 2] =
-            (struct option){.name = flags[i].name, .has_arg = !flags[i].on, .val = FIRST_FLAG + i};
+struct getopt_tables {
+    struct option options[MAX_FLAGS + 3];
+    char letters[2 * MAX_FLAGS + 2];
+};
 
+static void fill_tables(struct getopt_tables *tables, const struct flag *flags)
+{
+    *tables = (struct getopt_tables){
+        {{.name = "help", .val = 'h'}, {.name = "version", .val = 'v'}}, "h"};
+    char *letter = tables->letters + 1;
+    for (int i = 0; i < MAX_FLAGS && flags[i].name; i++) {
+        tables->options[i + 2] =
+            (struct option){.name = flags[i].name, .has_arg = !flags[i].on, .val = FIRST_FLAG + i};
+        if (flags[i].letter)
+            letter += sprintf(letter, "%c%s", flags[i].letter, flags[i].on ? "" : ":");
+    }
+}
+
+/* NULL if what getopt found is none of ours. */
+static const struct flag *flag_found(const struct flag *flags, int found)
+{
+    for (int i = 0; flags[i].name; i++)
+        if (found == FIRST_FLAG + i || (flags[i].letter && found == flags[i].letter))
+            return &flags[i];
+    return NULL;
+}
+
+bool flags_parse_words(const char *usage, const struct flag *flags, int argc, char **argv,
+                       struct flag_list *words, int *exit_code)
+{
+    struct getopt_tables tables;
+    fill_tables(&tables, flags);
     *exit_code = EXIT_USAGE;
     int found = 0;
-    while ((found = getopt_long(argc, argv, "h", options, NULL)) >= FIRST_FLAG) {
-        const struct flag *flag = &flags[found - FIRST_FLAG];
+    for (;;) {
+        found = getopt_long(argc, argv, tables.letters, tables.options, NULL);
+        const struct flag *flag = flag_found(flags, found);
         struct error err;
+        if (!flag)
+            break;
         if (flag_set(flag, optarg, &err) != WQ_OK) {
             fprintf(stderr, "%s: --%s: %s\n", argv[0], flag->name, err.message);
             return false;
@@ -129,10 +157,17 @@ bool flags_parse(const char *usage, const struct flag *flags, int argc, char **a
         puts("warpq " WARPQ_VERSION);
     else if (found != -1)
         return false; /* getopt has said why. */
-    else if (optind < argc) {
+    else if (!words && optind < argc) {
         fprintf(stderr, "%s: unexpected argument '%s'\n", argv[0], argv[optind]);
         return false;
     }
+    for (int i = optind; words && found == -1 && i < argc; i++)
+        *APPEND(words->items, words->count) = argv[i];
     *exit_code = EXIT_SUCCESS;
     return found == -1;
+}
+
+bool flags_parse(const char *usage, const struct flag *flags, int argc, char **argv, int *exit_code)
+{
+    return flags_parse_words(usage, flags, argc, argv, NULL, exit_code);
 }

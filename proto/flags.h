@@ -28,6 +28,7 @@ struct flag {
     bool takes_zero;      /* As a number, a size or seconds. */
     int *choice;
     const char *const *choices;
+    char letter; /* 0, or its short form. */
 
     /* NULL, or it gets each use of the flag as one argument for another program. The caller frees
      * those too. */
@@ -40,5 +41,9 @@ enum { EXIT_USAGE = 2, MAX_FLAGS = 64 };
  * having printed the help, the version or what was wrong. */
 bool flags_parse(const char *usage, const struct flag *flags, int argc, char **argv,
                  int *exit_code);
+
+/* The same, for a program that takes other arguments too. The caller frees `words->items`. */
+bool flags_parse_words(const char *usage, const struct flag *flags, int argc, char **argv,
+                       struct flag_list *words, int *exit_code);
 
 #endif

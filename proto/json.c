@@ -109,6 +109,13 @@ json_t *error_to_json(const struct error *err)
                      json_lossy_string(err->message));
 }
 
+json_t *refusal_to_json(const struct error *err)
+{
+    json_t *error = error_to_json(err);
+    json_object_set_new(error, "field", *err->field ? json_lossy_string(err->field) : json_null());
+    return error;
+}
+
 void error_from_json(const json_t *value, struct error *err)
 {
     error_set(err, status_from_code(json_text_at(value, "code")), "%s",

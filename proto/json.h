@@ -39,6 +39,9 @@ void json_print(FILE *out, const char *before, json_t *value);
 json_t *error_to_json(const struct error *err);
 void error_from_json(const json_t *value, struct error *err);
 
+/* The same with "field", as the API refuses a request. */
+json_t *refusal_to_json(const struct error *err);
+
 /* Text that may have been cut short, or may quote bytes that are not UTF-8. */
 json_t *json_lossy_string(const char *text);
 

@@ -26,8 +26,8 @@ struct planner {
     uint64_t small_input_bytes, small_output_bytes;
 };
 
-static enum status find_op(const struct op *const *ops, const char *name, const struct op **op,
-                           struct error *err)
+enum status op_find(const char *name, const struct op *const *ops, const struct op **op,
+                    struct error *err)
 {
     const char *names[MAX_OPS + 1] = {0};
     for (size_t i = 0; i < MAX_OPS && ops[i]; i++)
@@ -43,7 +43,7 @@ enum status step_find_op(const json_t *step, const struct op *const *ops, const 
 {
     const char *name = NULL;
     TRY(member_text(step, "op", &name, err));
-    return error_under(find_op(ops, name, op, err), err, "op");
+    return error_under(op_find(name, ops, op, err), err, "op");
 }
 
 enum status step_find_name(const json_t *step, size_t index, char name[NAME_SIZE],
@@ -143,7 +143,7 @@ static enum status add_implied_step(struct planner *planner, const char *op_name
                                     size_t *array, struct error *err)
 {
     struct plan_step step = {.implied = true, .inputs = {*array}};
-    TRY(find_op(planner->catalogue->ops, op_name, &step.op, err));
+    TRY(op_find(op_name, planner->catalogue->ops, &step.op, err));
     step.layout.input_count = step.op->inputs[0] != NULL;
     TRY(add_step(planner, &step, params, err));
     *array = step.output;

@@ -25,6 +25,9 @@ struct catalogue {
     void *context;
 };
 
+enum status op_find(const char *name, const struct op *const *ops, const struct op **op,
+                    struct error *err);
+
 /* Of one of a job's `steps`; the first is also for a job that has none. */
 enum status step_find_op(const json_t *step, const struct op *const *ops, const struct op **op,
                          struct error *err);

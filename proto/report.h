@@ -17,4 +17,7 @@ enum report_kind {
 /* It holds no character that steers a terminal. The caller frees it. */
 char *report_print(enum report_kind kind, const json_t *reply);
 
+/* What an upload holds, such as "uint8 [600, 800, 3]". The caller frees it. */
+char *report_content(const json_t *data);
+
 #endif

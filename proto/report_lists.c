@@ -4,6 +4,7 @@
 #include "proto/base.h"
 #include "proto/cells.h"
 #include "proto/json.h"
+#include "proto/report.h"
 #include "proto/report_parts.h"
 
 /* `cells` has its heading. */
@@ -92,7 +93,7 @@ void report_workers(FILE *out, const json_t *reply)
         fputs("No worker is connected, so jobs will wait.\n", out);
 }
 
-static char *describe_content(const json_t *data)
+char *report_content(const json_t *data)
 {
     if (!json_member(data, "shape"))
         return text_format("%sgraph, %.0f vertices, %.0f edges",
@@ -106,7 +107,7 @@ static char *describe_content(const json_t *data)
 
 static void add_data(struct cells *cells, const json_t *data)
 {
-    char *content = describe_content(data);
+    char *content = report_content(data);
     CELLS_ADD(cells, json_text_at(data, "id"), content,
               cell_of_bytes(figure_at(data, "bytes")).text, cell_word(data, "user"),
               date(data, "created_at").text);

@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/ops.h"
 #include "proto/base.h"
+#include "proto/form_steps.h"
 #include "proto/json.h"
 #include "proto/spec.h"
-#include "server/service/form_steps.h"
 #include "server/service/form_value.h"
 
 struct builder {
@@ -144,18 +145,11 @@ static json_t *stand_in_for(struct builder *builder, const struct field *field,
     return json_incref(input->json);
 }
 
-/* A vertex may be called 1.50 or true, which would not survive being read as JSON. */
-static enum param_type type_at(struct form_place place, const struct field *field)
-{
-    bool is_label = place.step->op->takes_graph && place.param->type == PARAM_ANY;
-    return is_label && field->text && *field->text != '"' ? PARAM_TEXT : place.param->type;
-}
-
 static enum status value_for(struct builder *builder, struct field *field, struct form_place place,
                              json_t **value, struct error *err)
 {
     if (place.param)
-        return value_of(builder, field, type_at(place, field), value, err);
+        return value_of(builder, field, form_place_type(place, field->text), value, err);
     if (field->file) {
         *value = stand_in_for(builder, field, place);
         return WQ_OK;
@@ -222,7 +216,7 @@ static enum status build(struct builder *builder, bool *placed, struct error *er
     if (!json_is_object(job->request))
         return WQ_OK;
     TRY(place_all(builder, place_job_field, placed, err));
-    TRY(form_steps_list(job->request, &builder->steps, err));
+    TRY(form_steps_list(job->request, op_table, &builder->steps, err));
     TRY(place_all(builder, place_label, placed, err));
     for (builder->round = 0; builder->round < FORM_ROUND_COUNT; builder->round++)
         TRY(place_all(builder, place_in_steps, placed, err));

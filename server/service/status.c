@@ -102,23 +102,9 @@ enum status status_check_ready(const struct service *service, struct error *err)
     return FAIL(err, WQ_UNAVAILABLE, "no worker can take jobs; those submitted now will wait");
 }
 
-static json_t *describe_op(const struct op *op)
-{
-    json_t *inputs = json_array();
-    for (const char *const *input = op->inputs; *input; input++)
-        json_array_append_new(inputs, json_string(*input));
-    /* The executor spreads a built-in op by its layout, and a user's kernel by its `split`. */
-    return json_pack("{s:s, s:s, s:o, s:o, s:b, s:o}", "name", op->name, "summary", op->summary,
-                     "inputs", inputs, "params", params_describe(op->params), "multi_gpu", true,
-                     "example", json_loads(op->example, 0, NULL));
-}
-
 char *status_describe_ops(void)
 {
-    json_t *ops = json_array();
-    for (const struct op *const *op = op_table; *op; op++)
-        json_array_append_new(ops, describe_op(*op));
-    return json_take_text(json_pack("{s:o}", "ops", ops));
+    return json_take_text(ops_describe());
 }
 
 char *status_describe_occupancy(const struct arch *arch, struct demand demand)

@@ -1,9 +1,13 @@
 /* Finds the parameters or inputs that a form's field names: [STEP.][params.|inputs.]NAME. A job
  * without `steps` counts as one step. */
-#ifndef WARPQ_SERVER_SERVICE_FORM_STEPS_H
-#define WARPQ_SERVER_SERVICE_FORM_STEPS_H
+#ifndef WARPQ_PROTO_FORM_STEPS_H
+#define WARPQ_PROTO_FORM_STEPS_H
 
 #include "proto/plan.h"
+
+/* How a file is to be read: a query's parameters, or the fields FILE.OPTION of a form. */
+#define UPLOAD_OPTIONS "as", "dtype", "columns", "directed"
+enum { UPLOAD_OPTION_COUNT = sizeof(const char *[]){UPLOAD_OPTIONS} / sizeof(const char *) };
 
 struct form_steps {
     struct form_step {
@@ -33,12 +37,23 @@ struct form_place {
 };
 
 /* They point into `request`. */
-enum status form_steps_list(json_t *request, struct form_steps *steps, struct error *err);
+enum status form_steps_list(json_t *request, const struct op *const *ops, struct form_steps *steps,
+                            struct error *err);
 
 /* Returns how many there are. A field that names no step is for each step that takes it and does
  * not have it yet. If all have it, the places are theirs, for the caller to refuse. */
 size_t form_steps_find(const struct form_steps *steps, const char *field, enum form_round round,
                        struct form_place places[PLAN_MAX_STEPS]);
+
+/* The same, but also in the steps that have it. */
+size_t form_steps_find_every(const struct form_steps *steps, const char *field,
+                             enum form_round round, struct form_place places[PLAN_MAX_STEPS]);
+
+/* How `text` is to be read for that parameter. */
+enum param_type form_place_type(struct form_place place, const char *text);
+
+/* False for an input that the parameters of a user's kernel do not mention. */
+bool form_place_is_used(struct form_place place);
 
 /* For a field that has no place. */
 enum status form_steps_refuse(const struct form_steps *steps, const char *field, struct error *err);

@@ -1,9 +1,8 @@
-#include "server/service/form_steps.h"
+#include "proto/form_steps.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/ops.h"
 #include "proto/base.h"
 #include "proto/json.h"
 #include "proto/spec.h"
@@ -50,7 +49,8 @@ enum status form_steps_under(enum status status, const struct form_steps *steps,
     return error_under(error_under_index(status, err, (size_t)(step - steps->items)), err, "steps");
 }
 
-enum status form_steps_list(json_t *request, struct form_steps *steps, struct error *err)
+enum status form_steps_list(json_t *request, const struct op *const *ops, struct form_steps *steps,
+                            struct error *err)
 {
     const json_t *list = json_member(request, "steps");
     steps->listed = list != NULL;
@@ -62,7 +62,7 @@ enum status form_steps_list(json_t *request, struct form_steps *steps, struct er
     for (size_t i = 0; i < steps->count; i++) {
         struct form_step *step = &steps->items[i];
         step->json = list ? json_array_get(list, i) : request;
-        TRY(form_steps_under(step_find_op(step->json, op_table, &step->op, err), steps, step, err));
+        TRY(form_steps_under(step_find_op(step->json, ops, &step->op, err), steps, step, err));
         if (list)
             TRY(form_steps_under(step_find_name(step->json, i, step->name, err), steps, step, err));
     }
@@ -129,10 +129,15 @@ static bool takes_input(const struct form_steps *steps, const struct form_step *
             !json_member(json_member(params, "outputs"), address.name));
 }
 
-static size_t find(const struct form_steps *steps, struct address address, enum form_group group,
-                   bool lacking, struct form_place *places)
+/* Adds the places that lack the field, or those that have it, to the `count` that there are. */
+static size_t find(const struct form_steps *steps, const char *field, enum form_round round,
+                   bool lacking, struct form_place *places, size_t count)
 {
-    size_t count = 0;
+    struct address address = address_of(steps, field);
+    enum form_group group = round <= FORM_PARAMS_OF_ANY ? FORM_PARAMS : FORM_INPUTS;
+    bool is_of_one = round == FORM_PARAMS_OF_ONE || round == FORM_INPUTS_OF_ONE;
+    if ((address.group && address.group != groups[group]) || is_of_one != (address.step != NULL))
+        return count;
     for (const struct form_step *step = steps->items; step < steps->items + steps->count; step++) {
         const struct param *param =
             group == FORM_PARAMS ? param_called(step->op, address.name) : NULL;
@@ -147,13 +152,27 @@ static size_t find(const struct form_steps *steps, struct address address, enum 
 size_t form_steps_find(const struct form_steps *steps, const char *field, enum form_round round,
                        struct form_place places[PLAN_MAX_STEPS])
 {
-    struct address address = address_of(steps, field);
-    enum form_group group = round <= FORM_PARAMS_OF_ANY ? FORM_PARAMS : FORM_INPUTS;
-    bool is_of_one = round == FORM_PARAMS_OF_ONE || round == FORM_INPUTS_OF_ONE;
-    if ((address.group && address.group != groups[group]) || is_of_one != (address.step != NULL))
-        return 0;
-    size_t count = find(steps, address, group, true, places);
-    return count > 0 ? count : find(steps, address, group, false, places);
+    size_t count = find(steps, field, round, true, places, 0);
+    return count > 0 ? count : find(steps, field, round, false, places, 0);
+}
+
+size_t form_steps_find_every(const struct form_steps *steps, const char *field,
+                             enum form_round round, struct form_place places[PLAN_MAX_STEPS])
+{
+    return find(steps, field, round, false, places, find(steps, field, round, true, places, 0));
+}
+
+/* A vertex may be called 1.50 or true, which would not survive being read as JSON. */
+enum param_type form_place_type(struct form_place place, const char *text)
+{
+    bool is_label = place.step->op->takes_graph && place.param->type == PARAM_ANY;
+    return is_label && text && *text != '"' ? PARAM_TEXT : place.param->type;
+}
+
+bool form_place_is_used(struct form_place place)
+{
+    return !place.step->op->user_code ||
+           mentions(json_member(place.step->json, "params"), place.name);
 }
 
 static void list_known(struct choices *known, const struct op *op, struct address address)

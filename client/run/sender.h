@@ -1,0 +1,34 @@
+/* Submits trials. A file that several of them read is uploaded once. */
+#ifndef WARPQ_CLIENT_RUN_SENDER_H
+#define WARPQ_CLIENT_RUN_SENDER_H
+
+#include "client/api.h"
+#include "client/run/trial.h"
+#include "proto/id.h"
+
+#define BATCH_LABEL "batch"
+
+struct sender {
+    struct api *api;
+    char batch[ID_SIZE]; /* The label of a batch's jobs. */
+    json_t *texts;
+    json_t *uploads; /* Their ids, by path and options. */
+};
+
+void sender_open(struct sender *sender, struct api *api);
+
+/* The job as `sender_submit` would send it, with {"file": PATH} for each file. */
+enum status sender_preview(struct sender *sender, struct trial trial, json_t **job,
+                           struct error *err);
+
+/* The reply is then the job. */
+enum status sender_submit(struct sender *sender, struct trial trial, char id[ID_SIZE],
+                          struct error *err);
+
+/* Says so if it cannot. Returns whether the daemon answered. */
+bool sender_cancel(struct sender *sender, const char *id);
+
+/* Deletes the uploads, or if jobs may yet read them says which they are. */
+void sender_close(struct sender *sender, bool may_be_read);
+
+#endif
