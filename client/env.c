@@ -1,30 +1,38 @@
-/* warpq env: how to reach the daemon, as lines for a shell to evaluate. */
+/* warpq env: how to reach the daemon, for a shell, a script or a browser. */
 #include <stdlib.h>
 
+#include "client/access.h"
 #include "client/commands.h"
-#include "proto/base.h"
+#include "client/shell.h"
+#include "client/terminal.h"
 #include "proto/flags.h"
 #include "proto/json.h"
 #include "proto/state.h"
 
 static void print_export(const char *name, const char *value)
 {
-    printf("export %s='", name);
-    for (; *value; value++) {
-        if (*value == '\'')
-            fputs("'\\'", stdout);
-        putchar(*value);
-    }
-    puts("'");
+    printf("export %s=", name);
+    shell_print_quoted(stdout, value);
+    putchar('\n');
+}
+
+static void print_json(const struct access *access)
+{
+    json_t *both = json_pack("{s:s, s:s}", "url", access->url, "token", access->token);
+    json_dumpf(both, stdout, 0);
+    putchar('\n');
+    json_decref(both);
 }
 
 int command_env(int argc, char **argv)
 {
     const char *state = NULL;
     bool as_json = false;
+    bool as_link = false;
     const struct flag flags[] = {
         {"state", "DIR", STATE_FLAG_HELP, .text = &state},
         {"json", NULL, "print JSON instead", .on = &as_json},
+        {"dashboard", NULL, "print a link that opens the dashboard, signed in", .on = &as_link},
         {0},
     };
     int exit_code = 0;
@@ -32,25 +40,22 @@ int command_env(int argc, char **argv)
                      argc, argv, &exit_code))
         return exit_code;
 
-    char *folder = state_folder(state);
-    char *path = text_format("%s/" STATE_CLIENT_FILE, folder);
-    json_error_t problem;
-    json_t *access = json_load_file(path, 0, &problem);
-    if (!access) {
-        fprintf(
-            stderr,
-            "warpq: cannot read %s (%s); start the daemon with `warpq up`, or pass its --state\n",
-            path, problem.text);
+    struct access access = {0};
+    struct error err;
+    enum status status = as_link && !state && access_is_in_environment()
+                             ? access_from_environment(&access, &err)
+                             : access_from_state(&access, state, &err);
+    if (status != WQ_OK) {
+        terminal_note("%s", err.message);
         exit_code = EXIT_FAILURE;
+    } else if (as_link) {
+        printf("%s/%s%s\n", access.url, *access.token ? "#token=" : "", access.token);
     } else if (as_json) {
-        json_dumpf(access, stdout, 0);
-        putchar('\n');
+        print_json(&access);
     } else {
-        print_export("WARPQ_URL", json_text_at(access, "url"));
-        print_export("WARPQ_TOKEN", json_text_at(access, "token"));
+        print_export("WARPQ_URL", access.url);
+        print_export("WARPQ_TOKEN", access.token);
     }
-    json_decref(access);
-    free(path);
-    free(folder);
+    access_release(&access);
     return exit_code;
 }

@@ -71,7 +71,7 @@ static enum status submit_next(struct batch *batch, struct error *err)
     enum status status = sender_submit(batch->sender, flight->trial, flight->id, err);
     if (status == WQ_QUOTA && batch->flight_count > 0)
         return collect_oldest(batch, err);
-    if (status != WQ_OK && !api_was_refused(status))
+    if (status != WQ_OK && !sender_can_go_on(batch->sender, status))
         return status;
     batch->next.index++;
     if (status == WQ_OK)

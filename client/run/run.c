@@ -45,7 +45,7 @@ static enum status detach(struct verb *verb, struct run *run, struct error *err)
             verb_print_reply(verb, REPORT_JOB);
         else if (status == WQ_OK)
             puts(id);
-        else if (!run->recipe.is_batch || !api_was_refused(status))
+        else if (!run->recipe.is_batch || !sender_can_go_on(&run->sender, status))
             return status;
         else
             verb_refuse(verb, trial_title(trial), err);

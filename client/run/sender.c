@@ -55,6 +55,7 @@ static enum status share(struct sender *sender, const struct attachment *file, s
     enum status status = WQ_OK;
     if (!json_object_get(sender->uploads, key)) {
         status = upload_file(sender->api, file->path, target, err);
+        sender->is_stuck = status != WQ_OK;
         if (status == WQ_OK)
             json_object_set_nocheck(sender->uploads, key, json_member(sender->api->reply, "id"));
     }
@@ -131,6 +132,11 @@ enum status sender_submit(struct sender *sender, struct trial trial, char id[ID_
     free(form.parts);
     composition_release(&made);
     return status;
+}
+
+bool sender_can_go_on(const struct sender *sender, enum status status)
+{
+    return api_was_refused(status) && !sender->is_stuck;
 }
 
 bool sender_cancel(struct sender *sender, const char *id)

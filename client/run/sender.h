@@ -13,6 +13,7 @@ struct sender {
     char batch[ID_SIZE]; /* The label of a batch's jobs. */
     json_t *texts;
     json_t *uploads; /* Their ids, by path and options. */
+    bool is_stuck;   /* One of those was refused, so no trial can go. */
 };
 
 void sender_open(struct sender *sender, struct api *api);
@@ -24,6 +25,9 @@ enum status sender_preview(struct sender *sender, struct trial trial, json_t **j
 /* The reply is then the job. */
 enum status sender_submit(struct sender *sender, struct trial trial, char id[ID_SIZE],
                           struct error *err);
+
+/* Whether a failure to submit is that trial's alone. */
+bool sender_can_go_on(const struct sender *sender, enum status status);
 
 /* Says so if it cannot. Returns whether the daemon answered. */
 bool sender_cancel(struct sender *sender, const char *id);
