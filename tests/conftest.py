@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from clients import Stage
+from command import Warpq
 from harness import ROOT, Service, gpu_count
 from user_jobs import start_user_pool
 
@@ -113,6 +114,17 @@ def gpu(tmp_path_factory):
     """One CUDA rank, for users' kernels."""
     skip_without_gpu()
     yield from shared_user_service("cuda", tmp_path_factory)
+
+
+@pytest.fixture
+def command_for(tmp_path_factory):
+    """Makes the `warpq` command for a service, in an empty folder."""
+    return lambda service: Warpq(service, tmp_path_factory.mktemp("work"))
+
+
+@pytest.fixture
+def warpq(cluster, command_for):
+    return command_for(cluster)
 
 
 @pytest.fixture
