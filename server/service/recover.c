@@ -9,12 +9,14 @@
 #include "server/store/data_table.h"
 
 /* One job that no longer makes sense must not keep the daemon from starting. */
-static enum status fail_job(struct database *database, struct job_record *record, struct error *err)
+static enum status fail_job(struct service *service, struct database *database,
+                            struct job_record *record, struct error *err)
 {
     log_warning("job %s: cannot be recovered: %s", record->id, err->message);
     if (err->status != WQ_BAD_INPUT && err->status != WQ_DEPENDENCY_FAILED)
         err->status = WQ_INTERNAL;
     record_fail(record, err, clock_wall_us());
+    metrics_count_job(&service->metrics, record, err->status);
     struct data_rows orphans = {0};
     enum status status = data_table_let_go(database, record->seq, &orphans, err);
     data_rows_release(&orphans);
@@ -52,7 +54,7 @@ static enum status recover_job(struct service *service, struct database *databas
     if (status == WQ_OK)
         status = admit(service, database, record, &request, &spec, err);
     else if (!database_is_damaged(database))
-        status = fail_job(database, record, err);
+        status = fail_job(service, database, record, err);
     spec_release(&spec);
     job_request_release(&request);
     return status;

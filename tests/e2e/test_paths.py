@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+import scraping
 from harness import Service, npy_bytes, until
 
 COUNT = 100003
@@ -271,6 +272,7 @@ def test_a_folder_that_is_no_longer_allowed_is_not_read_after_a_restart(idle):
     idle.daemon_flags = []
     idle.start_daemon()
     assert "no longer" in idle.job(job_id)["error"]["message"]
+    assert scraping.total(scraping.scrape(idle), "jobs_finished_total", state="failed") == 1
 
 
 def test_a_changed_file_is_never_served_from_the_cache(shared):
