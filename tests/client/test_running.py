@@ -42,7 +42,7 @@ def test_the_example_in_each_ops_help_runs_as_printed(warpq):
             assert warpq.jobs_of(*words[1:]) == [op["example"]]
             continue
         want = warpq.service.output(warpq.service.run(op["example"]))
-        assert np.array_equal(warpq.service.output(warpq.json(*words)), want)
+        assert warpq.service.output(warpq.json(*words)).tobytes() == want.tobytes()
 
 
 def test_a_pipe_leads_in_and_out(warpq):
