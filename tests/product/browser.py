@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import until
+from harness import PATIENCE_S, until
 
 ENTER, TAB, RIGHT = "\ue007", "\ue004", "\ue014"  # WebDriver's codes.
 
@@ -20,7 +20,10 @@ FLAGS = [
     "--disable-component-update",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--window-size=1280,900",
+    "--window-size=1100,600",
+    # Else each test pays for starting a renderer.
+    "--disable-site-isolation-trials",
+    "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess",
 ]
 
 # Shortens the rests between refreshes. While `rests` and `fetches` are empty, no refresh can come.
@@ -28,7 +31,7 @@ BRISK_REFRESH = """{
   const [set, clear] = [setTimeout, clearTimeout];
   const rests = window.rests = new Set();
   window.setTimeout = (call, ms) => {
-    if (!new Error().stack.split("\\n")[2].includes("/poll.js")) return set(call, ms);
+    if (!new Error().stack.split("\\n")[2]?.includes("/poll.js")) return set(call, ms);
     const id = set(() => (rests.delete(id), call()), Math.min(ms / 10, 200));
     rests.add(id);
     return id;
@@ -45,6 +48,16 @@ BRISK_REFRESH = """{
 }"""
 
 
+MATCHES = """const [selector, wanted, done] = arguments;
+const all = () => [...document.querySelectorAll(selector)];
+const texts = () => all().map((element) => element.textContent);
+const having = () => all().filter((element) => element.textContent.includes(wanted));
+"""
+
+# Waiting within the page costs far less than asking it again and again.
+WAIT = "(function look() { const found = %s; found ? done(found) : setTimeout(look, 10); })()"
+
+
 @contextlib.contextmanager
 def chromium():
     webdriver = pytest.importorskip("selenium.webdriver", reason="selenium is not installed")
@@ -55,6 +68,7 @@ def chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = program
     options.arguments.extend(FLAGS)
+    options.add_experimental_option("perfLoggingPrefs", {"enablePage": False})
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
         yield Browser(running)
@@ -64,6 +78,7 @@ class Browser:
     def __init__(self, driver):
         self.driver = driver
         self.sent = []
+        driver.set_script_timeout(PATIENCE_S)
         self.devtools("Page.addScriptToEvaluateOnNewDocument", source=BRISK_REFRESH)
 
     def devtools(self, command, **parameters):
@@ -90,23 +105,27 @@ class Browser:
         return self.run("return location.hash")
 
     def all(self, selector, text=""):
-        script = """return [...document.querySelectorAll(arguments[0])]
-                    .filter((element) => element.textContent.includes(arguments[1]))"""
-        return self.run(script, selector, text)
+        return self.run(MATCHES + "return having()", selector, text)
+
+    def texts(self, selector):
+        return self.run(MATCHES + "return texts()", selector)
+
+    def wait(self, expression, selector, wanted):
+        try:
+            return self.driver.execute_async_script(MATCHES + WAIT % expression, selector, wanted)
+        except Exception as error:
+            pytest.fail(f"wanted {wanted!r} in {selector}, not {self.texts(selector)}: {error}")
 
     def find(self, selector, text=""):
         """Waits for an element that has the text."""
-        return until(lambda: self.all(selector, text), f"{selector} with {text!r}")[0]
+        return self.wait("having()[0]", selector, text)
+
+    def expect(self, selector, texts):
+        """Waits until the elements have exactly these texts."""
+        self.wait("JSON.stringify(texts()) === JSON.stringify(wanted)", selector, texts)
 
     def click(self, selector, text=""):
         self.find(selector, text).click()
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
-        return self.run(script, selector)
-
-    def expect(self, selector, texts):
-        until(lambda: self.texts(selector) == texts, f"{selector} to be {texts}")
 
     def press(self, *keys):
         self.driver.switch_to.active_element.send_keys(*keys)
@@ -132,12 +151,8 @@ class Browser:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.devtools("Emulation.setDeviceMetricsOverride", **size)
 
-    def prefer(self, scheme):
-        features = [{"name": "prefers-color-scheme", "value": scheme}]
-        self.devtools("Emulation.setEmulatedMedia", features=features)
-
     def requests(self):
-        """The URL of each since the last `forget`."""
+        """The URL of each, since `sent` was last emptied."""
         for entry in self.driver.get_log("performance"):
             event = json.loads(entry["message"])["message"]
             if event["method"] == "Network.requestWillBeSent":
@@ -148,9 +163,7 @@ class Browser:
         """What the console has said since it was last asked."""
         return [entry["message"] for entry in self.driver.get_log("browser")]
 
-    def forget(self):
+    def leave(self):
         self.run("try { sessionStorage.clear() } catch {}")
         self.open("about:blank")
         self.devtools("Emulation.clearDeviceMetricsOverride")
-        self.requests().clear()
-        self.complaints()

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+from http.client import HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -15,31 +16,28 @@ def relayed(service, replies):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            path = self.path.removeprefix(PREFIX)
-            own = replies.get(path) if path != self.path else 404
-            if isinstance(own, int):
-                return self.send_error(own)
-            if own:
-                return self.answer(200, {}, json.dumps(own).encode())
-            token = {"Authorization": self.headers["Authorization"]}
-            reply = service.request("GET", path, headers=token)
-            del reply.headers["Transfer-Encoding"]
-            return self.answer(reply.status, reply.headers, reply.body)
-
-        def answer(self, status, headers, body):
-            with contextlib.suppress(ConnectionError):
+            with contextlib.suppress(ConnectionError, HTTPException):  # Either end may go.
+                status, headers, body = self.reply()
                 self.send_response_only(status)
                 for name, value in headers.items():
                     self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(body)
 
-        def log_message(self, *words):
-            pass
+        def reply(self):
+            path = self.path.removeprefix(PREFIX)
+            own = replies.get(path) if path != self.path else 404
+            if isinstance(own, int):
+                return own, {}, b"<h1>An error page</h1>"
+            if own:
+                return 200, {}, json.dumps(own).encode()
+            token = {"Authorization": self.headers["Authorization"]}
+            reply = service.request("GET", path, headers=token)
+            del reply.headers["Transfer-Encoding"]
+            return reply.status, reply.headers, reply.body
 
     class Server(ThreadingHTTPServer):
         request_queue_size = 64
-        daemon_threads = False
 
     with Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()

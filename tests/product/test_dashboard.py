@@ -2,7 +2,6 @@
 
 import io
 import json
-import math
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -27,12 +26,14 @@ def running_browser():
 
 @pytest.fixture
 def browser(running_browser):
-    """A test lists in `provoked` the failed requests that it causes, which the console reports."""
+    """A test lists in `provoked` the failed requests that it causes, which the console reports.
+    It names this fixture last, so that the page is left before its server stops."""
     browser = running_browser
     browser.provoked = []
     yield browser
-    requests, complaints = list(browser.requests()), browser.complaints()
-    browser.forget()
+    browser.leave()
+    requests, complaints = browser.requests(), browser.complaints()
+    browser.sent = []
     home = requests[0]
     assert urlsplit(home).hostname == "127.0.0.1" and home.endswith("/")
     origin = "http://" + urlsplit(home).netloc
@@ -200,15 +201,17 @@ def test_refresh_stops_while_hidden_or_paused(daemon, browser):
     browser.sign_in(daemon, "/jobs")
     browser.find(".empty", "No jobs yet")
     window = browser.driver
+    is_still = """return (document.hidden || document.querySelector(".paused") !== null) &&
+                  rests.size + fetches.size === 0"""
     ways = [
-        (window.minimize_window, lambda: window.set_window_size(1280, 900)),
+        (window.minimize_window, lambda: window.set_window_size(1100, 600)),
         (lambda: browser.click("button", "Live"), lambda: browser.click("button", "Paused")),
     ]
     for stop, resume in ways:
         stop()
-        until(lambda: browser.run("return rests.size + fetches.size === 0"), "the refresh to stop")
+        until(lambda: browser.run(is_still), "the refresh to stop")
         job = daemon.submit(TINY)
-        assert browser.run("return rests.size + fetches.size") == 0 and not browser.all(IDS, job)
+        assert browser.run(is_still) and not browser.all(IDS, job)
         resume()
         browser.find(IDS, job)
 
@@ -217,20 +220,20 @@ def test_it_says_when_the_daemon_job_or_token_has_gone(daemon, browser):
     browser.provoked += ["net::ERR_", "404", "401"]
     ann = daemon.user("ann")
     job = ann.submit(TINY)
-    browser.sign_in(ann, f"/jobs/{job}")
-    browser.find(".id", job)
-    daemon.kill_daemon()
-    browser.find("[role=alert]", "cannot be reached")
-    assert browser.all(".id", job)
-    daemon.daemon_flags = ["--listen", urlsplit(daemon.url).netloc]
-    daemon.start_daemon()
-    browser.expect("main > [role=alert]", [""])
-    ann.expect(200, "POST", f"/v1/jobs/{job}/cancel")
-    ann.expect(200, "DELETE", f"/v1/jobs/{job}")
-    browser.find(".empty", "has been deleted")
-    daemon.expect(200, "DELETE", f"/v1/tokens/{ann.token_id}")
-    browser.find("[role=alert]", "no longer valid")
-    assert not browser.all("nav")
+    with relayed(ann, {}) as site:  # It finds the daemon again on its new port.
+        browser.sign_in(site, f"/jobs/{job}")
+        browser.find(".id", job)
+        daemon.kill_daemon()
+        browser.find("[role=alert]", "cannot be reached")
+        assert browser.all(".id", job)
+        daemon.start_daemon()
+        browser.expect("main > [role=alert]", [""])
+        ann.expect(200, "POST", f"/v1/jobs/{job}/cancel")
+        ann.expect(200, "DELETE", f"/v1/jobs/{job}")
+        browser.find(".empty", "has been deleted")
+        daemon.expect(200, "DELETE", f"/v1/tokens/{ann.token_id}")
+        browser.find("[role=alert]", "no longer valid")
+        assert not browser.all("nav")
 
 
 def test_each_role_is_offered_only_what_it_may_do(working, browser):
@@ -251,9 +254,11 @@ def test_each_role_is_offered_only_what_it_may_do(working, browser):
 
 def test_markup_in_labels_and_user_names_stays_text(daemon, browser):
     job = daemon.user(MARKUP).submit({**TINY, "labels": {"<i>": MARKUP}})
-    for view in ["/", "/jobs", "/jobs?" + urlencode({"label": f"<i>={MARKUP}"}), f"/jobs/{job}"]:
-        browser.sign_in(daemon, view)
-        browser.find("h1", "Overview" if view == "/" else "saxpy" if job in view else "Jobs")
+    filtered = "/jobs?" + urlencode({"label": f"<i>={MARKUP}", "user": MARKUP})
+    browser.sign_in(daemon)
+    for view, title in [("/", "Overview"), (filtered, "Jobs"), (f"/jobs/{job}", "saxpy")]:
+        browser.go(view)
+        browser.find("h1", title)
         browser.find(".chip", f"<i>={MARKUP}")
         browser.find("td.user, dd", MARKUP)
         assert not browser.all("main img, main b, .chip i")
@@ -315,10 +320,10 @@ def roofline_reader(browser):
     """Turns an element's coordinates into flops a byte and flops a second, by the axes' labels."""
 
     def at(element, name):
-        return float(element.get_attribute(name).removesuffix("%"))
+        return float(element.get_dom_attribute(name).removesuffix("%"))
 
     def axis(selector, name, ticks):
-        labels = {label.text: label for label in browser.all(selector)}
+        labels = dict(zip(browser.texts(selector), browser.all(selector), strict=True))
         places = [at(labels[text], name) for text in ticks]
         line = np.polyfit(places, np.log10(list(ticks.values())), 1)
         return lambda place: 10 ** np.polyval(line, place)
@@ -348,7 +353,7 @@ def test_kernels_lie_where_their_figures_put_them_under_the_cards_roofs(recorded
     del metrics["gpu"]  # As in a job that an older release ran.
     browser.expect(".roof", [""])
     x, y = roofline_reader(browser)(browser.find(".roof.memory"), "x2", "y2")
-    assert math.isclose(y / x, gpu["peak_bytes_per_s"], rel_tol=0.01)
+    assert y / x == pytest.approx(gpu["peak_bytes_per_s"], rel=0.01)
 
 
 def test_timeline_is_read_and_zoomed_by_keyboard_and_pointer(recorded, browser):

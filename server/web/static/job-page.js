@@ -117,7 +117,7 @@ export function jobPage(session, id) {
     const info = infoCard(job.info);
     return () => [
       heading(job, session), notices(job), figures(job),
-      metrics && h("div.charts", {},
+      metrics && metrics.kernels.length > 0 && h("div.charts", {},
         roofline, h("div", {}, timeline.view(), stagesCard(metrics))),
       metrics && kernels.view(metrics.kernels),
       info, outputs.view(job.outputs), logCard(job, session), detailsCard(job),
