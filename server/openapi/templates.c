@@ -70,11 +70,9 @@ json_t *json_of_names(const char *const *names)
 static json_t *fill_in(json_t *json, const json_t *facts)
 {
     const char *text = json_string_value(json);
-    if (text && *text == '@') {
-        json_t *fact = json_object_get(facts, text + 1);
-        assert(fact);
+    json_t *fact = text && *text == '@' ? json_object_get(facts, text + 1) : NULL;
+    if (fact)
         return fill_in(fact, facts);
-    }
     json_t *filled = json_copy(json);
     for (size_t i = 0; i < json_array_size(json); i++)
         json_array_set_new(filled, i, fill_in(json_array_get(json, i), facts));

@@ -3,6 +3,7 @@
 import json
 import os
 import urllib.request
+import zlib
 from pathlib import Path
 
 import schemathesis
@@ -31,10 +32,23 @@ def is_short_wait(wait):
         return False
 
 
+def ease_submission(case):
+    """Else nearly all are refused for their key or their query, before the job is read."""
+    mark = zlib.crc32(repr(case.body).encode())
+    if mark % 8 == 0:
+        return
+    if "Idempotency-Key" in case.headers:
+        case.headers["Idempotency-Key"] = f"{case.headers['Idempotency-Key']}{mark}"
+    for name in ("output", "top"):
+        case.query.pop(name, None)
+
+
 @schemathesis.hook
 def before_call(context, case, kwargs):
     for name, value in case.path_parameters.items():
         case.path_parameters[name] = SETTING["stand_ins"].get(str(value), value)
+    if case.body:
+        ease_submission(case)
     if case.path == "/v1/run" and is_short_wait(case.query.get("wait")):
         case.query["wait"] = 600
     if case.path == "/readyz":

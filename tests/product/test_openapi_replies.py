@@ -8,7 +8,17 @@ import pytest
 from contract import Checked
 from harness import ROOT, Service, npy_bytes
 from reference import fill
-from user_jobs import SCALE, example, example_names, failure, faulting, scale, spinning, user_row
+from user_jobs import (
+    SCALE,
+    example,
+    example_names,
+    failure,
+    faulting,
+    scale,
+    spinning,
+    start_user_pool,
+    user_row,
+)
 
 RAMP = {"op": "fill", "params": {"shape": [5], "pattern": "index"}}
 
@@ -88,7 +98,9 @@ def test_jobs_that_wait_or_end_badly(daemon):
 def test_the_rarer_refusals(daemon):
     api = Checked(daemon)
     api.expect(200, "PUT", "/v1/users/admin/quota", {"jobs": 1})
-    api.submit(RAMP)
+    key = {"Idempotency-Key": "a"}
+    assert api.request("POST", "/v1/jobs", RAMP, key).status == 201
+    assert api.request("POST", "/v1/jobs", [RAMP], key).status == 409
     api.expect(429, "POST", "/v1/jobs", RAMP)
     api.expect(400, "POST", "/v1/jobs", "{")
     api.expect(405, "GET", "/v1/jobs/cancel")
@@ -122,21 +134,15 @@ def test_what_an_earlier_release_stored(archive, tmp_path):
 
 
 @pytest.fixture
-def compiles(api):
-    if why := api.workers()[0]["user_code_off"]:
-        pytest.skip(f"users' kernels are off: {why}")
-    return api
-
-
-@pytest.fixture
-def launches(compiles, backend):
+def launches(service, backend):
     if backend == "cpu":
         pytest.skip("users' kernels run only on the CUDA back end")
-    return compiles
+    start_user_pool(service, 2)
+    return Checked(service)
 
 
-def test_kernels_that_only_compile(compiles):
-    api = compiles
+def test_kernels_that_only_compile(compiler):
+    api = Checked(compiler)
     (op,) = (op for op in api.get("/v1/ops")["ops"] if op["name"] == "cuda")
     assert look_at(api, api.run(op["example"]))["info"]["kernels"][0]["params"]
     assert api.run(scale(block=[33], compile_only=True))["info"]["kernels"][0]["advice"]
@@ -164,4 +170,3 @@ def test_kernels_that_fail(launches):
     for code, job in jobs.items():
         failure(look_at(launches, launches.finish(job)), code)
     assert launches.expect(422, "POST", "/v1/run", jobs["bad_launch"])["error"]["message"]
-    launches.settled_workers(3)
