@@ -122,6 +122,16 @@ def test_uploads_tokens_users_and_a_backup(daemon):
         assert api.request("GET", path).status == 200
 
 
+def test_the_dashboards_files(empty):
+    api = Checked(empty)
+    names = [path.name for path in (ROOT / "server" / "web" / "static").iterdir()]
+    for path in ("/", *(f"/static/{name}" for name in names)):
+        assert api.request("GET", path).status == 200
+    assert api.get("/static/session.json")["session"]["role"] == "admin"
+    stranger = api.request("GET", "/static/session.json", None, {"Authorization": None})
+    assert stranger.json == {"session": None}
+
+
 @pytest.mark.parametrize(
     "archive", sorted(ROOT.glob("tests/kept/*.xz")), ids=lambda path: path.name
 )
