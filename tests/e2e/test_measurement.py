@@ -79,6 +79,14 @@ def test_a_kernels_figures_follow_from_its_shapes_and_its_time(cluster, gpus):
             assert moved["bytes"] == 1200000 and moved["seconds"] > 0
 
 
+def test_every_op_is_credited_with_its_bytes_however_many_launches_it_takes(cluster):
+    jobs = [op["example"] for op in cluster.get("/v1/ops")["ops"] if op["name"] != "cuda"]
+    jobs.append({"op": "sort", "inputs": {"x": fill([1 << 20])}, "keep": []})
+    for job in cluster.run_all(jobs):
+        rows = [k for k in job["metrics"]["kernels"] if k["op"] == job["op"]]
+        assert any(row["bytes"] and row["bytes_per_s"] for row in rows), rows
+
+
 def test_a_job_names_the_roofs_of_its_card(cluster, gpus):
     view = {"width": 2048, "height": 2048, "span": 0.1, "center": [-0.1, 0], "iterations": 50}
     for precision in ("float32", "float64"):

@@ -15,6 +15,12 @@ static struct row row_for_call(const struct metered_call *call, const char *libr
     return row;
 }
 
+/* A launch that was credited with none of its call's work takes none away from its row. */
+static double add_credited(double a, double b)
+{
+    return isnan(a) ? b : isnan(b) ? a : a + b;
+}
+
 /* Rows stand in the order of their steps, though the steps of a chain take turns. */
 static void table_add(struct table *table, struct row added)
 {
@@ -27,8 +33,8 @@ static void table_add(struct table *table, struct row added)
             continue;
         row->launches += added.launches;
         row->seconds += added.seconds;
-        row->cost.bytes += added.cost.bytes;
-        row->cost.flops += added.cost.flops;
+        row->cost.bytes = add_credited(row->cost.bytes, added.cost.bytes);
+        row->cost.flops = add_credited(row->cost.flops, added.cost.flops);
         if (added.seconds > row->longest_s) {
             row->longest_s = added.seconds;
             row->shape = added.shape;
