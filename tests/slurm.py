@@ -18,6 +18,7 @@ CLONE_NEWNET = 0x40000000
 SEARCH_PATH = os.pathsep.join([SCRIPT_ENV["PATH"], "/usr/sbin", "/sbin"])
 NODES = ("n1", "n2")
 GPUS_PER_NODE = 4
+LOOPBACK_MPI = {"OMPI_MCA_btl_tcp_if_include": "lo", "OMPI_MCA_oob_tcp_if_include": "lo"}
 
 
 @contextlib.contextmanager
@@ -52,8 +53,7 @@ class Slurm:
             "ASAN_OPTIONS": "detect_leaks=0",
             # The nodes have one host name, so their shared memory segments would collide.
             "OMPI_MCA_btl": "self,tcp",
-            "OMPI_MCA_btl_tcp_if_include": "lo",
-            "OMPI_MCA_oob_tcp_if_include": "lo",
+            **LOOPBACK_MPI,
         }
 
     def configure(self):

@@ -1,7 +1,6 @@
 """What a user's kernel gets and gives, on a GPU."""
 
 import os
-import shutil
 import subprocess
 
 import numpy as np
@@ -372,8 +371,6 @@ def test_an_array_of_more_than_two_to_the_32_elements(gpu):
 
 
 def test_the_examples_script_prints_a_report(gpu):
-    if not shutil.which("jq"):
-        pytest.skip("needs jq")
     env = {**os.environ, "WARPQ_URL": gpu.url, "WARPQ_TOKEN": gpu.token}
     report = subprocess.check_output([ROOT / "examples" / "run", "transpose"], env=env, text=True)
     print(report)
