@@ -65,3 +65,8 @@ python_with() {
     python3 -m venv "$root/build-python"
     "$python" -m pip install --quiet "${@:2}"
 }
+
+python_for_tests() {
+    local modules='numpy, scipy, PIL, pytest, prometheus_client, yaml, jsonschema, selenium'
+    python_with "$modules, schemathesis, openapi_spec_validator" -r "$root/tests/requirements.txt"
+}
