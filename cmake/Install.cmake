@@ -43,7 +43,7 @@ install(DIRECTORY docs examples TYPE DOC
   PATTERN __pycache__ EXCLUDE
   PATTERN run PERMISSIONS ${for_running})
 install(DIRECTORY deploy/slurm deploy/prometheus deploy/grafana
-  DESTINATION ${CMAKE_INSTALL_DATADIR}/warpq OPTIONAL
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/warpq
   PATTERN *.sbatch PERMISSIONS ${for_running})
 
 # systemd looks in lib/, even where libraries go to lib64/.

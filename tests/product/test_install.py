@@ -113,7 +113,7 @@ def test_nothing_installed_leads_back_to_the_checkout(tree):
 
 def test_the_manual_and_the_sites_files_are_installed(prefix):
     places = {"docs": "doc/warpq/docs", "examples": "doc/warpq/examples"}
-    places |= {f"deploy/{name}": f"warpq/{name}" for name in ("slurm",)}
+    places |= {f"deploy/{name}": f"warpq/{name}" for name in ("slurm", "prometheus", "grafana")}
     for source, place in places.items():
         run("diff", "-r", "-x", "__pycache__", ROOT / source, prefix / "share" / place)
 
