@@ -17,7 +17,7 @@ struct channel {
     const struct channel_events *events;
     void *owner;
     char *buffer;
-    size_t used, capacity, limit;
+    size_t used, capacity;
     int writes;         /* That have not called back. */
     struct text outbox; /* Open while frames wait for those. */
     int beats_missed;
@@ -38,18 +38,12 @@ struct channel *channel_new(uv_loop_t *loop, enum channel_kind kind,
     channel->socket.handle.data = channel;
     channel->events = events;
     channel->owner = owner;
-    channel->limit = MESSAGE_MAX_BYTES;
     return channel;
 }
 
 uv_stream_t *channel_stream(struct channel *channel)
 {
     return &channel->socket.stream;
-}
-
-void channel_set_limit(struct channel *channel, size_t bytes)
-{
-    channel->limit = bytes;
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -96,7 +90,7 @@ static size_t deliver_one(struct channel *channel, size_t at)
         return 0;
     memcpy(&prefix, channel->buffer + at, sizeof prefix);
     size_t size = (size_t)prefix.head_bytes + prefix.blob_bytes;
-    if (size > channel->limit) {
+    if (size > MESSAGE_MAX_BYTES) {
         channel_close(channel, "the peer does not speak warpq's worker protocol");
         return 0;
     }

@@ -1,5 +1,6 @@
 /* Messages over a socket on a libuv loop. A channel frees itself after `on_close`, which is called
- * exactly once and never from inside another channel call. */
+ * exactly once and never from inside another channel call. A message of more than MESSAGE_MAX_BYTES
+ * closes it. */
 #ifndef WARPQ_PROTO_CHANNEL_H
 #define WARPQ_PROTO_CHANNEL_H
 
@@ -22,9 +23,6 @@ struct channel *channel_new(uv_loop_t *loop, enum channel_kind kind,
                             const struct channel_events *events, void *owner);
 uv_stream_t *channel_stream(struct channel *channel);
 void channel_start(struct channel *channel);
-
-/* A larger message closes the channel. The default is MESSAGE_MAX_BYTES. */
-void channel_set_limit(struct channel *channel, size_t bytes);
 
 /* Takes over `head`. Does nothing once the channel is closing. */
 void channel_send(struct channel *channel, json_t *head, const void *blob, size_t blob_bytes);
