@@ -18,6 +18,7 @@ struct run {
     uint64_t items;
     size_t slices, threads;
     atomic_size_t started, claimed;
+    atomic_bool *done; /* For each slice, or NULL if nobody asks. */
 };
 
 size_t parallel_slices(uint64_t items)
@@ -26,32 +27,83 @@ size_t parallel_slices(uint64_t items)
 }
 
 /* Each thread starts two more, so that none spends long on that. */
-static void *work(void *argument)
+struct helpers {
+    pthread_t threads[2];
+    size_t count;
+};
+
+static void *work(void *run);
+
+static void helpers_start(struct helpers *helpers, struct run *run)
 {
-    struct run *run = argument;
-    pthread_t others[2];
-    size_t count = 0;
-    while (count < COUNT_OF(others) && ++run->started < run->threads &&
-           pthread_create(&others[count], NULL, work, run) == 0)
-        count++;
-    for (size_t i = run->claimed++; i < run->slices; i = run->claimed++)
-        run->function(run->context, (struct slice){i, run->items * i / run->slices,
-                                                   run->items * (i + 1) / run->slices});
-    while (count > 0)
-        pthread_join(others[--count], NULL);
+    while (helpers->count < COUNT_OF(helpers->threads) && ++run->started < run->threads &&
+           pthread_create(&helpers->threads[helpers->count], NULL, work, run) == 0)
+        helpers->count++;
+}
+
+/* Each has then joined its own. */
+static void helpers_join(struct helpers *helpers)
+{
+    while (helpers->count > 0)
+        pthread_join(helpers->threads[--helpers->count], NULL);
+}
+
+/* False if all have been claimed. */
+static bool run_next_slice(struct run *run)
+{
+    size_t i = run->claimed++;
+    if (i >= run->slices)
+        return false;
+    run->function(run->context, (struct slice){i, run->items * i / run->slices,
+                                               run->items * (i + 1) / run->slices});
+    if (run->done)
+        run->done[i] = true;
+    return true;
+}
+
+static void *work(void *run)
+{
+    struct helpers helpers = {0};
+    helpers_start(&helpers, run);
+    while (run_next_slice(run)) {
+    }
+    helpers_join(&helpers);
     return NULL;
+}
+
+static size_t threads_for(size_t slices, size_t most)
+{
+    return slices > 1 ? min_u64(min_u64((uint64_t)process_cores(), most), slices) : 1;
 }
 
 void parallel_run_in(size_t slices, uint64_t items, slice_function *function, void *context)
 {
-    size_t threads =
-        slices > 1 ? min_u64(min_u64((uint64_t)process_cores(), MAX_THREADS), slices) : 1;
-    work(&(struct run){function, context, items, slices, threads, 0, 0});
+    work(&(struct run){function, context, items, slices,
+                       .threads = threads_for(slices, MAX_THREADS)});
 }
 
 void parallel_run(uint64_t items, slice_function *function, void *context)
 {
     parallel_run_in(parallel_slices(items), items, function, context);
+}
+
+void parallel_run_collecting(size_t slices, size_t threads, slice_function *function,
+                             bool (*collect)(void *context, size_t index), void *context)
+{
+    atomic_bool done[MAX_SLICES] = {0};
+    struct run run = {function,    context, slices, slices, threads_for(slices, threads),
+                      .done = done};
+    struct helpers helpers = {0};
+    helpers_start(&helpers, &run);
+    for (size_t i = 0; i < slices; i++) {
+        while (!done[i])
+            if (!run_next_slice(&run))
+                helpers_join(&helpers);
+        if (!collect(context, i))
+            break;
+    }
+    run.claimed = slices;
+    helpers_join(&helpers);
 }
 
 uint64_t slices_add_up(uint64_t counts[MAX_SLICES])

@@ -24,6 +24,11 @@ size_t parallel_slices(uint64_t items);
 void parallel_run(uint64_t items, slice_function *function, void *context);
 void parallel_run_in(size_t slices, uint64_t items, slice_function *function, void *context);
 
+/* For up to MAX_SLICES slices of one item each, on at most `threads`. The caller collects them in
+ * order while the others work on. Once `collect` gives false, later slices may never be run. */
+void parallel_run_collecting(size_t slices, size_t threads, slice_function *function,
+                             bool (*collect)(void *context, size_t index), void *context);
+
 /* Turns a count for each slice into where that slice's share begins, and gives the total. */
 uint64_t slices_add_up(uint64_t counts[MAX_SLICES]);
 

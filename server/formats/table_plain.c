@@ -1,12 +1,10 @@
 #include "server/formats/table_plain.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "proto/base.h"
-#include "proto/process.h"
+#include "server/formats/parallel.h"
 #include "server/formats/tuned.h"
 
 enum { MAX_THREADS = 8, MAX_PARTS = 16 };
@@ -19,17 +17,19 @@ struct part {
     const char *stop; /* At the first line that it left. */
     double *reals;
     size_t rows;
-    atomic_bool parsed;
 };
 
-/* Threads claim its parts in order. The caller also stores them, while the others parse on. */
+/* The caller stores its parts in order, while other threads parse on. */
 struct batch {
     const struct plain_rows *plain;
     struct part parts[MAX_PARTS];
     size_t count;
-    atomic_size_t claimed;
-    pthread_t helpers[MAX_THREADS];
-    size_t helper_count;
+
+    struct numeral_sink *out;
+    const char *reached; /* The end of the rows that are stored. */
+    uint64_t rows;
+    enum status status;
+    struct error *err;
 };
 
 static bool parse_row(const struct plain_rows *plain, const char *text, size_t length, double *to)
@@ -38,13 +38,10 @@ static bool parse_row(const struct plain_rows *plain, const char *text, size_t l
     return decimal_parse_row(text, length, mark, plain->delimiter, to, plain->width);
 }
 
-/* False if none was left. */
-static bool parse_next_part(struct batch *batch)
+static void parse_part(void *context, struct slice slice)
 {
-    size_t index = batch->claimed++;
-    if (index >= batch->count)
-        return false;
-    struct part *part = &batch->parts[index];
+    struct batch *batch = context;
+    struct part *part = &batch->parts[slice.index];
     const struct plain_rows plain = *batch->plain;
     const char *at = part->start;
     size_t rows = 0;
@@ -57,18 +54,21 @@ static bool parse_next_part(struct batch *batch)
     }
     part->stop = at;
     part->rows = rows;
-    part->parsed = true;
-    return true;
 }
 
-static void *help(void *batch)
+/* What follows a line that was left may be inside its quotes, so later parts count for nothing. */
+static bool store_part(void *context, size_t index)
 {
-    while (parse_next_part(batch)) {
-    }
-    return NULL;
+    struct batch *batch = context;
+    const struct part *part = &batch->parts[index];
+    batch->status = numeral_sink_put_reals(batch->out, part->reals,
+                                           part->rows * batch->plain->width, batch->err);
+    batch->reached = part->stop;
+    batch->rows += part->rows;
+    return batch->status == WQ_OK && part->stop == part->end;
 }
 
-static void start_batch(struct batch *batch, const char *text, size_t length)
+static void divide_into_parts(struct batch *batch, const char *text, size_t length)
 {
     for (const char *at = text; batch->count < MAX_PARTS; batch->count++) {
         const char *last = memrchr(at, '\n', min_u64(PART_BYTES, length - (size_t)(at - text)));
@@ -79,21 +79,8 @@ static void start_batch(struct batch *batch, const char *text, size_t length)
         part->end = at = last + 1;
         part->reals = batch->plain->room + batch->count * PART_NUMBERS;
     }
-    size_t threads = min_u64(min_u64((uint64_t)process_cores(), MAX_THREADS), batch->count);
-    while (batch->helper_count + 1 < threads &&
-           pthread_create(&batch->helpers[batch->helper_count], NULL, help, batch) == 0)
-        batch->helper_count++;
 }
 
-/* Parts that have been claimed are parsed after this, and no other will be. */
-static void end_batch(struct batch *batch)
-{
-    batch->claimed = batch->count;
-    while (batch->helper_count > 0)
-        pthread_join(batch->helpers[--batch->helper_count], NULL);
-}
-
-/* What follows a line that was left may be inside its quotes, so later parts count for nothing. */
 static enum status take_many(struct plain_rows *plain, struct lines *lines,
                              struct numeral_sink *out, uint64_t *rows, struct error *err)
 {
@@ -105,27 +92,15 @@ static enum status take_many(struct plain_rows *plain, struct lines *lines,
         return WQ_OK;
     if (!plain->room)
         plain->room = alloc_zeroed(MAX_PARTS, PART_NUMBERS * sizeof(double));
-    struct batch batch = {.plain = plain};
-    start_batch(&batch, text, length);
-
-    enum status status = WQ_OK;
-    const char *reached = text;
-    uint64_t taken = 0;
-    for (size_t i = 0; i < batch.count && status == WQ_OK && batch.parts[i].start == reached; i++) {
-        const struct part *part = &batch.parts[i];
-        while (!part->parsed)
-            if (!parse_next_part(&batch))
-                end_batch(&batch);
-        status = numeral_sink_put_reals(out, part->reals, part->rows * plain->width, err);
-        reached = part->stop;
-        taken += part->rows;
-    }
-    end_batch(&batch);
-    lines_skip(lines, (size_t)(reached - text), taken);
-    *rows += taken;
-    bool took_all = batch.count > 0 && reached == batch.parts[batch.count - 1].end;
-    plain->rest = took_all ? 0 : length - (size_t)(reached - text);
-    return status;
+    struct batch batch = {.plain = plain, .out = out, .reached = text, .err = err};
+    divide_into_parts(&batch, text, length);
+    parallel_run_collecting(batch.count, MAX_THREADS, parse_part, store_part, &batch);
+    size_t taken_bytes = (size_t)(batch.reached - text);
+    lines_skip(lines, taken_bytes, batch.rows);
+    *rows += batch.rows;
+    bool took_all = batch.count > 0 && batch.reached == batch.parts[batch.count - 1].end;
+    plain->rest = took_all ? 0 : length - taken_bytes;
+    return batch.status;
 }
 
 enum status plain_rows_take(struct plain_rows *plain, struct lines *lines, struct numeral_sink *out,
