@@ -142,9 +142,7 @@ static enum status read_weight(struct edge_taker *taker, uint64_t line, double *
         *weight = numeral.decimal.real;
         return is_plain ? WQ_OK : WQ_INVALID;
     }
-    enum numeral_kind kind = doubts->mark.known
-                                 ? numeral_read(text, length, doubts->mark.known, &numeral)
-                                 : mark_learn(&doubts->mark, line, text, length, &numeral);
+    enum numeral_kind kind = mark_read(&doubts->mark, line, text, length, &numeral);
     if (kind == NUMERAL_TEXT ||
         (taker->edges->vertices && (kind != NUMERAL_NUMBER || numeral.group)))
         return refuse_weight(taker, line, err);
@@ -159,11 +157,6 @@ static enum status read_weight(struct edge_taker *taker, uint64_t line, double *
     return WQ_OK;
 }
 
-static bool is_ragged(const struct edge_taker *taker)
-{
-    return taker->cells.count < taker->form->width || taker->cells.used > taker->form->width;
-}
-
 /* A name may begin with # by chance, as a hashtag does. */
 static enum status skip_comment(struct edge_taker *taker, const struct lines *lines)
 {
@@ -171,7 +164,7 @@ static enum status skip_comment(struct edge_taker *taker, const struct lines *li
     struct error ignored;
     if (!taker->edges->named || isspace((unsigned char)lines->text[strspn(lines->text, "#%")]) ||
         cells_split(&taker->cells, &alone, taker->form->delimiter, &ignored) != WQ_OK ||
-        is_ragged(taker))
+        cells_are_ragged(&taker->cells, taker->form->width))
         return WQ_OK;
     if (!taker->doubts)
         return WQ_INVALID;
@@ -194,9 +187,9 @@ enum status edge_split_line(struct edge_taker *taker, struct lines *lines, bool 
         return skip_comment(taker, lines);
     TRY(cells_split(&taker->cells, lines, form->delimiter, err));
     *is_edge = cells->used > 0 && lines->number >= form->data_line;
-    if (!*is_edge || !is_ragged(taker))
+    if (!*is_edge || !cells_are_ragged(cells, form->width))
         return WQ_OK;
-    size_t count = cells->count < form->width ? cells->count : cells->used;
+    size_t count = cells_ragged_count(cells, form->width);
     return FAIL(err, WQ_INVALID,
                 "line %" PRIu64 " has %zu cell%s, where line %" PRIu64 " sets %zu: '%s'",
                 lines->number, count, count == 1 ? "" : "s", form->width_line, form->width,

@@ -117,11 +117,6 @@ static bool names_both_ends(const struct table_columns *columns)
     return find_role(columns, EDGE_SOURCE) != NONE && find_role(columns, EDGE_TARGET) != NONE;
 }
 
-static void note(struct tally *tally, const struct sample_row *row)
-{
-    tally_add(tally, row->line, row->excerpt.text, strlen(row->excerpt.text));
-}
-
 /* Empty cells at the end of every row are no column. R's header leaves out the first. */
 static void begin_at(struct surveyor *surveyor, size_t first, bool is_header)
 {
@@ -139,7 +134,7 @@ static void begin_at(struct surveyor *surveyor, size_t first, bool is_header)
                                     .header_is_short = is_short};
     for (size_t i = 0; i < sample->count; i++)
         if (i < first)
-            note(&layout->skipped, &sample->rows[i]);
+            tally_add_row(&layout->skipped, &sample->rows[i]);
         else if (sample->rows[i].count == row->count + is_short)
             layout->width = max_u64(layout->width, sample->rows[i].used);
 }
@@ -156,7 +151,7 @@ static enum status find_named_header(struct surveyor *surveyor, bool *found, str
             TRY(columns_name(&surveyor->columns, surveyor->reading, &surveyor->layout, err));
             *found = names_both_ends(&surveyor->columns);
             if (*found && i + 1 < sample->count && row[1].numbers == 0)
-                note(&surveyor->layout.odd_header, row);
+                tally_add_row(&surveyor->layout.odd_header, row);
         }
         if (row->used == usual || row->texts == 0)
             break;
@@ -213,7 +208,7 @@ static void find_other_header(struct surveyor *surveyor)
     }
     begin_at(surveyor, sure - is_header, is_header);
     if (is_header && !has_numeric_ends)
-        note(&surveyor->layout.odd_header, above);
+        tally_add_row(&surveyor->layout.odd_header, above);
 }
 
 static enum status pick_wanted(struct surveyor *surveyor, struct edge_survey *survey,
@@ -345,7 +340,7 @@ static enum status run_survey(struct surveyor *surveyor, struct edge_survey *sur
 
     const struct sample_row *top = surveyor->sample->rows;
     if (layout->data_line == top->line && top->numbers == 0)
-        note(&survey->unsure, top);
+        tally_add_row(&survey->unsure, top);
     tally_warn(&layout->skipped, "line", "skipped above the edges", warnings);
     tally_warn(&layout->odd_header, "line", "read as the header, though it could be an edge",
                warnings);

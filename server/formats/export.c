@@ -44,7 +44,7 @@ static enum status npy_print(struct export_run *run, struct range bytes, struct 
     FILE *out = run->out;
     struct shape shape = shape_handed_out(&array->shape);
     struct npy_header header = npy_header_for(&shape);
-    uint64_t end = bytes.first + bytes.count;
+    uint64_t end = range_end(bytes);
     if (bytes.first < header.size)
         fwrite(header.bytes + bytes.first, 1, min_u64(end, header.size) - bytes.first, out);
     if (end <= header.size)
@@ -92,7 +92,7 @@ static enum status json_print(struct export_run *run, struct range cells, struct
         shape_elements(&shape) > 0 ? read_elements(array, cells, buffer, err) : WQ_OK;
     json_values_print(out, &shape, buffer, cells);
     free(buffer);
-    if (cells.first + cells.count == json_values_cells(&shape))
+    if (range_end(cells) == json_values_cells(&shape))
         fputs("}\n", out);
     return status;
 }

@@ -18,7 +18,7 @@ static uint64_t count_vertices(const struct export_run *run)
 
 static enum status print_vertices(struct export_run *run, struct range indices, struct error *err)
 {
-    uint64_t end = indices.first + indices.count;
+    uint64_t end = range_end(indices);
     for (uint64_t i = indices.first; i < end; i++) {
         fputc(i ? ',' : '[', run->out);
         TRY(open_graph_print_json(run->array.graph, i, run->out, err));
@@ -147,7 +147,7 @@ static enum status print_edge_units(struct export_run *run, struct range units, 
     uint64_t vertices = count_vertices(run);
     if (units.first == 0)
         TRY(begin_walk(run, err));
-    uint64_t end = units.first + units.count;
+    uint64_t end = range_end(units);
     if (units.first < vertices)
         TRY(note_vertices(run, (struct range){units.first, min_u64(end, vertices) - units.first},
                           err));

@@ -163,7 +163,7 @@ static enum status png_print(struct export_run *run, struct range units, struct 
         run->state = picture_new(&run->array.shape, run->out);
     struct picture *picture = run->state;
     TRY(export_memory_hold(&run->held_bytes, picture_bytes(&run->array, 0), err));
-    uint64_t rows = (units.first + units.count) / shape_row_elements(&run->array.shape);
+    uint64_t rows = range_end(units) / shape_row_elements(&run->array.shape);
     while (picture->rows_done < rows)
         TRY(take_row(picture, &run->array, err));
     return WQ_OK;

@@ -98,7 +98,7 @@ static enum status scan(struct export_run *run, struct range elements, struct er
             replace_root(heap, rows, entry);
     }
     free(buffer);
-    if (elements.first + elements.count == shape_elements(&run->array.shape))
+    if (range_end(elements) == shape_elements(&run->array.shape))
         qsort(heap, rows, sizeof *heap, compare_best_first);
     return status;
 }
@@ -111,7 +111,7 @@ static enum status print_units(struct export_run *run, struct range units, print
                                struct error *err)
 {
     uint64_t length = shape_elements(&run->array.shape);
-    uint64_t end = units.first + units.count;
+    uint64_t end = range_end(units);
     if (units.first == 0)
         TRY(begin_heap(run, err));
     if (units.first < length)

@@ -32,7 +32,7 @@ enum status open_graph_label(struct open_graph *graph, uint64_t index, const cha
                              struct error *err)
 {
     bool in_order = index == graph->next_index;
-    if (!in_order || index == graph->read.first + graph->read.count) {
+    if (!in_order || index == range_end(graph->read)) {
         uint64_t count = in_order ? min_u64(2 * graph->read.count + 1, MAX_LABELS_AHEAD) : 1;
         graph->read = (struct range){index, min_u64(count, graph->facts.vertices - index)};
         char *texts = NULL;

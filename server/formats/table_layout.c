@@ -157,11 +157,6 @@ static bool looks_like_labels(const struct search *search)
     return integers == 0 && row->numbers == row->count;
 }
 
-static void note(struct tally *tally, const struct sample_row *row)
-{
-    tally_add(tally, row->line, row->excerpt.text, strlen(row->excerpt.text));
-}
-
 /* One or two such numbers are as likely to be data. */
 static void find_labels(struct search *search, struct table_layout *layout)
 {
@@ -171,7 +166,7 @@ static void find_labels(struct search *search, struct table_layout *layout)
     if (row->count > 2 || row->kinds[0] == NUMERAL_EMPTY)
         search->header = search->first++;
     else
-        note(&layout->odd_data, row);
+        tally_add_row(&layout->odd_data, row);
 }
 
 /* Groups may stand above the names, and units below. The names are the first of the fullest. */
@@ -223,11 +218,11 @@ void layout_find(const struct sample *sample, struct table_layout *layout)
         model = &sample->rows[list_header_rows(&search, layout)];
         layout->header_is_short = lacks_row_names(model, sure);
         if (model->numbers > 0 || model->near_number)
-            note(&layout->odd_header, model);
+            tally_add_row(&layout->odd_header, model);
     }
     measure(&search, model, layout);
     for (size_t i = 0; i < search.first; i++)
         if (&sample->rows[i] != model)
-            note(&layout->skipped, &sample->rows[i]);
+            tally_add_row(&layout->skipped, &sample->rows[i]);
     free(search.numeric);
 }

@@ -17,6 +17,13 @@ struct table_mark {
 enum numeral_kind mark_learn(struct table_mark *mark, uint64_t line, const char *text,
                              size_t length, struct numeral *numeral);
 
+static inline enum numeral_kind mark_read(struct table_mark *mark, uint64_t line, const char *text,
+                                          size_t length, struct numeral *numeral)
+{
+    return mark->known ? numeral_read(text, length, mark->known, numeral)
+                       : mark_learn(mark, line, text, length, numeral);
+}
+
 /* At the table's end: takes the likely mark with a warning, or refuses where there is none. */
 enum status mark_settle(struct table_mark *mark, bool comma_is_likely, json_t *warnings,
                         struct error *err);

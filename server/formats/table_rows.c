@@ -51,7 +51,7 @@ static enum status refuse_cell(const struct pass *pass, size_t index, struct err
 static enum status refuse_width(const struct pass *pass, struct error *err)
 {
     const struct table_layout *layout = pass->layout;
-    size_t count = pass->cells.count < layout->width ? pass->cells.count : pass->cells.used;
+    size_t count = cells_ragged_count(&pass->cells, layout->width);
     bool could_be_one = layout->delimiter == ',' && count + layout->width == 3;
     return FAIL(
         err, WQ_INVALID, "line %" PRIu64 " has %zu cell%s, where line %" PRIu64 " sets %zu: '%s'%s",
@@ -66,9 +66,7 @@ static enum status put_cell(struct pass *pass, size_t index, struct error *err)
     size_t length = pass->cells.at[index].length;
     uint64_t line = pass->lines.number;
     struct numeral numeral;
-    enum numeral_kind kind = pass->mark->known
-                                 ? numeral_read(text, length, pass->mark->known, &numeral)
-                                 : mark_learn(pass->mark, line, text, length, &numeral);
+    enum numeral_kind kind = mark_read(pass->mark, line, text, length, &numeral);
     if (kind == NUMERAL_TEXT)
         return refuse_cell(pass, index, err);
     if (kind != NUMERAL_NUMBER)
@@ -95,7 +93,7 @@ static bool is_prose(const struct cells *cells)
 
 static bool is_ragged(const struct pass *pass)
 {
-    return pass->cells.count < pass->layout->width || pass->cells.used > pass->layout->width;
+    return cells_are_ragged(&pass->cells, pass->layout->width);
 }
 
 /* A note under the table, set off by an empty line or by standing alone among numbers. It must not

@@ -150,3 +150,8 @@ void sample_release(struct sample *sample)
     free(sample->rows);
     *sample = (struct sample){0};
 }
+
+void tally_add_row(struct tally *tally, const struct sample_row *row)
+{
+    tally_add(tally, row->line, row->excerpt.text, strlen(row->excerpt.text));
+}

@@ -3,6 +3,7 @@
 #define WARPQ_SERVER_FORMATS_TABLE_SAMPLE_H
 
 #include "server/formats/numeral.h"
+#include "server/formats/tally.h"
 #include "server/formats/text_cells.h"
 
 /* Comments and empty rows are not among them. */
@@ -39,6 +40,8 @@ static inline size_t sample_values(const struct sample_row *row)
 {
     return row->numbers + (row->texts == 0 ? row->missing : 0);
 }
+
+void tally_add_row(struct tally *tally, const struct sample_row *row);
 
 /* Sets `*delimiter` to what Excel's first line `sep=;` names, or to 0. */
 enum status sample_named_delimiter(struct source *source, char *delimiter, struct error *err);

@@ -36,6 +36,18 @@ static inline const char *cell_text(const struct cells *cells, size_t index)
     return cells->line + cells->at[index].first;
 }
 
+/* Empty cells may follow the last of a row's `width`. */
+static inline bool cells_are_ragged(const struct cells *cells, size_t width)
+{
+    return cells->count < width || cells->used > width;
+}
+
+/* How many a ragged row is said to have. */
+static inline size_t cells_ragged_count(const struct cells *cells, size_t width)
+{
+    return cells->count < width ? cells->count : cells->used;
+}
+
 /* With a doubled quote as one, and a line break as a space. The caller frees it. */
 char *cell_copy(const struct cells *cells, size_t index);
 
