@@ -4,18 +4,13 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "proto/base.h"
-#include "proto/element.h"
 #include "proto/names.h"
+#include "server/formats/matrix_mirror.h"
 #include "server/formats/matrix_sparse.h"
 #include "server/formats/numeral_sink.h"
 #include "server/formats/text_cells.h"
-#include "server/formats/tuned.h"
-
-#define TILE TUNED(512, 3)
 
 enum { BANNER_LINES = 16 };
 enum symmetry { GENERAL, SYMMETRIC, SKEW, HERMITIAN };
@@ -174,75 +169,6 @@ static enum status read_values(struct matrix *matrix, struct error *err)
     return numeral_sink_finish(&matrix->out, err);
 }
 
-static enum status negate(enum dtype dtype, union scalar *value, struct error *err)
-{
-    if (dtype == DTYPE_FLOAT64)
-        value->real = 0 - value->real;
-    else if (value->uint != 0 && (dtype_min(dtype) == 0 || value->sint == dtype_min(dtype)))
-        return FAIL(err, WQ_INVALID,
-                    "the matrix is skew-symmetric, and %s cannot hold the opposite of each value",
-                    dtype_names[dtype]);
-    else
-        value->sint = -value->sint;
-    return WQ_OK;
-}
-
-struct tile {
-    struct range rows, columns;
-    char *elements; /* TILE to a row. */
-};
-
-static enum status transfer(struct sink *sink, const struct tile *tile, bool writes,
-                            struct error *err)
-{
-    size_t size = dtype_size(sink->shape.dtype);
-    for (uint64_t i = 0; i < tile->rows.count; i++) {
-        char *row = tile->elements + i * TILE * size;
-        uint64_t offset =
-            ((tile->rows.first + i) * sink->shape.dims[1] + tile->columns.first) * size;
-        TRY(writes ? sink_write(sink, row, tile->columns.count * size, offset, err)
-                   : sink_read(sink, row, tile->columns.count * size, offset, err));
-    }
-    return WQ_OK;
-}
-
-/* In a skew-symmetric matrix, what was stored belongs below the diagonal, and its opposite above.
- */
-static enum status mirror_tile(struct sink *sink, const struct tile *upper, bool skew, char *spare,
-                               struct error *err)
-{
-    enum dtype dtype = sink->shape.dtype;
-    bool diagonal = upper->rows.first == upper->columns.first;
-    struct tile lower = {upper->columns, upper->rows, diagonal ? upper->elements : spare};
-    TRY(transfer(sink, upper, false, err));
-    for (uint64_t i = 0; i < upper->rows.count; i++)
-        for (uint64_t j = diagonal ? i + 1 : 0; j < upper->columns.count; j++) {
-            union scalar value = element_load(dtype, upper->elements, i * TILE + j);
-            element_store(dtype, lower.elements, j * TILE + i, value);
-            if (skew)
-                TRY(negate(dtype, &value, err));
-            element_store(dtype, upper->elements, i * TILE + j, value);
-        }
-    if (skew && !diagonal)
-        TRY(transfer(sink, upper, true, err));
-    return transfer(sink, &lower, true, err);
-}
-
-static enum status mirror(struct sink *sink, bool skew, struct error *err)
-{
-    uint64_t n = sink->shape.dims[0];
-    size_t tile_bytes = sizeof(double) * TILE * TILE;
-    char *buffer = alloc_zeroed(2, tile_bytes);
-    enum status status = WQ_OK;
-    for (uint64_t i = 0; i < n; i += TILE)
-        for (uint64_t j = i; j < n && status == WQ_OK; j += TILE) {
-            struct tile tile = {{i, min_u64(TILE, n - i)}, {j, min_u64(TILE, n - j)}, buffer};
-            status = mirror_tile(sink, &tile, skew, buffer + tile_bytes, err);
-        }
-    free(buffer);
-    return status;
-}
-
 static enum status read_sparse(struct matrix *matrix, struct reading *reading, struct error *err)
 {
     static const enum way_back ways[] = {BACK_NONE, [SYMMETRIC] = BACK_SAME, [SKEW] = BACK_NEGATED};
@@ -276,8 +202,9 @@ static enum status read_matrix(struct matrix *matrix, struct reading *reading, s
     TRY(import_check_array(reading->options, "a dense ('array') Matrix Market file", err));
     TRY(read_size(matrix, &reading->sink, err));
     TRY(read_values(matrix, err));
-    return matrix->symmetry == GENERAL ? WQ_OK
-                                       : mirror(&reading->sink, matrix->symmetry == SKEW, err);
+    return matrix->symmetry == GENERAL
+               ? WQ_OK
+               : matrix_mirror(&reading->sink, matrix->symmetry == SKEW, err);
 }
 
 enum status matrix_market_read(struct reading *reading, struct lines *lines, struct error *err)

@@ -2,6 +2,7 @@
 #ifndef WARPQ_SERVER_FORMATS_TABLE_MARK_H
 #define WARPQ_SERVER_FORMATS_TABLE_MARK_H
 
+#include "proto/error.h"
 #include "server/formats/numeral.h"
 #include "server/formats/tally.h"
 

@@ -4,6 +4,7 @@
 #define WARPQ_SERVER_FORMATS_TABLE_PLAIN_H
 
 #include "server/formats/numeral_sink.h"
+#include "server/formats/text_lines.h"
 
 struct plain_rows {
     size_t width;

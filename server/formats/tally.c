@@ -1,6 +1,7 @@
 #include "server/formats/tally.h"
 
 #include <inttypes.h>
+#include <stdbool.h>
 
 #include "server/formats/warnings.h"
 

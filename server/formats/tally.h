@@ -3,8 +3,9 @@
 #define WARPQ_SERVER_FORMATS_TALLY_H
 
 #include <jansson.h>
+#include <stdint.h>
 
-#include "server/formats/text_lines.h"
+#include "server/formats/excerpt.h"
 
 struct tally {
     uint64_t count;

@@ -2,6 +2,7 @@
 #ifndef WARPQ_SERVER_FORMATS_TEXT_CELLS_H
 #define WARPQ_SERVER_FORMATS_TEXT_CELLS_H
 
+#include "server/formats/excerpt.h"
 #include "server/formats/text_lines.h"
 
 #define CELLS_MAX ((size_t)1 << 20)

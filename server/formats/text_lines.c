@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "proto/base.h"
-#include "proto/utf8.h"
 #include "server/formats/tuned.h"
 
 /* Two bytes of UTF-16 make at most three of UTF-8, so its half block always fits a whole one. */
@@ -160,17 +159,4 @@ void lines_skip(struct lines *lines, size_t bytes, uint64_t count)
 {
     lines->next += bytes;
     lines->count += count;
-}
-
-struct excerpt excerpt_of(const char *text, size_t length)
-{
-    static const char more[] = "...";
-    struct excerpt excerpt = {""};
-    size_t kept = min_u64(length, sizeof excerpt.text - sizeof more);
-    kept = kept < length ? utf8_floor(text, kept) : kept;
-    for (size_t i = 0; i < kept; i++)
-        excerpt.text[i] = (char)((unsigned char)text[i] < ' ' ? ' ' : text[i]);
-    if (kept < length)
-        memcpy(excerpt.text + kept, more, sizeof more);
-    return excerpt;
 }

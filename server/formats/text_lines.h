@@ -42,11 +42,4 @@ enum status lines_peek(struct lines *lines, size_t bytes, const char **text, siz
                        struct error *err);
 void lines_skip(struct lines *lines, size_t bytes, uint64_t count);
 
-/* The start of a user's text, fit for a message. The result lasts for the calling expression. */
-struct excerpt {
-    char text[64];
-};
-
-struct excerpt excerpt_of(const char *text, size_t length);
-
 #endif
