@@ -4,10 +4,7 @@
 #define WARPQ_PROTO_FORM_STEPS_H
 
 #include "proto/plan.h"
-
-/* How a file is to be read: a query's parameters, or the fields FILE.OPTION of a form. */
-#define UPLOAD_OPTIONS "as", "dtype", "columns", "directed"
-enum { UPLOAD_OPTION_COUNT = sizeof(const char *[]){UPLOAD_OPTIONS} / sizeof(const char *) };
+#include "proto/reference.h"
 
 struct form_steps {
     struct form_step {

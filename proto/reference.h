@@ -8,7 +8,12 @@
 #include "proto/dtype.h"
 #include "proto/error.h"
 
-#define REFERENCE_PATH_KEYS "path", "as", "dtype", "columns", "directed"
+/* How a file is to be read: a query's parameters, the fields FILE.OPTION of a form, or the members
+ * beside a "path". */
+#define UPLOAD_OPTIONS "as", "dtype", "columns", "directed"
+enum { UPLOAD_OPTION_COUNT = sizeof(const char *[]){UPLOAD_OPTIONS} / sizeof(const char *) };
+
+#define REFERENCE_PATH_KEYS "path", UPLOAD_OPTIONS
 
 struct reference {
     enum reference_kind { REFERENCE_DATA, REFERENCE_JOB, REFERENCE_PATH, REFERENCE_EDGES } kind;

@@ -131,7 +131,7 @@ struct need cluster_resolve(const struct cluster *cluster, struct need need)
 
 enum backend cluster_backend_for(const struct cluster *cluster, const struct ticket *ticket)
 {
-    struct need need = cluster_resolve(cluster, (struct need){ticket->backend, ticket->user_code});
+    struct need need = cluster_need_of(cluster, ticket);
     return cluster_largest_gang(cluster, need) >= (size_t)ticket->gpus ? need.backend
                                                                        : BACKEND_AUTO;
 }

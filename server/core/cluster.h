@@ -78,6 +78,12 @@ size_t cluster_first_of(const struct cluster *cluster, const uint64_t *a, const 
 /* `auto` means the CPU only while no CUDA worker that meets the need is connected. */
 struct need cluster_resolve(const struct cluster *cluster, struct need need);
 
+static inline struct need cluster_need_of(const struct cluster *cluster,
+                                          const struct ticket *ticket)
+{
+    return cluster_resolve(cluster, (struct need){ticket->backend, ticket->user_code});
+}
+
 /* Where the job would run; or BACKEND_AUTO, if no pool could hold it. */
 enum backend cluster_backend_for(const struct cluster *cluster, const struct ticket *ticket);
 

@@ -221,7 +221,7 @@ static bool stays_with_its_guest(struct pass *pass, struct placement *placement,
 static enum decision consider(struct pass *pass, struct ticket *ticket, struct placement *placement)
 {
     struct cluster *cluster = pass->cluster;
-    struct need need = cluster_resolve(cluster, (struct need){ticket->backend, ticket->user_code});
+    struct need need = cluster_need_of(cluster, ticket);
     const struct stragglers *stragglers = &pass->stragglers[need.backend];
     if (stragglers->first && ticket_goes_before(stragglers->first->backlog.ticket, ticket) &&
         rescue(cluster, stragglers, placement))

@@ -224,10 +224,11 @@ bool seat_counts_on_first(const struct seat *seat)
 /* Returns whether that is more than was thought. */
 static bool expect_at_least(struct seat *seat, struct duty *duty, double expected_s)
 {
-    double more_s = (expected_s < LATE_S ? expected_s : LATE_S) - duty->expected_s;
+    double capped_s = expected_s < LATE_S ? expected_s : LATE_S;
+    double more_s = capped_s - duty->expected_s;
     if (more_s <= 0)
         return false;
-    duty->expected_s = expected_s < LATE_S ? expected_s : LATE_S;
+    duty->expected_s = capped_s;
     seat->expected_s += more_s;
     if (duty != seat->duties)
         usage_of(seat, duty)->promised_s += more_s;

@@ -54,7 +54,7 @@ bool stragglers_can_move(struct cluster *cluster, const struct stragglers *strag
 static bool could_start(const struct cluster *cluster, const struct ticket *ticket,
                         const uint64_t *vacant)
 {
-    struct need need = cluster_resolve(cluster, (struct need){ticket->backend, ticket->user_code});
+    struct need need = cluster_need_of(cluster, ticket);
     /* In a contest its wait is short, and no longer than a new guest might take. */
     if (ticket->user_code && cluster->contests[need.backend].is_on)
         return false;
