@@ -39,8 +39,7 @@ static void raise_floors(const struct queue *queue, struct cluster *cluster)
     double least_s[BACKEND_COUNT];
     for (int backend = 0; backend < BACKEND_COUNT; backend++)
         least_s[backend] = cluster->contests[backend].top_s;
-    QUEUE_FOR_EACH_LINE(line, queue)
-    {
+    QUEUE_FOR_EACH_LINE (line, queue) {
         for (size_t i = 0; i < line->count; i++) {
             enum backend backend = line->strands[i].waits_for;
             double used_s = line->strands[i].share->usage[backend].used_s;
@@ -91,8 +90,8 @@ void contests_advance(struct queue *queue, struct cluster *cluster)
     for (enum backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         settle_listed(&cluster->contests[backend], cluster->now_s);
     raise_floors(queue, cluster);
-    QUEUE_FOR_EACH_LINE(line, queue)
-    hear_line(cluster, line);
+    QUEUE_FOR_EACH_LINE (line, queue)
+        hear_line(cluster, line);
     for (enum backend backend = BACKEND_CUDA; backend < BACKEND_COUNT; backend++)
         begin_or_end(cluster, backend);
 }

@@ -38,8 +38,7 @@ static struct head first_in(const struct line *line, enum backend backend)
 void heads_find(const struct queue *queue, const struct cluster *cluster, struct heads *heads)
 {
     heads->next = heads->count = 0;
-    QUEUE_FOR_EACH_LINE(line, queue)
-    {
+    QUEUE_FOR_EACH_LINE (line, queue) {
         enum backend backend = cluster_backend_for(cluster, line->strands[0].heap[0]);
         struct head head = backend == BACKEND_AUTO ? (struct head){0} : first_in(line, backend);
         if (!head.ticket)

@@ -45,8 +45,8 @@ static struct zone next_part(const struct search *search, struct zone whole, siz
 static size_t count_idle(const struct search *search, struct zone zone)
 {
     size_t idle = 0;
-    BITS_FOR_EACH(at, search->idle, zone.first, zone.end)
-    idle += bits_has(search->untaken, at);
+    BITS_FOR_EACH (at, search->idle, zone.first, zone.end)
+        idle += bits_has(search->untaken, at);
     return idle;
 }
 
@@ -63,8 +63,7 @@ static struct fit fit_within(const struct search *search, struct zone whole)
     struct fit best = no_fit;
     if (whole.distance == search->finest)
         return best;
-    FOR_EACH_PART(part, search, whole)
-    {
+    FOR_EACH_PART (part, search, whole) {
         struct fit at_best = {.zone.distance = search->finest, .spare = part.size - search->wanted};
         if (part.size < search->wanted || !is_better(at_best, best))
             continue;
@@ -84,8 +83,7 @@ static struct fit fit_within(const struct search *search, struct zone whole)
 static void take_any(struct search *search, struct zone zone)
 {
     for (int idle = 1; idle >= 0; idle--) {
-        BITS_FOR_EACH(at, search->untaken, zone.first, zone.end)
-        {
+        BITS_FOR_EACH (at, search->untaken, zone.first, zone.end) {
             if (search->wanted == 0)
                 return;
             if (bits_has(search->idle, at) != idle)
@@ -101,8 +99,7 @@ static struct zone largest_part(const struct search *search, struct zone whole)
 {
     struct zone largest = {0};
     size_t most_idle = 0;
-    FOR_EACH_PART(part, search, whole)
-    {
+    FOR_EACH_PART (part, search, whole) {
         size_t idle = count_idle(search, part);
         if (part.size > largest.size || (part.size == largest.size && idle > most_idle)) {
             largest = part;
@@ -166,11 +163,10 @@ bool pick_in_turn(struct cluster *cluster, const uint64_t *among, int count, uin
     struct search search = search_for(cluster, among, count, DISTANCE_NETWORK, seats);
     struct zone whole = everywhere(cluster);
     size_t pools = 0;
-    FOR_EACH_PART(pool, &search, whole)
-    pools += pool.size >= search.wanted;
+    FOR_EACH_PART (pool, &search, whole)
+        pools += pool.size >= search.wanted;
     size_t skipped = 0;
-    FOR_EACH_PART(pool, &search, whole)
-    {
+    FOR_EACH_PART (pool, &search, whole) {
         if (pools > 0 && pool.size >= search.wanted && skipped++ == turn % pools) {
             take_any(&search, pool);
             return true;

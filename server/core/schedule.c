@@ -68,9 +68,9 @@ static enum distance pick_idle(struct cluster *cluster, const uint64_t *among,
 static struct seat *least_loaded(const struct cluster *cluster, const uint64_t *among)
 {
     const struct place *best = NULL;
-    BITS_FOR_EACH(at, among, 0, cluster->count)
-    if (!best || cluster->places[at].load_s < best->load_s)
-        best = &cluster->places[at];
+    BITS_FOR_EACH (at, among, 0, cluster->count)
+        if (!best || cluster->places[at].load_s < best->load_s)
+            best = &cluster->places[at];
     return best ? best->seat : NULL;
 }
 

@@ -8,8 +8,7 @@ static bool goes_before(const struct place *a, const struct place *b)
 static struct stragglers find_among(const struct cluster *cluster, size_t first, size_t end)
 {
     struct stragglers found = {.lowest_priority = INT64_MAX};
-    BITS_FOR_EACH(at, cluster->sets[SET_STUCK], first, end)
-    {
+    BITS_FOR_EACH (at, cluster->sets[SET_STUCK], first, end) {
         const struct place *place = &cluster->places[at];
         if (place->backlog.lowest_priority < found.lowest_priority)
             found.lowest_priority = place->backlog.lowest_priority;
@@ -67,8 +66,7 @@ struct ticket *stragglers_find_movable(struct cluster *cluster, struct seat **se
     if (bits_next(vacant, 0, cluster->count) == cluster->count)
         return NULL;
     struct ticket *best = NULL;
-    BITS_FOR_EACH(at, cluster->sets[SET_STUCK], 0, cluster->count)
-    {
+    BITS_FOR_EACH (at, cluster->sets[SET_STUCK], 0, cluster->count) {
         const struct place *place = &cluster->places[at];
         for (int d = place->backlog.from; d < place->seat->tasks; d++) {
             const struct duty *duty = &place->seat->duties[d];
@@ -89,8 +87,7 @@ struct ticket *stragglers_find_usurper(const struct cluster *cluster,
 {
     if (stragglers->lowest_priority >= ticket->priority)
         return NULL;
-    BITS_FOR_EACH(at, cluster->sets[SET_STUCK], 0, cluster->count)
-    {
+    BITS_FOR_EACH (at, cluster->sets[SET_STUCK], 0, cluster->count) {
         const struct backlog *backlog = &cluster->places[at].backlog;
         if (backlog->lowest_priority < ticket->priority && bits_has(seats, at)) {
             *seat = cluster->places[at].seat;

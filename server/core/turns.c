@@ -32,8 +32,7 @@ bool turns_keep_clear(struct cluster *cluster, const struct ticket *ticket, uint
 
     /* A full seat matters only to a job that would wait for it to drain. */
     bits_intersect(foreign, open, ticket->alone ? open : roomy, cluster->count);
-    BITS_FOR_EACH(at, foreign, 0, cluster->count)
-    {
+    BITS_FOR_EACH (at, foreign, 0, cluster->count) {
         struct share *owner = cluster->places[at].guest_of;
         if (!owner || owner == ticket->share) {
             bits_put(foreign, at, false);

@@ -30,7 +30,7 @@ enum status retype_elements(int from_fd, const struct npy_layout *from, int to_f
     size_t from_size = dtype_size(from->shape.dtype);
     size_t to_size = dtype_size(to->shape.dtype);
     char *old = alloc_zeroed(PIECE_ELEMENTS, from_size + to_size);
-    char *new = old + PIECE_ELEMENTS *from_size;
+    char *new = old + from_size *PIECE_ELEMENTS;
     struct cast_losses losses = {0};
     enum status status = WQ_OK;
     uint64_t total = shape_elements(&from->shape);

@@ -171,12 +171,12 @@ enum status data_table_let_go(struct database *database, int64_t job_seq, struct
 {
     const struct sql_value *seq = SQL_VALUES(SQL_INT(job_seq));
     data_rows_release(orphans);
-    TRY(sql_run(database,
-                SELECT_ROW("NULL") ", needs AS own WHERE own.job = ?1 AND id = own.data "
-                                   "AND " IS_COPY_THAT_LABELS_NOTHING
-                                   " AND NOT EXISTS (SELECT 1 FROM needs WHERE needs.data = id AND "
-                                   "needs.job != ?1)",
-                seq, append_row, orphans, err));
+    TRY(sql_run(
+        database,
+        SELECT_ROW("NULL") ", needs AS own WHERE own.job = ?1 AND id = own.data"
+                           " AND " IS_COPY_THAT_LABELS_NOTHING " AND NOT EXISTS"
+                           " (SELECT 1 FROM needs WHERE needs.data = id AND needs.job != ?1)",
+        seq, append_row, orphans, err));
     TRY(sql_run(database, "DELETE FROM needs WHERE job = ?", seq, NULL, NULL, err));
     TRY(data_table_collect(database, orphans, err));
     return sql_run(database, "DELETE FROM parents WHERE job = ?", seq, NULL, NULL, err);
@@ -189,8 +189,8 @@ enum status data_table_loosen_graphs(struct database *database, int64_t job_seq,
     data_rows_release(graphs);
     TRY(sql_run(
         database,
-        SELECT_ROW(
-            "NULL") " WHERE id IN (SELECT iif(facts IS NULL, graph, id) FROM data WHERE job = ?)",
+        SELECT_ROW("NULL") " WHERE id IN"
+                           " (SELECT iif(facts IS NULL, graph, id) FROM data WHERE job = ?)",
         seq, append_row, graphs, err));
     return sql_run(database,
                    "UPDATE data SET job = NULL, name = '" DATA_COPY

@@ -11,9 +11,8 @@
 /* A job counts for its texts. Its labels stand in four places. The two functions below
  * must agree with these. */
 #define CHANGING_BYTES                                                                             \
-    "ifnull(length(CAST(printf('%s%s%s%s%s%s%s', workers, error, jobs.outputs, info, metrics, "    \
-    "log,"                                                                                         \
-    " trace) AS BLOB)), 0)"
+    "ifnull(length(CAST(printf('%s%s%s%s%s%s%s',"                                                  \
+    " workers, error, jobs.outputs, info, metrics, log, trace) AS BLOB)), 0)"
 #define SELECT_STORED_BYTES                                                                        \
     "SELECT ?1 + 4 * length(CAST(labels AS BLOB)) + ifnull(length(body), 0)"                       \
     " + ifnull(length(CAST(printf('%s%s', warnings, files) AS BLOB)), 0) + " CHANGING_BYTES        \
@@ -229,9 +228,8 @@ enum status job_table_live(struct database *database, struct job_records *record
 {
     job_records_release(records);
     return sql_run(database,
-                   "SELECT " JOB_COLUMNS
-                   " FROM jobs WHERE seq IN (SELECT seq FROM jobs WHERE state "
-                   "IN ('queued', 'running')) ORDER BY seq",
+                   "SELECT " JOB_COLUMNS " FROM jobs WHERE seq IN"
+                   " (SELECT seq FROM jobs WHERE state IN ('queued', 'running')) ORDER BY seq",
                    NULL, job_rows_append, records, err);
 }
 

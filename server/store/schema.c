@@ -47,14 +47,12 @@ static const char version_1[] =
     "  INSERT INTO job_counts VALUES (" row ".owner, ifnull(" row ".op, ''), " row                 \
     ".state, " change ")"                                                                          \
     "  ON CONFLICT DO UPDATE SET count = count + excluded.count;"
-    "CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN" COUNT_JOB(
-        "new",
-        "1") " END;"
-             "CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN" COUNT_JOB(
-                 "old",
-                 "-1") " END;"
-                       "CREATE TRIGGER job_moved AFTER UPDATE OF state ON jobs BEGIN" COUNT_JOB(
-                           "old", "-1") COUNT_JOB("new", "1") " END;";
+    // clang-format off
+    "CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN" COUNT_JOB("new", "1") " END;"
+    "CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN" COUNT_JOB("old", "-1") " END;"
+    "CREATE TRIGGER job_moved AFTER UPDATE OF state ON jobs BEGIN"
+        COUNT_JOB("old", "-1") COUNT_JOB("new", "1") " END;";
+// clang-format on
 
 static const char version_2[] = "ALTER TABLE jobs ADD COLUMN log TEXT;"
                                 "ALTER TABLE jobs ADD COLUMN user_code INTEGER NOT NULL DEFAULT 0;";
