@@ -70,31 +70,43 @@ struct cost plan_step_cost(const struct plan *plan, const struct plan_step *step
     return (struct cost){(double)bytes, (double)units * step->layout.flops_per_unit};
 }
 
+/* The rates are an H100's and its host's. */
+#define DEVICE_BYTES_PER_S 3e12
+#define DEVICE_FLOPS_PER_S 5e13
+#define READ_BYTES_PER_S 1e10
+#define WRITE_BYTES_PER_S 1.5e9
+#define STEP_S 25e-6
+#define GRID_WAIT_S 2e-6 /* An iteration ends with a wait for the whole grid. */
+#define OUTPUT_FILE_S 5e-4
+#define USER_STEP_S 1.0
+
 double plan_weigh_reading(const struct plan_array *array)
 {
-    return array->origin == ARRAY_COMPUTED ? 0 : (double)shape_bytes(&array->shape) / 1e10;
+    return array->origin == ARRAY_COMPUTED ? 0
+                                           : (double)shape_bytes(&array->shape) / READ_BYTES_PER_S;
 }
 
-/* The rates are an H100's and its host's. */
 struct weight plan_weigh(const struct plan *plan)
 {
-    struct weight weight = {.launches_s = 25e-6 * (double)plan->step_count};
+    struct weight weight = {.launches_s = STEP_S * (double)plan->step_count};
     for (const struct plan_step *step = plan->steps; step < plan->steps + plan->step_count;
          step++) {
         struct cost cost = plan_step_cost(plan, step, plan_step_units(plan, step, 0, 1).count);
         if (step->op->user_code)
-            weight.user_s += 1;
-        else if (step->layout.solves) /* An iteration ends with a wait for the whole grid. */
-            weight.kernels_s += step->layout.most_iterations * (2e-6 + cost.bytes / 3e12);
+            weight.user_s += USER_STEP_S;
+        else if (step->layout.solves)
+            weight.kernels_s +=
+                step->layout.most_iterations * (GRID_WAIT_S + cost.bytes / DEVICE_BYTES_PER_S);
         else
-            weight.kernels_s += fmax(cost.bytes / 3e12, cost.flops / 5e13);
+            weight.kernels_s +=
+                fmax(cost.bytes / DEVICE_BYTES_PER_S, cost.flops / DEVICE_FLOPS_PER_S);
     }
     for (size_t a = 0; a < plan->array_count; a++)
         weight.files_s += plan_weigh_reading(&plan->arrays[a]);
     for (size_t o = 0; o < plan->output_count; o++) {
         const struct shape *shape = &plan->arrays[plan->outputs[o].array].shape;
         if (!shape_is_small(shape))
-            weight.files_s += 5e-4 + (double)shape_bytes(shape) / 1.5e9;
+            weight.files_s += OUTPUT_FILE_S + (double)shape_bytes(shape) / WRITE_BYTES_PER_S;
     }
     return weight;
 }

@@ -62,7 +62,7 @@ static enum status npy_print(struct export_run *run, struct range bytes, struct 
 }
 
 /* An array without elements takes no room, whatever its other extents are. */
-static enum status json_check(const struct shape *shape, struct error *err)
+static enum status values_check(const struct shape *shape, struct error *err)
 {
     if (shape_elements(shape) == 0 && json_values_cells(shape) > MAX_EMPTY_LISTS)
         return FAIL(err, WQ_INVALID,
@@ -72,12 +72,12 @@ static enum status json_check(const struct shape *shape, struct error *err)
     return WQ_OK;
 }
 
-static uint64_t json_cells(const struct export_run *run)
+static uint64_t values_cells(const struct export_run *run)
 {
     return json_values_cells(&run->array.shape);
 }
 
-static enum status json_print(struct export_run *run, struct range cells, struct error *err)
+static enum status values_print(struct export_run *run, struct range cells, struct error *err)
 {
     const struct open_array *array = &run->array;
     FILE *out = run->out;
@@ -110,9 +110,9 @@ static const struct export_format export_json = {
     .name = "json",
     .media_type = "application/json",
     .piece_units = KIB(64),
-    .count_units = json_cells,
-    .print = json_print,
-    .check = json_check,
+    .count_units = values_cells,
+    .print = values_print,
+    .check = values_check,
 };
 
 static const struct export_format *const formats[] = {&export_npy, &export_json, &export_csv,
