@@ -80,9 +80,24 @@ TEST(names_with_one_hash_are_told_apart)
     check("cfdphnd x", LIST("cfdphnd", "x"), LIST("pomlbaf"));
 }
 
+TEST(the_file_begins_with_its_version_and_its_facts)
+{
+    static const char wanted[512] =
+        "\x93warpq graph, version 1\n"
+        "{\"vertices\":3,\"edges\":2,\"entries\":3,\"weighted\":true,\"flaw_lines\":[2,0,0],"
+        "\"name_bytes\":0,\"signed_labels\":false}\n";
+    char header[sizeof wanted];
+    struct error err;
+    struct stored graph = store("1 2 0.5\n2 3 -1\n");
+    assert_ok(file_read_at(graph.fd, header, sizeof header, 0, &err), &err);
+    assert_memory_equal(header, wanted, sizeof wanted);
+    close(graph.fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_file_begins_with_its_version_and_its_facts),
         cmocka_unit_test(numbers_are_found_to_the_ends_of_their_range),
         cmocka_unit_test(names_with_one_hash_are_told_apart)};
     return cmocka_run_group_tests(tests, NULL, NULL);
