@@ -144,8 +144,7 @@ static inline void start_first(struct seat *seat)
 
 static inline void end_act(struct act *act)
 {
-    FOR_EACH_SEAT
-    {
+    FOR_EACH_SEAT (seat) {
         if (first_act(seat) != act)
             continue;
         finish(seat);
@@ -214,8 +213,8 @@ static inline double sooner(double time_s, double other_s)
 static inline double next_event_s(double until_s)
 {
     double next_s = sooner(until_s, play.watch_s);
-    FOR_EACH_SEAT
-    next_s = sooner(sooner(next_s, player_at(seat)->ends_s), player_at(seat)->replies_s);
+    FOR_EACH_SEAT (seat)
+        next_s = sooner(sooner(next_s, player_at(seat)->ends_s), player_at(seat)->replies_s);
     for (size_t s = 0; s < play.stream_count; s++)
         if (stream_wants_more(&play.streams[s]) && play.streams[s].due_s < next_s)
             next_s = fmax(play.streams[s].due_s, world.now_s);
@@ -224,16 +223,15 @@ static inline double next_event_s(double until_s)
 
 static inline void pass_time(double to_s)
 {
-    FOR_EACH_SEAT
-    if (first_act(seat))
-        play.got_s[first_act(seat)->stream->user] += to_s - world.now_s;
+    FOR_EACH_SEAT (seat)
+        if (first_act(seat))
+            play.got_s[first_act(seat)->stream->user] += to_s - world.now_s;
     world.now_s = to_s;
 }
 
 static inline void play_events(void)
 {
-    FOR_EACH_SEAT
-    {
+    FOR_EACH_SEAT (seat) {
         struct player *player = player_at(seat);
         if (is_due(player->ends_s))
             end_act(first_act(seat));

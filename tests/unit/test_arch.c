@@ -1,3 +1,4 @@
+/* Occupancy, against known cases and the toolkit's own calculator. */
 #include "tests/unit/unit.h"
 
 #include "proto/arch.h"

@@ -38,9 +38,10 @@ static struct need need_of(const struct ticket *ticket)
 {
     struct need need = {ticket->backend == BACKEND_AUTO ? BACKEND_CPU : ticket->backend,
                         ticket->user_code};
-    FOR_EACH_SEAT
-    if (ticket->backend == BACKEND_AUTO && meets(seat, (struct need){BACKEND_CUDA, need.user_code}))
-        need.backend = BACKEND_CUDA;
+    FOR_EACH_SEAT (seat)
+        if (ticket->backend == BACKEND_AUTO &&
+            meets(seat, (struct need){BACKEND_CUDA, need.user_code}))
+            need.backend = BACKEND_CUDA;
     return need;
 }
 
@@ -59,9 +60,9 @@ static int most_in_a_pool(struct need need, bool (*counts)(const struct seat *))
 {
     int most = 0;
     int sizes[POOLS] = {0};
-    FOR_EACH_SEAT
-    if (meets(seat, need) && counts(seat) && ++sizes[*seat->pool - 'a'] > most)
-        most++;
+    FOR_EACH_SEAT (seat)
+        if (meets(seat, need) && counts(seat) && ++sizes[*seat->pool - 'a'] > most)
+            most++;
     return most;
 }
 
@@ -86,13 +87,13 @@ static void check_place(const struct seat *seat)
 static void check_usage(const struct share *share, enum backend backend)
 {
     struct usage counted = {0};
-    FOR_EACH_SEAT
-    for (int d = 0; seat->backend == backend && d < seat->tasks; d++) {
-        const struct duty *duty = &seat->duties[d];
-        counted.running += duty->share == share && d == 0;
-        counted.lined_up += duty->share == share && d > 0;
-        counted.promised_s += duty->share == share && d > 0 ? duty->expected_s : 0;
-    }
+    FOR_EACH_SEAT (seat)
+        for (int d = 0; seat->backend == backend && d < seat->tasks; d++) {
+            const struct duty *duty = &seat->duties[d];
+            counted.running += duty->share == share && d == 0;
+            counted.lined_up += duty->share == share && d > 0;
+            counted.promised_s += duty->share == share && d > 0 ? duty->expected_s : 0;
+        }
     const struct usage *usage = &share->usage[backend];
     assert_int_equal(usage->running, counted.running);
     assert_int_equal(usage->lined_up, counted.lined_up);
@@ -125,9 +126,9 @@ static void check_placement(const struct placement *placement)
 {
     const struct ticket *ticket = placement->ticket;
     int duties = 0;
-    FOR_EACH_SEAT
-    for (int d = 0; d < seat->tasks; d++)
-        duties += seat->duties[d].ticket == ticket;
+    FOR_EACH_SEAT (seat)
+        for (int d = 0; d < seat->tasks; d++)
+            duties += seat->duties[d].ticket == ticket;
     assert_int_equal(duties, ticket->gpus);
     assert_false(ticket->share->paused);
     for (int m = 0; m < ticket->gpus; m++) {
@@ -160,8 +161,7 @@ static void check_has_no_vacancy(const struct ticket *ticket)
 static void check_nothing_waits_in_vain(void)
 {
     size_t wanted = 0;
-    QUEUE_FOR_EACH_LINE(line, &world.queue)
-    {
+    QUEUE_FOR_EACH_LINE (line, &world.queue) {
         const struct ticket *kind = line->strands->heap[0];
         wanted += kind->gpus > 1 ? 2 * (size_t)kind->gpus : line->count;
         for (size_t s = 0; s < line->count; s++)
@@ -170,8 +170,7 @@ static void check_nothing_waits_in_vain(void)
     }
     assert_in_range(bits_count(world.cluster.sets[SET_RESERVED], 0, world.cluster.count), 0,
                     wanted);
-    FOR_EACH_SEAT
-    {
+    FOR_EACH_SEAT (seat) {
         double ahead_s = 0;
         for (int d = 0; d < seat->tasks; ahead_s += seat->duties[d++].weight_s)
             if (ahead_s >= SEAT_BRIEF_S &&
@@ -190,10 +189,10 @@ static void settle(void)
 
 static void take_from_seats(const struct ticket *ticket)
 {
-    FOR_EACH_SEAT
-    for (int d = seat->tasks; d-- > 0;)
-        if (seat->duties[d].ticket == ticket)
-            seat_remove_duty(seat, d, world.now_s);
+    FOR_EACH_SEAT (seat)
+        for (int d = seat->tasks; d-- > 0;)
+            if (seat->duties[d].ticket == ticket)
+                seat_remove_duty(seat, d, world.now_s);
 }
 
 static void lose(struct seat *seat)
@@ -256,23 +255,21 @@ static size_t disturb(struct seat *seat)
 /* Whatever is left in the queue then, no pool can hold. */
 static size_t run_dry(void)
 {
-    FOR_EACH_SEAT
-    if (seat->cluster)
-        seat_set_ready(seat, true);
+    FOR_EACH_SEAT (seat)
+        if (seat->cluster)
+            seat_set_ready(seat, true);
     for (uint64_t user = 0; user < user_count; user++)
         world.shares[user].paused = false;
     size_t ended = 0;
     for (size_t before = SIZE_MAX; ended != before;) {
         before = ended;
-        FOR_EACH_SEAT
-        {
+        FOR_EACH_SEAT (seat) {
             world.now_s += 0.1;
             settle();
             ended += end_first(seat);
         }
     }
-    QUEUE_FOR_EACH_LINE(line, &world.queue)
-    {
+    QUEUE_FOR_EACH_LINE (line, &world.queue) {
         const struct ticket *head = line->strands->heap[0];
         assert_true(most_in_a_pool(need_of(head), is_any) < head->gpus);
         for (size_t s = 0; s < line->count; s++)

@@ -1,3 +1,4 @@
+/* How downloads share the daemon's memory. */
 #include "tests/unit/unit.h"
 
 #include "proto/process.h"

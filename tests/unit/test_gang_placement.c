@@ -1,3 +1,4 @@
+/* Which seats a gang gets, and how it waits for them. */
 #include "tests/unit/world.h"
 
 #include "proto/json.h"
@@ -67,14 +68,14 @@ static uint64_t placed_on(const struct seat *first)
 
 static void occupy_all(struct seat *first, uint64_t mask)
 {
-    BITS_FOR_EACH(i, &mask, 0, 64)
-    occupy(&first[i]);
+    BITS_FOR_EACH (i, &mask, 0, 64)
+        occupy(&first[i]);
 }
 
 static void finish_all(struct seat *first, uint64_t mask)
 {
-    BITS_FOR_EACH(i, &mask, 0, 64)
-    finish(&first[i]);
+    BITS_FOR_EACH (i, &mask, 0, 64)
+        finish(&first[i]);
 }
 
 static enum distance spread_of(struct board board, uint64_t mask)

@@ -1,3 +1,4 @@
+/* What is read back from a stored graph's file. */
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

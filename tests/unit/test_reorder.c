@@ -1,3 +1,4 @@
+/* Fortran order into C order, against an index worked out element by element. */
 #include "tests/unit/unit.h"
 
 #include <string.h>

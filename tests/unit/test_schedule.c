@@ -1,3 +1,4 @@
+/* Which job goes to which seat, for one user. */
 #include "tests/unit/world.h"
 
 TEST(jobs_leave_by_priority_then_age_whatever_was_cancelled)

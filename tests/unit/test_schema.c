@@ -1,3 +1,4 @@
+/* Migrations from each stored format. */
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>

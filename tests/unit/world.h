@@ -17,8 +17,8 @@ static struct world {
     struct placement placement;
 } world;
 
-#define FOR_EACH_SEAT                                                                              \
-    for (struct seat *seat = world.seats; seat < world.seats + world.seat_count; seat++)
+#define FOR_EACH_SEAT(seat_)                                                                       \
+    for (struct seat * (seat_) = world.seats; (seat_) < world.seats + world.seat_count; (seat_)++)
 
 static inline int clear_world(void **state __attribute__((unused)))
 {
