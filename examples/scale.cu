@@ -7,6 +7,7 @@
 __global__ void scale(const float *__restrict__ x, float *__restrict__ y, float a, int n)
 {
     int stride = gridDim.x * blockDim.x;
+#pragma unroll 1
     for (long first = blockIdx.x * blockDim.x + threadIdx.x; first < n; first += UNROLL * stride) {
         float held[UNROLL];
         for (int k = 0; k < UNROLL; k++)
