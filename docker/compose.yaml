@@ -44,7 +44,6 @@ services:
     init: true
     stop_grace_period: 90s
     shm_size: 1g # For NCCL and MPI.
-    ulimits: {memlock: -1}
     networks: [workers]
     volumes: ["access:/access:ro"]
     deploy:
