@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/interrupt.h"
@@ -74,12 +73,10 @@ static enum status try_once(struct api *api, const struct call *call, struct ans
     return read_answer(api, call, answer, err);
 }
 
-/* A pipe cannot be read twice. */
 static bool can_be_sent_again(const struct call *call)
 {
-    struct stat facts;
     for (size_t i = 0; i < call->part_count; i++)
-        if (call->parts[i].path && (stat(call->parts[i].path, &facts) || !S_ISREG(facts.st_mode)))
+        if (call->parts[i].is_stream)
             return false;
     return true;
 }

@@ -2,9 +2,11 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/interrupt.h"
 #include "client/terminal.h"
@@ -28,7 +30,15 @@ struct transfer {
     struct answer *answer;
     struct text body;
     uint64_t began_ns;
-    int write_errno;
+    int write_errno, read_errno;
+    bool has_streams;
+    size_t unended_streams;
+};
+
+struct stream {
+    struct transfer *transfer;
+    const char *path;
+    int fd; /* -1 until it is first read: a named pipe's writer would not outlive a failed try. */
 };
 
 struct exchange *exchange_new(void)
@@ -79,6 +89,11 @@ static void show_progress(const struct transfer *transfer, double done, double t
                           cell_of_bytes(done / seconds).text, transfer->call->title);
 }
 
+static bool is_all_sent(const struct transfer *transfer, curl_off_t to_send, curl_off_t sent)
+{
+    return transfer->has_streams ? transfer->unended_streams == 0 : to_send > 0 && sent == to_send;
+}
+
 static int on_progress(void *context, curl_off_t to_receive, curl_off_t received,
                        curl_off_t to_send, curl_off_t sent)
 {
@@ -86,8 +101,7 @@ static int on_progress(void *context, curl_off_t to_receive, curl_off_t received
     const struct call *call = transfer->call;
     show_progress(transfer, (double)(call->sink ? received : sent),
                   (double)(call->sink ? to_receive : to_send));
-    bool may_take_effect = call->method && to_send > 0 && sent == to_send;
-    return interrupt_is_pending() && !may_take_effect;
+    return interrupt_is_pending() && !is_all_sent(transfer, to_send, sent);
 }
 
 static void add_header(struct curl_slist **headers, const char *start, const char *value)
@@ -99,18 +113,54 @@ static void add_header(struct curl_slist **headers, const char *start, const cha
     free(line);
 }
 
-static curl_mime *make_form(CURL *curl, const struct call *call)
+/* Ctrl-C also ends a pipe's writer, and what that has written so far must not pass for the whole.
+ */
+static size_t read_stream(char *bytes, size_t size, size_t count, void *context)
 {
-    curl_mime *form = curl_mime_init(curl);
+    struct stream *stream = context;
+    if (stream->fd < 0)
+        stream->fd = strcmp(stream->path, "-") ? open(stream->path, O_RDONLY | O_CLOEXEC)
+                                               : dup(STDIN_FILENO);
+    ssize_t got = stream->fd < 0 ? -1 : read(stream->fd, bytes, size * count);
+    if (got < 0 || interrupt_is_pending()) {
+        stream->transfer->read_errno = interrupt_is_pending() ? 0 : errno;
+        return CURL_READFUNC_ABORT;
+    }
+    stream->transfer->unended_streams -= got == 0;
+    return (size_t)got;
+}
+
+static void close_stream(void *context)
+{
+    struct stream *stream = context;
+    if (stream->fd >= 0)
+        close(stream->fd);
+    free(stream);
+}
+
+static void add_stream(curl_mimepart *field, const char *path, struct transfer *transfer)
+{
+    struct stream *stream = NEW(struct stream);
+    *stream = (struct stream){transfer, path, .fd = -1};
+    curl_mime_data_cb(field, -1, read_stream, NULL, close_stream, stream);
+    transfer->has_streams = true;
+    transfer->unended_streams++;
+}
+
+static curl_mime *make_form(struct transfer *transfer)
+{
+    const struct call *call = transfer->call;
+    curl_mime *form = curl_mime_init(transfer->curl);
     for (const struct part *part = call->parts; part < call->parts + call->part_count; part++) {
         curl_mimepart *field = curl_mime_addpart(form);
         curl_mime_name(field, part->name);
-        if (part->path) {
+        if (part->is_stream)
+            add_stream(field, part->path, transfer);
+        else if (part->path)
             curl_mime_filedata(field, part->path);
-            curl_mime_filename(field, "file");
-        } else {
+        else
             curl_mime_data(field, part->text, CURL_ZERO_TERMINATED);
-        }
+        curl_mime_filename(field, part->path ? "file" : NULL);
     }
     return form;
 }
@@ -144,6 +194,10 @@ static enum status from_curl(CURLcode code, const char *problem, const struct ac
                              const struct transfer *transfer, struct error *err)
 {
     problem = *problem ? problem : curl_easy_strerror(code);
+    if (transfer->read_errno) {
+        code = CURLE_READ_ERROR;
+        problem = strerror(transfer->read_errno);
+    }
     switch (code) {
     case CURLE_OK:
         return WQ_OK;
@@ -185,7 +239,7 @@ enum status exchange_perform(struct exchange *exchange, const struct access *acc
     add_header(&headers, "Idempotency-Key:", call->key);
     add_header(&headers, "Content-Type:", call->json ? "application/json" : NULL);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_mime *form = call->parts ? make_form(curl, call) : NULL;
+    curl_mime *form = call->parts ? make_form(&transfer) : NULL;
     if (form)
         curl_easy_setopt(curl, CURLOPT_MIMEPOST, form);
     else if (call->json)

@@ -10,6 +10,7 @@
 struct part {
     const char *name;
     const char *text, *path;
+    bool is_stream; /* It can be read only once, as a pipe can. "-" is then the standard input. */
 };
 
 struct call {

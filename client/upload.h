@@ -4,8 +4,8 @@
 
 #include "client/api.h"
 
-/* Refuses what cannot be read. `*path` is what to open: "-" stands for the standard input. */
-enum status upload_check_file(const char *given, const char **path, struct error *err);
+/* Refuses what cannot be read, or says in `part` how to read it. "-" is the standard input. */
+enum status upload_check_file(const char *given, struct part *part, struct error *err);
 
 /* `target` holds the options. Tells the user any warnings. The reply describes the upload. */
 enum status upload_file(struct api *api, const char *given, const char *target, struct error *err);

@@ -4,8 +4,12 @@ import contextlib
 import json
 import os
 import pty
+import select
+import socket
+import socketserver
 import subprocess
 import threading
+from urllib.parse import urlsplit
 
 from harness import BIN, PATIENCE_S
 
@@ -73,3 +77,37 @@ class Terminal(contextlib.AbstractContextManager):
         os.close(self.fd)
         self.reader.join(PATIENCE_S)
         os.close(self.ours)
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """Stands for a service, behind a network that does what a test tells it to.
+
+    It holds final replies back unless `may_reply` is set. It drops one connection, at the first
+    piece in either direction that holds `cut_at`.
+    """
+
+    daemon_threads = True
+
+    def __init__(self, service, cut_at=None):
+        super().__init__(("127.0.0.1", 0), None)
+        self.url, self.token = f"http://127.0.0.1:{self.server_address[1]}", service.token
+        self.port, self.cut_at = urlsplit(service.url).port, cut_at
+        self.may_reply = threading.Event()
+        self.may_reply.set()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def finish_request(self, client, _address):
+        with socket.create_connection(("127.0.0.1", self.port)) as daemon:
+            other = {client: daemon, daemon: client}
+            with contextlib.suppress(ConnectionError):
+                while piece := (source := select.select(other, [], [])[0][0]).recv(1 << 16):
+                    if self.cut_at and self.cut_at in piece:
+                        self.cut_at = None
+                        return
+                    if source is daemon and piece.startswith(b"HTTP/1.1 2"):
+                        self.may_reply.wait(PATIENCE_S)
+                    other[source].sendall(piece)
+
+    def __exit__(self, *failure):
+        self.shutdown()
+        self.server_close()

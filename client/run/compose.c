@@ -132,12 +132,12 @@ static enum status place_param(struct composer *composer, struct setting setting
 static enum status attach(struct composition *made, struct setting setting, bool is_graph,
                           json_t **input, struct error *err)
 {
-    const char *to_open = NULL;
-    TRY(upload_check_file(setting.value + 1, &to_open, err));
+    struct part part = {.name = setting.name};
+    TRY(upload_check_file(setting.value + 1, &part, err));
     *input = json_pack("{s:o}", "file", json_lossy_string(setting.value + 1));
-    *APPEND(made->attachments, made->attachment_count) =
-        (struct attachment){setting.field, setting.value + 1, .input = json_incref(*input),
-                            .is_graph = is_graph, .varies = setting.varies};
+    *APPEND(made->attachments, made->attachment_count) = (struct attachment){
+        setting.field,        setting.value + 1,       part, .input = json_incref(*input),
+        .is_graph = is_graph, .varies = setting.varies};
     return WQ_OK;
 }
 

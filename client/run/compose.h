@@ -2,6 +2,7 @@
 #ifndef WARPQ_CLIENT_RUN_COMPOSE_H
 #define WARPQ_CLIENT_RUN_COMPOSE_H
 
+#include "client/exchange.h"
 #include "client/run/trial.h"
 #include "proto/form_steps.h"
 
@@ -9,6 +10,7 @@
 struct attachment {
     const struct field *field;
     const char *path;
+    struct part part;
     const char *options[UPLOAD_OPTION_COUNT]; /* In the order of UPLOAD_OPTIONS, or NULL. */
     json_t *input;
     bool is_graph;

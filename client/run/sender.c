@@ -18,7 +18,8 @@ struct form {
 
 void sender_open(struct sender *sender, struct api *api)
 {
-    *sender = (struct sender){.api = api, .texts = json_object(), .uploads = json_object()};
+    *sender = (struct sender){
+        .api = api, .texts = json_object(), .uploads = json_object(), .streams = json_object()};
     id_generate(sender->batch);
 }
 
@@ -66,12 +67,22 @@ static enum status share(struct sender *sender, const struct attachment *file, s
     return status;
 }
 
-static enum status add_to_form(struct form *form, const struct attachment *file, struct error *err)
+/* A second reading would find it empty, or wait for ever. */
+static enum status use_up(struct sender *sender, const struct attachment *file, struct error *err)
 {
-    struct part *part = APPEND(form->parts, form->count);
-    part->name = file->field->name;
+    if (!file->part.is_stream)
+        return WQ_OK;
+    if (json_object_get(sender->streams, file->path))
+        return FAIL(err, WQ_INVALID, "%.200s can be read only once; save it to a file first",
+                    file->path);
+    json_object_set_new_nocheck(sender->streams, file->path, json_true());
+    return WQ_OK;
+}
+
+static void add_to_form(struct form *form, const struct attachment *file)
+{
+    *APPEND(form->parts, form->count) = file->part;
     form->title = file->path;
-    TRY(upload_check_file(file->path, &part->path, err));
     for (int option = 0; option < UPLOAD_OPTION_COUNT; option++) {
         if (!file->options[option])
             continue;
@@ -79,7 +90,6 @@ static enum status add_to_form(struct form *form, const struct attachment *file,
         *APPEND(form->names, form->name_count) = name;
         *APPEND(form->parts, form->count) = (struct part){name, .text = file->options[option]};
     }
-    return WQ_OK;
 }
 
 /* The key lets the request be sent again if its reply is lost. */
@@ -112,9 +122,11 @@ static enum status send_trial(struct sender *sender, struct trial trial, struct 
     for (size_t i = 0; i < made->attachment_count; i++) {
         const struct attachment *file = &made->attachments[i];
         bool is_shared = trial.recipe->trial_count > 1 && !file->varies;
-        TRY(is_shared ? share(sender, file, err) : add_to_form(form, file, err));
-        if (!is_shared)
-            composition_detach(made, file);
+        TRY(is_shared ? share(sender, file, err) : use_up(sender, file, err));
+        if (is_shared)
+            continue;
+        add_to_form(form, file);
+        composition_detach(made, file);
     }
     return post(sender->api, made->job, form, err);
 }
@@ -160,5 +172,6 @@ void sender_close(struct sender *sender, bool may_be_read)
                           text);
     }
     json_decref(sender->uploads);
+    json_decref(sender->streams);
     json_decref(sender->texts);
 }

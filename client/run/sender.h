@@ -14,6 +14,7 @@ struct sender {
     json_t *texts;
     json_t *uploads; /* Their ids, by path and options. */
     bool is_stuck;   /* One of those was refused, so no trial can go. */
+    json_t *streams; /* The paths of the pipes that have gone into a form. */
 };
 
 void sender_open(struct sender *sender, struct api *api);

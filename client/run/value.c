@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/upload.h"
 #include "proto/base.h"
@@ -139,9 +140,8 @@ static enum status read_text(FILE *file, const char *path, char *bytes, json_t *
 
 enum status value_load_text(const char *path, json_t **text, struct error *err)
 {
-    const char *to_open = NULL;
-    TRY(upload_check_file(path, &to_open, err));
-    FILE *file = fopen(to_open, "re");
+    TRY(upload_check_file(path, &(struct part){0}, err));
+    FILE *file = strcmp(path, "-") ? fopen(path, "re") : fdopen(dup(STDIN_FILENO), "r");
     if (!file)
         return FAIL_ERRNO(err, "read %.200s", path);
     char *bytes = alloc_zeroed(SPEC_MAX_BYTES + 2, 1);
