@@ -96,7 +96,7 @@ static enum status get_one(struct verb *verb, void *options, struct error *err)
     const char *id = verb->words.items[0];
     if (verb->words.count > 1)
         get->pick = verb->words.items[1];
-    if (verb->as_json && !get->download.format && strcmp(get->path, "-") == 0)
+    if (verb->as_json && !get->download.format && download_is_printed(get->path))
         get->download.format = "json";
     TRY(ask_either(&verb->api, NULL, id, err));
     if (get->trace)

@@ -14,9 +14,9 @@
 
 static const char *const formats[] = {"npy", "json", "csv", "png", NULL};
 
-static bool is_standard_output(const char *path)
+bool download_is_printed(const char *path)
 {
-    return strcmp(path, "-") == 0;
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
 }
 
 static enum status format_by_name(const char *path, const char **format, struct error *err)
@@ -46,7 +46,7 @@ enum status download_choose_format(const struct download_options *options, const
     bool is_text = strcmp(*format, "json") == 0 || strcmp(*format, "csv") == 0;
     if (!is_text && options->top)
         return FAIL(err, WQ_INVALID, "--top gives csv or json, not %s", *format);
-    if (!is_text && is_standard_output(path) && isatty(STDOUT_FILENO))
+    if (!is_text && download_is_printed(path) && isatty(STDOUT_FILENO))
         return FAIL(err, WQ_INVALID, "%s is no text for a terminal; give -o FILE or --format csv",
                     *format);
     return WQ_OK;
@@ -78,7 +78,7 @@ enum status download_prepare(const char *path, struct error *err)
     struct stat facts;
     if (!*path)
         return FAIL(err, WQ_INVALID, "the name of the file to write is empty");
-    if (is_standard_output(path))
+    if (download_is_printed(path))
         return WQ_OK;
     bool exists = stat(path, &facts) == 0;
     if (exists && (S_ISDIR(facts.st_mode) || access(path, W_OK) != 0))
@@ -131,12 +131,13 @@ static enum status deliver(struct api *api, const char *target, const char *path
 {
     TRY(download_prepare(path, err));
     struct call call = {.target = target, .title = path};
-    if (!is_standard_output(path))
+    if (!download_is_printed(path))
         return is_special(path) ? fetch(api, call, path, "we", err)
                                 : fetch_and_replace(api, call, path, err);
     call.sink = stdout;
     call.title = "the standard output";
-    return api_call(api, call, err);
+    TRY(api_call(api, call, err));
+    return fflush(stdout) == 0 ? WQ_OK : FAIL_ERRNO(err, "write %s", call.title);
 }
 
 enum status download_to(struct api *api, char *target, const char *path, struct error *err)

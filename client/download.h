@@ -15,7 +15,10 @@ struct download_options {
         "top", "N", "only a vector's N largest values, as csv or json", .text = &(options)->top    \
     }
 
-/* `path` is "-" for the standard output, and ends in a slash where the name is yet to be made. */
+/* Whether `path` names the standard output. */
+bool download_is_printed(const char *path);
+
+/* `path` ends in a slash where the name is yet to be made. */
 enum status download_choose_format(const struct download_options *options, const char *path,
                                    const char **format, struct error *err);
 

@@ -56,6 +56,10 @@ int command_env(int argc, char **argv)
         print_export("WARPQ_URL", access.url);
         print_export("WARPQ_TOKEN", access.token);
     }
+    if (fflush(stdout) != 0) {
+        terminal_note("cannot write all of the standard output");
+        exit_code = EXIT_FAILURE;
+    }
     access_release(&access);
     return exit_code;
 }

@@ -84,7 +84,9 @@ static size_t take_bytes(char *bytes, size_t size, size_t count, void *context)
 static void show_progress(const struct transfer *transfer, double done, double total)
 {
     double seconds = 1e-9 * (double)(clock_steady_ns() - transfer->began_ns);
-    if (transfer->call->title && seconds > QUIET_S)
+    /* The bar would erase lines of a download that goes to the terminal. */
+    bool is_printed = transfer->call->sink && isatty(fileno(transfer->call->sink));
+    if (transfer->call->title && seconds > QUIET_S && !is_printed)
         terminal_progress(total > 0 ? done / total : NAN, "%s, %s/s: %s", cell_of_bytes(done).text,
                           cell_of_bytes(done / seconds).text, transfer->call->title);
 }

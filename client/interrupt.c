@@ -1,7 +1,9 @@
 #include "client/interrupt.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "proto/base.h"
 
@@ -24,6 +26,7 @@ void interrupt_catch(void)
         if (inherited.sa_handler == SIG_IGN)
             sigaction(numbers[i], &inherited, NULL);
     }
+    signal(SIGPIPE, SIG_IGN);
 }
 
 bool interrupt_is_pending(void)
@@ -36,9 +39,18 @@ void interrupt_heed(void)
     heeded = caught;
 }
 
+bool interrupt_has_lost_reader(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return ferror(stdout) && poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP));
+}
+
 void interrupt_pass_on(void)
 {
     fflush(NULL);
     if (caught)
         raise(caught);
+    signal(SIGPIPE, SIG_DFL);
+    if (interrupt_has_lost_reader())
+        raise(SIGPIPE);
 }

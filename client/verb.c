@@ -65,11 +65,12 @@ int verb_main(struct verb_syntax syntax, int argc, char **argv, verb_fn run, voi
         struct error err;
         enum status status = run(&verb, options, &err);
         terminal_clear();
-        if (status != WQ_OK)
+        if (status != WQ_OK && !interrupt_has_lost_reader())
             verb_refuse(&verb, NULL, &err);
     }
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        terminal_note("cannot write all of the standard output");
+        if (!interrupt_has_lost_reader())
+            terminal_note("cannot write all of the standard output");
         verb.exit_code = EXIT_TROUBLE;
     }
     api_release(&verb.api);

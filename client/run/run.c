@@ -63,7 +63,7 @@ static void save(struct verb *verb, struct run *run, const char *id)
         saver_save(&run->saver, &verb->api, (struct trial){&run->recipe, 0}, job, files, &err);
     for (size_t i = 0; i < json_array_size(files) && verb->out == stdout && !verb->as_json; i++)
         terminal_note("wrote %s", json_string_value(json_array_get(files, i)));
-    if (status != WQ_OK) {
+    if (status != WQ_OK && !interrupt_has_lost_reader()) {
         verb_complain(verb, &err);
         terminal_note("the job is kept, for `warpq get %s`", id);
     }
@@ -122,7 +122,7 @@ static enum status check_and_run(struct verb *verb, struct run *run, struct erro
         return preview(verb, run, err);
     TRY(check_words(run, err));
     TRY(saver_check(&run->saver, &run->recipe, err));
-    if (run->saver.pattern && strcmp(run->saver.pattern, "-") == 0)
+    if (run->saver.pattern && download_is_printed(run->saver.pattern))
         verb->out = stderr;
     if (run->detaches)
         return detach(verb, run, err);

@@ -1,5 +1,6 @@
 """The standard input and output, whatever stands behind them."""
 
+import os
 import re
 import signal
 import socket
@@ -56,3 +57,46 @@ def test_an_interrupt_cancels_a_piped_job_whose_reply_is_still_to_come(daemon, c
         relay.may_reply.set()
         warpq.finish(process, code=-signal.SIGTERM)
     assert daemon.job(job["id"])["state"] == "cancelled"
+
+
+@pytest.fixture
+def unread():
+    """A pipe whose reader has gone, as `head` does."""
+    reading, writing = os.pipe()
+    os.close(reading)
+    yield writing
+    os.close(writing)
+
+
+def test_a_download_whose_reader_has_gone_ends_quietly(warpq, unread):
+    job = warpq.json("run", "fill", "shape=100000")["id"]
+    process = warpq.start("get", job, stdout=unread)
+    assert warpq.finish(process, code=-signal.SIGPIPE).err == ""
+    process = warpq.start("run", "fill", "shape=100000", "-o", "-", stdout=unread)
+    assert "warpq: " not in warpq.finish(process, code=-signal.SIGPIPE).err
+
+
+def test_a_report_that_nobody_reads_loses_no_file_and_leaves_no_upload(warpq, unread):
+    run = ["run", "fill", "shape=1000", "pattern=uniform", "-o", "x.npy"]
+    warpq.finish(warpq.start(*run, stdout=unread), code=-signal.SIGPIPE)
+    assert warpq.files() == ["x.npy"]
+    before = warpq.json("data")
+    sweep = ["run", "sort", "x=@x.npy", "-s", "descending=true,false", "--json"]
+    warpq.finish(warpq.start(*sweep, stdout=unread), code=-signal.SIGPIPE)
+    assert warpq.json("data") == before
+
+
+def test_a_job_is_not_forgotten_before_its_output_is_out(warpq):
+    with open("/dev/full", "w") as full:
+        process = warpq.start("run", "fill", "shape=2", "-o", "-", "--forget", stdout=full)
+        job = warpq.finish(process, code=3).err.split()[1].rstrip(":")
+        warpq.finish(warpq.start("env", "--dashboard", stdout=full), code=1)
+    assert warpq.json("get", job)["values"] == [0, 0]
+
+
+def test_dev_stdout_is_the_standard_output(warpq):
+    log = warpq.write("log", "before\n")
+    with log.open("a") as file:
+        run = ["run", "sort", "x=2,1", "-o", "/dev/stdout", "--format", "csv"]
+        warpq.finish(warpq.start(*run, stdout=file))
+    assert log.read_text().split() == ["before", "1.0", "2.0"]
