@@ -30,7 +30,8 @@ static enum status access_set(struct access *access, const char *url, const char
     *access = (struct access){.url = trimmed(url, BLANKS "/"), .token = trimmed(token, BLANKS)};
     for (const char *at = access->token; *at; at++)
         if (!isgraph((unsigned char)*at))
-            return FAIL(err, WQ_INVALID, "the token has a blank or an odd character at byte %td",
+            return FAIL(err, WQ_UNAUTHORIZED,
+                        "the token has a blank or an odd character at byte %td",
                         at - access->token + 1);
     return WQ_OK;
 }

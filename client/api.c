@@ -88,8 +88,14 @@ static bool is_worth_repeating(enum status status, const struct call *call,
         return false;
     bool creates = (call->json || call->parts) && !call->key;
     bool was_turned_down = answer->status == 429 || answer->status == 503;
-    return !answer->was_sent ||
-           (!answer->has_written && can_be_sent_again(call) && (!creates || was_turned_down));
+    bool had_no_effect = was_turned_down || answer->was_cut_short;
+    return !answer->was_sent || (can_be_sent_again(call) && (!creates || had_no_effect));
+}
+
+static bool empty_sink(const struct call *call)
+{
+    return call->may_empty_sink && fseek(call->sink, 0, SEEK_SET) == 0 &&
+           ftruncate(fileno(call->sink), 0) == 0;
 }
 
 enum status api_call(struct api *api, struct call call, struct error *err)
@@ -99,7 +105,8 @@ enum status api_call(struct api *api, struct call call, struct error *err)
     for (;;) {
         struct answer answer = {0};
         enum status status = try_once(api, &call, &answer, err);
-        if (!is_worth_repeating(status, &call, &answer))
+        if (!is_worth_repeating(status, &call, &answer) ||
+            (answer.has_written && !empty_sink(&call)))
             return status;
         failed_ns = failed_ns ? failed_ns : clock_steady_ns();
         double waited_s = 1e-9 * (double)(clock_steady_ns() - failed_ns);

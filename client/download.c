@@ -114,6 +114,7 @@ static enum status fetch_and_replace(struct api *api, struct call call, const ch
     char id[ID_SIZE];
     id_generate(id);
     char *draft = text_format("%.*s.warpq-%s", slash ? (int)(slash + 1 - path) : 0, path, id);
+    call.may_empty_sink = true;
     enum status status = fetch(api, call, draft, "wxe", err);
     struct stat before;
     if (status == WQ_OK && stat(path, &before) == 0)

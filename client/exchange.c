@@ -227,6 +227,24 @@ static enum status from_curl(CURLcode code, const char *problem, const struct ac
     }
 }
 
+static void finish_answer(struct transfer *transfer)
+{
+    struct answer *answer = transfer->answer;
+    long request_bytes = 0;
+    curl_off_t to_send = 0;
+    curl_off_t sent = 0;
+    curl_off_t retry_after_s = 0;
+    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &answer->status);
+    curl_easy_getinfo(transfer->curl, CURLINFO_REQUEST_SIZE, &request_bytes);
+    curl_easy_getinfo(transfer->curl, CURLINFO_CONTENT_LENGTH_UPLOAD_T, &to_send);
+    curl_easy_getinfo(transfer->curl, CURLINFO_SIZE_UPLOAD_T, &sent);
+    curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
+    answer->was_sent = request_bytes > 0;
+    answer->was_cut_short = sent > 0 && sent < to_send;
+    answer->retry_after_s = (long)retry_after_s;
+    answer->body = text_take(&transfer->body);
+}
+
 enum status exchange_perform(struct exchange *exchange, const struct access *access,
                              const struct call *call, struct answer *answer, struct error *err)
 {
@@ -248,14 +266,7 @@ enum status exchange_perform(struct exchange *exchange, const struct access *acc
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call->json);
 
     CURLcode code = curl_easy_perform(curl);
-    long request_bytes = 0;
-    curl_off_t retry_after_s = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer->status);
-    curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &request_bytes);
-    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after_s);
-    answer->was_sent = request_bytes > 0;
-    answer->retry_after_s = (long)retry_after_s;
-    answer->body = text_take(&transfer.body);
+    finish_answer(&transfer);
     curl_easy_reset(curl);
     curl_mime_free(form);
     curl_slist_free_all(headers);

@@ -19,16 +19,19 @@ struct call {
     const char *json;   /* The body, unless it is a form. */
     const struct part *parts;
     size_t part_count;
-    const char *key;   /* NULL, or the Idempotency-Key. */
-    FILE *sink;        /* NULL, or it gets the body of a success. */
-    const char *title; /* NULL, or what a progress bar is to call the transfer. */
+    const char *key;     /* NULL, or the Idempotency-Key. */
+    FILE *sink;          /* NULL, or it gets the body of a success. */
+    bool may_empty_sink; /* To start a download over. */
+    const char *title;   /* NULL, or what a progress bar is to call the transfer. */
 };
 
 struct answer {
     long status;
     long retry_after_s;
-    char *body; /* What did not go to the sink. The caller frees it, after an error too. */
-    bool was_sent, has_written;
+    char *body;         /* What did not go to the sink. The caller frees it, after an error too. */
+    bool was_sent;      /* If only in part. */
+    bool was_cut_short; /* Its body surely did not all go. */
+    bool has_written;
 };
 
 /* It keeps its connection from one request to the next. */

@@ -83,15 +83,16 @@ class Relay(socketserver.ThreadingTCPServer):
     """Stands for a service, behind a network that does what a test tells it to.
 
     It holds final replies back unless `may_reply` is set. It drops one connection, at the first
-    piece in either direction that holds `cut_at`.
+    piece in either direction that holds `cut_at`, and tells the client its `last_words`.
     """
 
     daemon_threads = True
 
-    def __init__(self, service, cut_at=None):
+    def __init__(self, service, cut_at=None, last_words=b""):
         super().__init__(("127.0.0.1", 0), None)
         self.url, self.token = f"http://127.0.0.1:{self.server_address[1]}", service.token
         self.port, self.cut_at = urlsplit(service.url).port, cut_at
+        self.last_words = last_words
         self.may_reply = threading.Event()
         self.may_reply.set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -103,6 +104,7 @@ class Relay(socketserver.ThreadingTCPServer):
                 while piece := (source := select.select(other, [], [])[0][0]).recv(1 << 16):
                     if self.cut_at and self.cut_at in piece:
                         self.cut_at = None
+                        client.sendall(self.last_words)
                         return
                     if source is daemon and piece.startswith(b"HTTP/1.1 2"):
                         self.may_reply.wait(PATIENCE_S)

@@ -63,13 +63,13 @@ static enum status collect_oldest(struct batch *batch, struct error *err)
     return api_was_refused(status) ? WQ_OK : status;
 }
 
-/* A quota may be full of our own jobs, and then has room once one has ended. */
+/* A quota or the disk may be full of our own jobs, and then has room once one has gone. */
 static enum status submit_next(struct batch *batch, struct error *err)
 {
     struct flight *flight = flight_at(batch, batch->flight_count);
     flight->trial = batch->next;
     enum status status = sender_submit(batch->sender, flight->trial, flight->id, err);
-    if (status == WQ_QUOTA && batch->flight_count > 0)
+    if ((status == WQ_QUOTA || status == WQ_DISK_FULL) && batch->flight_count > 0)
         return collect_oldest(batch, err);
     if (status != WQ_OK && !sender_can_go_on(batch->sender, status))
         return status;

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from command import Relay
 from harness import npy_bytes
 from user_jobs import SCALE
 
@@ -71,6 +72,13 @@ def test_a_list_longer_than_the_quota_and_the_window_gets_through(daemon, comman
         sums = {r["case"]["index"]: r["job"]["outputs"]["out"]["values"] for r in results}
         assert sums == {n: n + 1 for n in range(300)}
     assert warpq.json("jobs")["jobs"] == []
+
+
+def test_a_full_disk_is_tried_again_once_a_job_of_the_batch_has_gone(cluster, command_for):
+    full = b'HTTP/1.0 507 Full\r\n\r\n{"error": {"code": "disk_full", "message": "no room"}}'
+    with Relay(cluster, cut_at=b'"seed":2', last_words=full) as relay:
+        shown = command_for(relay)("run", "fill", "shape=1", "-s", "seed=1,2,3", "--forget").out
+        assert "3 of 3 succeeded" in shown and not relay.cut_at
 
 
 def test_a_detached_batch_is_waited_for_by_its_label(warpq):

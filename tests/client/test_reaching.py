@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from clients import Secure
-from command import Terminal
+from command import Relay, Terminal
 from harness import npy_bytes, until
 
 
@@ -26,6 +26,7 @@ def test_the_state_flag_wins_over_the_url_and_that_over_the_default_folder(empty
     assert "set WARPQ_TOKEN" in warpq("workers", code=2).err
     warpq.env.update(WARPQ_TOKEN="a\r\nHost: b")
     assert "odd character at byte 2" in warpq("workers", code=2).err
+    assert warpq("show", "0" * 24, "1" * 24, code=2).err.count("\n") == 1
     warpq.env.update(WARPQ_URL="http://127.0.0.1:1", WARPQ_TOKEN="a", WARPQ_STATE=str(empty.state))
     assert "127.0.0.1:1 does not answer" in warpq("workers", code=3).err
     warpq("--state", empty.state, "--json", "workers")
@@ -62,6 +63,33 @@ def test_a_run_outlasts_the_daemons_start_and_its_restart(daemon, command_for):
     daemon.start_pool(1)
     assert "out: float64 [] = 3" in warpq.finish(process).out
     assert counts(daemon) == {"succeeded": 1}
+
+
+def test_a_file_that_was_cut_off_goes_again_in_either_direction(daemon, command_for):
+    content = npy_bytes(np.frombuffer(bytes(1 << 20) + b"cut!" * 64 + bytes(1 << 25), "uint8"))
+    with Relay(daemon, cut_at=b"cut!") as relay:
+        warpq = command_for(relay)
+        warpq.write("x.npy", content)
+        data = warpq("put", "x.npy", "--retry", "100").out.strip()
+        assert [upload["id"] for upload in daemon.get("/v1/data")["data"]] == [data]
+        assert not relay.cut_at
+        relay.cut_at = b"cut!"
+        warpq("get", data, "-o", "y.npy")
+        assert np.array_equal(*(np.load(warpq.folder / name) for name in ("x.npy", "y.npy")))
+        assert not relay.cut_at
+        relay.cut_at = b"cut!"
+        assert len(warpq("get", data, code=3).bytes) < 2 << 20
+
+
+def test_nothing_is_made_twice_when_its_reply_is_lost(daemon, command_for):
+    with Relay(daemon, cut_at=b"HTTP/1.1 201") as relay:
+        warpq = command_for(relay)
+        warpq.write("x.npy", npy_bytes([1]))
+        warpq("run", "reduce", "x=@x.npy", "--detach", "--retry", "100")
+        assert not relay.cut_at and counts(daemon) == {"queued": 1}
+        relay.cut_at = b"HTTP/1.1 201"
+        warpq("put", "x.npy", "--retry", "100", code=3)
+        assert len(daemon.get("/v1/data")["data"]) == 1
 
 
 def test_a_job_whose_daemon_stays_away_is_named(daemon, command_for):
