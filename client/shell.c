@@ -1,7 +1,10 @@
 #include "client/shell.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "proto/base.h"
 
 void shell_print_quoted(FILE *out, const char *text)
 {
@@ -23,4 +26,11 @@ void shell_print_word(FILE *out, const char *text)
         shell_print_quoted(out, text);
     else
         fputs(text, out);
+}
+
+char *shell_expand_home(const char *path)
+{
+    const char *home = getenv("HOME");
+    return home && strncmp(path, "~/", 2) == 0 ? text_format("%s%s", home, path + 1)
+                                               : text_duplicate(path);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "client/run/value.h"
+#include "client/shell.h"
 #include "kernels/ops.h"
 #include "proto/base.h"
 #include "proto/spec.h"
@@ -41,27 +42,31 @@ static struct field *field_called(struct recipe *recipe, const char *name, size_
 static enum status add_files(struct field *field, const char *pattern, struct error *err)
 {
     bool is_pattern = strpbrk(pattern, "*?[") && !strchr(pattern, '{');
-    if (access(pattern, F_OK) == 0 || (!is_pattern && strncmp(pattern, "~/", 2) != 0)) {
+    if (access(pattern, F_OK) == 0 || !is_pattern) {
         *APPEND(field->values, field->count) = text_format("@%s", pattern);
         return WQ_OK;
     }
     glob_t found = {0};
     size_t before = field->count;
-    glob(pattern, GLOB_TILDE | GLOB_MARK | GLOB_NOMAGIC, NULL, &found);
+    glob(pattern, GLOB_TILDE | GLOB_MARK, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
         if (!ends_in(found.gl_pathv[i], "/"))
             *APPEND(field->values, field->count) = text_format("@%s", found.gl_pathv[i]);
     globfree(&found);
-    field->varies |= is_pattern;
+    field->varies = true;
     return field->count > before ? WQ_OK : FAIL(err, WQ_INVALID, "no file matches %.200s", pattern);
 }
 
 static enum status add_value(struct field *field, const char *value, struct error *err)
 {
-    if (*value == '@')
-        return add_files(field, value + 1, err);
-    *APPEND(field->values, field->count) = text_duplicate(value);
-    return WQ_OK;
+    if (*value != '@') {
+        *APPEND(field->values, field->count) = text_duplicate(value);
+        return WQ_OK;
+    }
+    char *pattern = shell_expand_home(value + 1);
+    enum status status = add_files(field, pattern, err);
+    free(pattern);
+    return status;
 }
 
 /* Files may be named again and again, as a shell does with x=@{a,b}.npy. */

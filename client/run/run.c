@@ -7,6 +7,7 @@
 #include "client/interrupt.h"
 #include "client/op_help.h"
 #include "client/run/batch.h"
+#include "client/shell.h"
 #include "client/terminal.h"
 #include "kernels/ops.h"
 #include "proto/base.h"
@@ -15,6 +16,7 @@
 
 struct run {
     struct flag_list sweeps;
+    const char *output;
     bool detaches, previews;
     struct saver saver;
     struct recipe recipe;
@@ -121,7 +123,7 @@ static enum status check_and_run(struct verb *verb, struct run *run, struct erro
     if (run->previews)
         return preview(verb, run, err);
     TRY(check_words(run, err));
-    TRY(saver_check(&run->saver, &run->recipe, err));
+    TRY(saver_prepare(&run->saver, &run->recipe, err));
     if (run->saver.pattern && download_is_printed(run->saver.pattern))
         verb->out = stderr;
     if (run->detaches)
@@ -136,7 +138,9 @@ static enum status run_jobs(struct verb *verb, void *options, struct error *err)
 {
     struct run *run = options;
     sender_open(&run->sender, &verb->api);
+    run->saver.pattern = run->output ? shell_expand_home(run->output) : NULL;
     enum status status = check_and_run(verb, run, err);
+    free(run->saver.pattern);
     sender_close(&run->sender, run->detaches);
     recipe_release(&run->recipe);
     return status;
@@ -170,8 +174,8 @@ int command_run(int argc, char **argv)
     }
     struct run run = {0};
     const struct flag flags[] = {
-        {"output", "FILE", "where to write: a file, a FOLDER/, or - to print",
-         .text = &run.saver.pattern, .letter = 'o'},
+        {"output", "FILE", "where to write: a file, a FOLDER/, or - to print", .text = &run.output,
+         .letter = 'o'},
         {"pick", "NAME", "which output, where the job has several", .text = &run.saver.pick},
         DOWNLOAD_FLAGS(&run.saver.download),
         {"sweep", "NAME=A,B,...", "a job for each value; {NAME} stands for it elsewhere",

@@ -18,14 +18,11 @@ static bool is_folder(const char *pattern)
 static char *path_in_folder(const struct saver *saver, struct trial trial, const char *folder,
                             const char *output, bool is_one_of_several)
 {
-    const char *format = NULL;
-    struct error ignored; /* The check has passed. */
-    download_choose_format(&saver->download, "/", &format, &ignored);
     char *stem = trial_stem(trial);
     bool names_output = is_one_of_several || !*stem;
-    char *path =
-        text_format("%s%s%s%s%s.%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", stem,
-                    *stem && names_output ? "-" : "", names_output ? output : "", format);
+    char *path = text_format("%s%s%s%s%s.%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
+                             stem, *stem && names_output ? "-" : "", names_output ? output : "",
+                             saver->download.format);
     free(stem);
     return path;
 }
@@ -33,11 +30,12 @@ static char *path_in_folder(const struct saver *saver, struct trial trial, const
 static char *path_of(const struct saver *saver, struct trial trial, const char *output,
                      bool is_one_of_several)
 {
-    char *filled = trial_fill_in(trial, saver->pattern);
-    for (char *mark = NULL; (mark = strstr(filled, OUTPUT_MARK));) {
+    char *filled = trial_path(trial, saver->pattern);
+    for (char *mark = filled; (mark = strstr(mark, OUTPUT_MARK));) {
         char *before = filled;
-        filled = text_format("%.*s%s%s", (int)(mark - before), before, output,
-                             mark + strlen(OUTPUT_MARK));
+        int at = (int)(mark - before);
+        filled = text_format("%.*s%s%s", at, before, output, mark + strlen(OUTPUT_MARK));
+        mark = filled + at + strlen(output);
         free(before);
     }
     if (!is_folder(saver->pattern))
@@ -109,7 +107,7 @@ static enum status check_batch(const struct saver *saver, const struct recipe *r
     return status;
 }
 
-enum status saver_check(const struct saver *saver, const struct recipe *recipe, struct error *err)
+enum status saver_prepare(struct saver *saver, const struct recipe *recipe, struct error *err)
 {
     if (!saver->pattern && (saver->pick || saver->download.format || saver->download.top))
         return FAIL(err, WQ_INVALID, "--pick, --format and --top need -o FILE, or -o - to print");
@@ -118,6 +116,7 @@ enum status saver_check(const struct saver *saver, const struct recipe *recipe, 
     const char *format = NULL;
     TRY(download_choose_format(&saver->download, is_folder(saver->pattern) ? "/" : saver->pattern,
                                &format, err));
+    saver->download.format = format;
     if (recipe->is_batch)
         TRY(check_batch(saver, recipe, err));
     char *path =

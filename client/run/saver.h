@@ -6,15 +6,15 @@
 #include "client/run/trial.h"
 
 struct saver {
-    const char
-        *pattern; /* NULL to write nothing. A file, in which {NAME} is filled in, or a folder. */
+    char *pattern;    /* NULL to write nothing. A folder, or a file in which {NAME} is filled in. */
     const char *pick; /* NULL, or the one output that is wanted. */
     struct download_options download;
     bool forgets; /* A job that succeeded is then deleted. */
 };
 
-/* Refuses what is bound to fail or to lose a file, before anything runs. */
-enum status saver_check(const struct saver *saver, const struct recipe *recipe, struct error *err);
+/* Refuses what is bound to fail or to lose a file, before anything runs. It settles the format, so
+ * that a dot in a value is not taken for an ending. */
+enum status saver_prepare(struct saver *saver, const struct recipe *recipe, struct error *err);
 
 /* For a job that succeeded. It appends the paths to `files`. */
 enum status saver_save(const struct saver *saver, struct api *api, struct trial trial,

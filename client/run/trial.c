@@ -47,37 +47,50 @@ static void print_short_value(FILE *out, const char *value)
     fwrite(value, 1, length, out);
 }
 
-static const struct field *field_in_braces(const struct recipe *recipe, const char *text)
+static bool is_in_braces(const char *text, const char *name)
+{
+    return *text == '{' && strncmp(text + 1, name, strlen(name)) == 0 &&
+           text[strlen(name) + 1] == '}';
+}
+
+static const struct field *field_in_braces(const struct recipe *recipe, const char *text,
+                                           bool varies)
 {
     FOR_EACH_FIELD (field, recipe) {
-        size_t length = strlen(short_name(field));
-        if (*text == '{' && field->varies && strncmp(text + 1, short_name(field), length) == 0 &&
-            text[length + 1] == '}')
+        if (field->varies == varies &&
+            (is_in_braces(text, field->name) || is_in_braces(text, short_name(field))))
             return field;
     }
     return NULL;
 }
 
-char *trial_fill_in(struct trial trial, const char *text)
+static char *fill_in(struct trial trial, const char *text, bool takes_any_field)
 {
     struct text filled;
     FILE *out = text_open(&filled);
     for (; *text; text++) {
-        const struct field *field = field_in_braces(trial.recipe, text);
+        const struct field *field = field_in_braces(trial.recipe, text, true);
+        if (!field && takes_any_field)
+            field = field_in_braces(trial.recipe, text, false);
         if (field)
             print_short_value(out, chosen(trial, field));
         else
             fputc(*text, out);
-        text += field ? strlen(short_name(field)) + 1 : 0;
+        text += field ? strcspn(text, "}") : 0;
     }
     return text_take(&filled);
+}
+
+char *trial_path(struct trial trial, const char *pattern)
+{
+    return fill_in(trial, pattern, true);
 }
 
 char *trial_value(struct trial trial, const struct field *field)
 {
     const char *value = chosen(trial, field);
     bool was_found = field->varies && !field->is_swept;
-    return was_found ? text_duplicate(value) : trial_fill_in(trial, value);
+    return was_found ? text_duplicate(value) : fill_in(trial, value, false);
 }
 
 json_t *trial_case(struct trial trial)

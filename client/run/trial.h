@@ -13,11 +13,11 @@ const json_t *trial_base(struct trial trial);
 
 /* The caller frees each of the following. */
 
-/* With every {NAME} of a field that varies replaced by that trial's value, or its file's stem. NAME
- * is what follows the last dot in the field's name. */
-char *trial_fill_in(struct trial trial, const char *text);
+/* With every {NAME} of a field replaced by that trial's value, or its file's stem. NAME is the
+ * field's name, or what follows the last dot in it. */
+char *trial_path(struct trial trial, const char *pattern);
 
-/* That field's value in that trial, filled in. */
+/* That field's value in that trial. It may be code, so only fields that vary are filled in. */
 char *trial_value(struct trial trial, const struct field *field);
 
 /* What sets a trial apart: by name, to read, and fit for a file's name. */

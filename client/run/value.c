@@ -1,5 +1,6 @@
 #include "client/run/value.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -39,10 +40,21 @@ static bool names_a_size(const char *word)
            (strcmp(dot, ".size") == 0 || strncmp(dot, ".shape[", strlen(".shape[")) == 0);
 }
 
+/* .5 and 5., which JSON does not allow. NULL for anything else. */
+static json_t *parse_fraction(const char *text)
+{
+    char *end = NULL;
+    double real = strtod(text, &end);
+    bool is_decimal = strchr(text, '.') && !text[strspn(text, "+-.0123456789eE")];
+    return is_decimal && !*end ? json_real(real) : NULL;
+}
+
 static enum status parse_item(const char *name, const char *text, json_t **value, struct error *err)
 {
     json_error_t problem;
-    *value = json_loads(text, SPEC_JSON_FLAGS, &problem);
+    bool has_plus = *text == '+' && isdigit((unsigned char)text[1]);
+    *value = json_loads(text + has_plus, SPEC_JSON_FLAGS, &problem);
+    *value = *value ? *value : parse_fraction(text);
     if (*value)
         return WQ_OK;
     if (!*text)

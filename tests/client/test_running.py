@@ -85,6 +85,16 @@ def test_several_outputs_go_to_a_folder_or_are_picked(warpq):
     assert warpq.files() == ["job.json", "new", "out", "up.out"]
 
 
+def test_an_outputs_name_is_filled_in_for_a_single_job_too(warpq):
+    warpq.env["HOME"] = str(warpq.folder / "home")
+    warpq.write("in/a.npy", npy_bytes([2.0]))
+    warpq("run", "saxpy", "x=@in/a.npy", "y=[1]", "alpha=1.5", "-o", "~/{x}/{alpha}")
+    assert warpq.files() == ["home", "in"]
+    assert np.load(warpq.folder / "home/a/1.5").tolist() == [4]
+    odd = ["-o", "{output}", "--pick", "{output}"]
+    assert "unknown output" in warpq("run", "fill", "shape=1", *odd, code=2).err
+
+
 def test_a_file_is_replaced_whole_or_not_at_all(warpq):
     kept = warpq.write("kept.png", "before")
     kept.chmod(0o640)

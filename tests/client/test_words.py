@@ -38,6 +38,7 @@ def offline(command_for):
         ("args=x, 2.5,-1,true,NaN", {"args": ["x", 2.5, -1, True, "NaN"]}),
         ('args=x,{"float32": [1, 2]}', {"args": ["x", {"float32": [1, 2]}]}),
         ("args=18446744073709551615", {"args": ["18446744073709551615"]}),
+        ("args=.5,-.5e1,5.,+1,+1.5,.,1.2.3", {"args": [0.5, -5.0, 5.0, 1, 1.5, ".", "1.2.3"]}),
         ("args=0.1,1e-320", {"args": [0.1, 1e-320]}),
         ('swap=[["a", "b"]]', {"swap": [["a", "b"]]}),
         ("kernel=sum<float, 256>", {"kernel": "sum<float, 256>"}),
@@ -116,9 +117,17 @@ def test_sweeps_give_every_combination_and_fill_their_names_in(offline):
 )
 def test_many_files_make_a_job_each_and_can_be_paired(offline, words):
     offline.env["HOME"] = "."
-    jobs = offline.jobs_of("saxpy", *words, "y=@in/{x}.npy")
+    jobs = offline.jobs_of(
+        "saxpy", *words, "y=@~/in/{x}.npy" if "~" in words[0] else "y=@in/{x}.npy"
+    )
     paths = [[os.path.normpath(given["file"]) for given in job["inputs"].values()] for job in jobs]
     assert paths == [["in/a.npy"] * 2, ["in/b.npy"] * 2]
+
+
+def test_a_whole_name_in_braces_tells_two_steps_apart(offline):
+    sweeps = ["-s", "a.radius=1", "-s", "b.radius=2"]
+    [job] = offline.jobs_of("steps.json", *sweeps, "gpus=3", "labels.x={b.radius}{a.radius}{gpus}")
+    assert job["labels"] == {"x": "21{gpus}"}
 
 
 def test_a_file_whose_name_looks_like_a_pattern_or_a_field_is_that_file(offline):
