@@ -75,6 +75,13 @@ static enum status ask_either(struct api *api, const char *method, const char *i
     return status == WQ_NOT_FOUND ? FAIL(err, status, "there is no job or data %s", id) : status;
 }
 
+/* A viewer sees no job's outputs, and only asking for one tells that from a job that has none. */
+static enum status explain_no_output(struct api *api, const char *id, struct error *err)
+{
+    enum status status = api_ask(api, NULL, text_format("/v1/jobs/%s/outputs/out", id), err);
+    return status == WQ_FORBIDDEN ? status : FAIL(err, WQ_INVALID, "job %s kept no output", id);
+}
+
 static enum status get_output(struct verb *verb, const struct get *get, struct error *err)
 {
     const json_t *job = verb->api.reply;
@@ -85,6 +92,8 @@ static enum status get_output(struct verb *verb, const struct get *get, struct e
         return FAIL(err, WQ_CONFLICT, "job %s has no outputs, as its state is %s%s%.400s", id,
                     json_text_at(job, "state"), error ? ": " : "", json_text_at(error, "message"));
     }
+    if (json_object_size(json_member(job, "outputs")) == 0)
+        return explain_no_output(&verb->api, id, err);
     TRY(download_pick_output(job, get->pick, &name, err));
     return download_array(&verb->api, text_format("/v1/jobs/%s/outputs/%s", id, name),
                           &get->download, get->path, err);

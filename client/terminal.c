@@ -66,10 +66,10 @@ void terminal_progress(double fraction, const char *format, ...)
     vsnprintf(line + used, sizeof line - used, format, args);
     va_end(args);
 
-    /* A line that wrapped could not be erased. */
+    /* A line that wrapped could not be erased, and Ctrl-C adds its ^C. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    size_t room = (size_t)(window.ws_col ? window.ws_col : USUAL_COLUMNS) - 1;
+    size_t room = (window.ws_col > sizeof "^C" ? window.ws_col : USUAL_COLUMNS) - sizeof "^C";
     line[utf8_floor(line, min_u64(strcspn(line, "\n\t"), room))] = '\0';
     fprintf(stderr, ERASE_LINE "%s", text_without_controls(line));
 }

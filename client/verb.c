@@ -23,9 +23,12 @@ static bool parse(struct verb *verb, const struct verb_syntax *syntax, int argc,
     for (; syntax->flags && syntax->flags[count].name; count++)
         flags[count] = syntax->flags[count];
     memcpy(flags + count, common, sizeof common);
-    if (!flags_parse_words(syntax->usage, flags, argc, argv, &verb->words, &verb->exit_code))
+    bool is_parsed =
+        flags_parse_words(syntax->usage, flags, argc, argv, &verb->words, &verb->exit_code);
+    if (!is_parsed && verb->exit_code == EXIT_SUCCESS)
         return false;
-    if (verb->words.count >= syntax->least_words && verb->words.count <= syntax->most_words)
+    if (is_parsed && verb->words.count >= syntax->least_words &&
+        verb->words.count <= syntax->most_words)
         return true;
     if (verb->words.count > syntax->most_words)
         terminal_note("unexpected argument '%s'", verb->words.items[syntax->most_words]);

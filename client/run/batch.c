@@ -117,10 +117,12 @@ static void print_standings(struct batch *batch, struct verb *verb)
         return;
     }
     standings_print(standings, verb->out);
+    char *label = text_without_controls(text_duplicate(batch->sender->batch));
     fprintf(verb->out, "%zu of %zu succeeded in %s, labelled " BATCH_LABEL "=%s\n",
             standings->count - standings->failure_count, batch->follow.total,
             cell_of_seconds(1e-9 * (double)(clock_steady_ns() - batch->follow.began_ns)).text,
-            batch->sender->batch);
+            label);
+    free(label);
 }
 
 void batch_run(struct verb *verb, struct sender *sender, const struct saver *saver,

@@ -103,6 +103,7 @@ static enum status check_words(struct run *run, struct error *err)
 {
     json_t *job = NULL;
     enum status status = sender_preview(&run->sender, (struct trial){&run->recipe, 0}, &job, err);
+    sender_adopt_label(&run->sender, job);
     json_decref(job);
     if (status == WQ_OK || !run->recipe.is_batch)
         return status;

@@ -20,7 +20,17 @@ void sender_open(struct sender *sender, struct api *api)
 {
     *sender = (struct sender){
         .api = api, .texts = json_object(), .uploads = json_object(), .streams = json_object()};
+    sender->batch = alloc_zeroed(ID_SIZE, 1);
     id_generate(sender->batch);
+}
+
+void sender_adopt_label(struct sender *sender, const json_t *job)
+{
+    const char *own = json_string_value(json_member(json_member(job, "labels"), BATCH_LABEL));
+    if (!own)
+        return;
+    free(sender->batch);
+    sender->batch = text_duplicate(own);
 }
 
 enum status sender_preview(struct sender *sender, struct trial trial, json_t **job,
@@ -174,4 +184,5 @@ void sender_close(struct sender *sender, bool may_be_read)
     json_decref(sender->uploads);
     json_decref(sender->streams);
     json_decref(sender->texts);
+    free(sender->batch);
 }

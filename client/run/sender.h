@@ -10,7 +10,7 @@
 
 struct sender {
     struct api *api;
-    char batch[ID_SIZE]; /* The label of a batch's jobs. */
+    char *batch; /* The label that a batch's jobs get, unless they have their own. */
     json_t *texts;
     json_t *uploads; /* Their ids, by path and options. */
     bool is_stuck;   /* One of those was refused, so no trial can go. */
@@ -18,6 +18,9 @@ struct sender {
 };
 
 void sender_open(struct sender *sender, struct api *api);
+
+/* If `job` has a batch's label of the user's own, that is the batch's. */
+void sender_adopt_label(struct sender *sender, const json_t *job);
 
 /* The job as `sender_submit` would send it, with {"file": PATH} for each file. */
 enum status sender_preview(struct sender *sender, struct trial trial, json_t **job,

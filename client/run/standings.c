@@ -37,6 +37,13 @@ static const json_t *longest_kernel(const json_t *job)
     return longest;
 }
 
+/* The one whose figures are shown. If the job only compiled, that is its first. */
+static const json_t *main_kernel(const json_t *job)
+{
+    const json_t *compiled = json_member(json_member(job, "info"), "kernels");
+    return compiled ? json_array_get(compiled, 0) : longest_kernel(job);
+}
+
 /* Ranks work side by side, so it is the slowest one's sum. */
 static double kernel_seconds(const json_t *job)
 {
@@ -135,7 +142,10 @@ static char *describe_result(const struct standing *standing, const json_t *entr
     const json_t *files = json_member(entry, "files");
     for (size_t i = 0; i < json_array_size(files); i++)
         fprintf(out, " %s", json_string_value(json_array_get(files, i)));
-    const json_t *advice = json_member(longest_kernel(job), "advice");
+    const json_t *kernel = main_kernel(job);
+    if (kernel && !longest_kernel(job))
+        fprintf(out, " %s registers", cell_figure(kernel, "registers", 1, 0, "").text);
+    const json_t *advice = json_member(kernel, "advice");
     for (size_t i = 0; i < json_array_size(advice); i++)
         fprintf(out, " (%s)", json_text_at(json_array_get(advice, i), "code"));
     return text_take(&text);
@@ -145,7 +155,7 @@ static void add_row(struct cells *cells, const struct standing *standing, const 
                     const json_t *entry)
 {
     const json_t *job = json_member(entry, "job");
-    const json_t *kernel = longest_kernel(job);
+    const json_t *kernel = main_kernel(job);
     const json_t *occupancy = json_member(kernel, "occupancy");
     char *result = describe_result(standing, entry);
     CELLS_ADD(cells, title, cell_of_seconds(standing->seconds).text,
@@ -205,7 +215,8 @@ void standings_print(struct standings *standings, FILE *out)
 void standings_print_json(struct standings *standings, const char *batch, FILE *out)
 {
     sort(standings);
-    fprintf(out, "{\"batch\":\"%s\",\"results\":[", batch);
+    json_print_lossy_string(out, "{\"batch\":", batch);
+    fputs(",\"results\":[", out);
     for (size_t i = 0; i < standings->count; i++)
         fprintf(out, "%s%s", i ? "," : "", standings->items[i].entry);
     fputs("]}\n", out);

@@ -91,6 +91,23 @@ def test_a_detached_batch_is_waited_for_by_its_label(warpq):
     warpq(*re.search(r"`warpq (delete \w+)`", done.err)[1].split())
 
 
+def test_a_batch_names_the_label_that_its_jobs_have(warpq):
+    run = ["run", "fill", "shape=1", "-s", "seed=1,2", 'labels.batch=my "own"\033']
+    assert warpq(*run).out.endswith('labelled batch=my "own"?\n')
+    assert 'labelled batch=my "own"?\n' in warpq(*run, "--detach").err
+    waited = warpq.json("wait", "--label", f"batch={warpq.json(*run)['batch']}")
+    assert waited["counts"]["succeeded"] == 6
+
+
+def test_a_sweep_that_only_compiles_shows_occupancy_and_registers(compiler, command_for):
+    warpq = command_for(compiler)
+    warpq.write("k.cu", SCALE)
+    rows = rows_of(warpq("run", "k.cu", "compile_only=true", "-s", "block=32,256").out)
+    assert [row[2:4] for row in rows] == [["50%", "blocks"], ["100%", "warps"]]
+    [kernel] = warpq.json("show")["info"]["kernels"]
+    assert rows[1][7:9] == [str(kernel["registers"]), "registers"]
+
+
 def test_a_sweep_over_defines_puts_no_wrong_kernel_first(gpu, command_for):
     warpq = command_for(gpu)
     slow = "if (i < n) for (int r = 0; r < REPEATS; r++) ((volatile float *)y)[i] = a * x[i];"

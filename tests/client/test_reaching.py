@@ -143,4 +143,4 @@ def test_a_batchs_bar_says_what_it_waits_for_and_is_erased(daemon, command_for):
         daemon.start_pool(2)
         assert "\033" not in warpq.finish(process).out
     assert terminal.shown.endswith(b"\r\033[K")
-    assert max(len(line) for line in terminal.shown.split(b"\r\033[K")) < 80
+    assert max(len(line) for line in terminal.shown.split(b"\r\033[K")) + len("^C") < 80

@@ -89,3 +89,16 @@ def test_a_token_is_made_used_and_revoked(daemon, command_for):
     admin("token", "revoke", row.split()[0])
     assert ann.json("jobs", code=2)["error"]["code"] == "unauthorized"
     assert "takes a user's name" in admin("token", "create", code=2).err
+
+
+def test_a_viewer_is_told_why_there_is_nothing_to_get(warpq, command_for):
+    job = warpq.json("run", "fill", "shape=1")["id"]
+    viewer = command_for(warpq.service.user("vic", "viewer"))
+    assert "viewer" in viewer("get", job, code=2).err
+    job = warpq.json("run", "fill", "shape=1", "keep=")["id"]
+    assert "kept no output" in warpq("get", job, code=2).err
+
+
+def test_an_unknown_flag_is_followed_by_the_usage(empty, command_for):
+    said = command_for(empty)("run", "blur", "--radius", "3", code=2).err
+    assert "'--radius'" in said and "NAME=VALUE" in said
