@@ -107,11 +107,16 @@ static enum status run_until_signal(struct program *programs, size_t count, cons
 
 enum status supervise(struct program *programs, size_t count, struct error *err)
 {
-    static const int awaited[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD};
+    static const int awaited[] = {SIGINT, SIGTERM, SIGCHLD};
     sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(awaited); i++)
         sigaddset(&signals, awaited[i]);
+    /* A blocked signal arrives even if it is ignored, as `nohup` has this one. */
+    struct sigaction on_hangup;
+    sigaction(SIGHUP, NULL, &on_hangup);
+    if (on_hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
     enum status status = run_until_signal(programs, count, &signals, err);
