@@ -88,7 +88,7 @@ static enum status check_path(struct trial trial, const char *path, const json_t
     return WQ_INVALID;
 }
 
-static enum status check_batch(const struct saver *saver, const struct recipe *recipe,
+static enum status check_paths(const struct saver *saver, const struct recipe *recipe,
                                struct error *err)
 {
     json_t *inputs = json_object();
@@ -107,6 +107,14 @@ static enum status check_batch(const struct saver *saver, const struct recipe *r
     return status;
 }
 
+static bool names_a_field(const char *pattern, const struct recipe *recipe)
+{
+    char *filled = trial_path((struct trial){recipe, 0}, pattern);
+    bool differs = strcmp(filled, pattern) != 0;
+    free(filled);
+    return differs;
+}
+
 enum status saver_prepare(struct saver *saver, const struct recipe *recipe, struct error *err)
 {
     if (!saver->pattern && (saver->pick || saver->download.format || saver->download.top))
@@ -117,8 +125,8 @@ enum status saver_prepare(struct saver *saver, const struct recipe *recipe, stru
     TRY(download_choose_format(&saver->download, is_folder(saver->pattern) ? "/" : saver->pattern,
                                &format, err));
     saver->download.format = format;
-    if (recipe->is_batch)
-        TRY(check_batch(saver, recipe, err));
+    if (recipe->is_batch || names_a_field(saver->pattern, recipe))
+        TRY(check_paths(saver, recipe, err));
     char *path =
         path_of(saver, (struct trial){recipe, 0}, saver->pick ? saver->pick : "out", false);
     /* The outputs' names are not known yet, so a folder that has one in it is not made. */

@@ -186,6 +186,7 @@ def test_headers_beside_a_kernel_go_with_it(offline):
         (["blur", "image=@in/*.npy", "-o", "a.npy"], "would both be written to a.npy"),
         (["blur", "image=@in/b.*", "-o", "out/"], "would both be written to out/b.npy"),
         (["blur", "image=@in/*.npy", "-o", "./in"], "would replace the input ./in/a.npy"),
+        (["blur", "image=@x.npy", "-o", "{image}.npy"], "would replace the input x.npy"),
     ],
 )
 def test_a_slip_is_named_once_and_before_anything_is_sent(offline, words, said):
