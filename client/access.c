@@ -27,7 +27,8 @@ static enum status access_set(struct access *access, const char *url, const char
                               struct error *err)
 {
     access_release(access);
-    *access = (struct access){.url = trimmed(url, BLANKS "/"), .token = trimmed(token, BLANKS)};
+    access->url = trimmed(url, BLANKS "/");
+    access->token = trimmed(token, BLANKS);
     for (const char *at = access->token; *at; at++)
         if (!isgraph((unsigned char)*at))
             return FAIL(err, WQ_UNAUTHORIZED,

@@ -115,8 +115,7 @@ static void add_header(struct curl_slist **headers, const char *start, const cha
     free(line);
 }
 
-/* Ctrl-C also ends a pipe's writer, and what that has written so far must not pass for the whole.
- */
+/* Ctrl-C also ends a pipe's writer, and what it wrote so far must not pass for the whole. */
 static size_t read_stream(char *bytes, size_t size, size_t count, void *context)
 {
     struct stream *stream = context;

@@ -10,8 +10,7 @@
 #include "proto/cells.h"
 #include "proto/clock.h"
 
-/* Enough to keep a large pool busy, while the files of a long batch do not all wait on the daemon.
- */
+/* Enough to keep a large pool busy, while a long batch's files do not all wait on the daemon. */
 enum { MAX_IN_FLIGHT = 256 };
 
 struct batch {

@@ -136,8 +136,13 @@ static enum status attach(struct composition *made, struct setting setting, bool
     TRY(upload_check_file(setting.value + 1, &part, err));
     *input = json_pack("{s:o}", "file", json_lossy_string(setting.value + 1));
     *APPEND(made->attachments, made->attachment_count) = (struct attachment){
-        setting.field,        setting.value + 1,       part, .input = json_incref(*input),
-        .is_graph = is_graph, .varies = setting.varies};
+        .field = setting.field,
+        .path = setting.value + 1,
+        .part = part,
+        .input = json_incref(*input),
+        .is_graph = is_graph,
+        .varies = setting.varies,
+    };
     return WQ_OK;
 }
 

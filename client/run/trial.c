@@ -5,9 +5,10 @@
 
 #include "proto/base.h"
 
-#define FOR_EACH_FIELD(field, recipe)                                                              \
+/* The loop's variable is `field`. */
+#define FOR_EACH_FIELD(recipe)                                                                     \
     for (const struct field *field = (recipe)->fields;                                             \
-         (field) < (recipe)->fields + (recipe)->field_count; (field)++)
+         field < (recipe)->fields + (recipe)->field_count; field++)
 
 static size_t base_index(struct trial trial)
 {
@@ -56,7 +57,7 @@ static bool is_in_braces(const char *text, const char *name)
 static const struct field *field_in_braces(const struct recipe *recipe, const char *text,
                                            bool varies)
 {
-    FOR_EACH_FIELD (field, recipe) {
+    FOR_EACH_FIELD (recipe) {
         if (field->varies == varies &&
             (is_in_braces(text, field->name) || is_in_braces(text, short_name(field))))
             return field;
@@ -98,7 +99,7 @@ json_t *trial_case(struct trial trial)
     json_t *values = json_object();
     if (trial.recipe->is_listed)
         json_object_set_new(values, "index", json_integer((json_int_t)base_index(trial)));
-    FOR_EACH_FIELD (field, trial.recipe) {
+    FOR_EACH_FIELD (trial.recipe) {
         const char *value = chosen(trial, field);
         if (field->varies)
             json_object_set_new(values, field->name, json_lossy_string(value + (*value == '@')));
@@ -112,7 +113,7 @@ static char *describe(struct trial trial, const char *between, bool is_short)
     FILE *out = text_open(&text);
     if (trial.recipe->is_listed)
         fprintf(out, is_short ? "%zu" : "[%zu]", base_index(trial));
-    FOR_EACH_FIELD (field, trial.recipe) {
+    FOR_EACH_FIELD (trial.recipe) {
         const char *value = chosen(trial, field);
         if (!field->varies)
             continue;
