@@ -1,11 +1,11 @@
-/* What the kernels share that loop on the card, and what their warps do together. */
+/* What the kernels share that loop on the card. */
 #ifndef WARPQ_KERNELS_DEVICE_CUDA_COOPERATIVE_CUH
 #define WARPQ_KERNELS_DEVICE_CUDA_COOPERATIVE_CUH
 
 #include <algorithm>
 #include <cooperative_groups.h>
 
-#include "kernels/device/cuda/types.cuh"
+#include "kernels/device/cuda/warp.cuh"
 
 extern "C" {
 #include "kernels/solver.h"
@@ -17,11 +17,6 @@ namespace warpq
 __device__ inline void sync_grid()
 {
     cooperative_groups::this_grid().sync();
-}
-
-__device__ inline unsigned lane_in_warp()
-{
-    return threadIdx.x % 32;
 }
 
 /* Neighbours in this order lie on different multiprocessors, so a little work spreads over all. */

@@ -7,7 +7,7 @@ namespace warpq
  * would pay for their way out. */
 static __global__ void read_through(uint4 *words, uint64_t count)
 {
-    uint64_t i = blockIdx.x * uint64_t{blockDim.x} + threadIdx.x;
+    uint64_t i = thread_in_grid();
     if (i < count)
         asm volatile(
             "{ .reg .b32 a; ld.volatile.global.v4.b32 {a, _, _, _}, [%0]; }" ::"l"(words + i));

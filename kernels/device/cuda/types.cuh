@@ -112,7 +112,6 @@ template <class T, int N> struct alignas(sizeof(T) * N) Pack {
 };
 
 constexpr int PACK_BYTES = 16;
-constexpr unsigned ALL_LANES = ~0U;
 
 template <int N, class T> __device__ Pack<T, N> load_pack(const T *from)
 {

@@ -190,9 +190,8 @@ template <class T, int DEPTH, bool MEASURES> class Tile
                 most = max(most, static_cast<unsigned long long>(shared.moves[level][thread]));
             if constexpr (sizeof(T) == 4)
                 most = __double_as_longlong(__uint_as_float(unsigned(most)));
-#pragma unroll
-            for (int distance = 16; distance > 0; distance /= 2)
-                most = max(most, __shfl_xor_sync(ALL_LANES, most, distance));
+            most =
+                merge_over_warp(most, [](auto own, auto theirs) { return max(own, theirs(own)); });
             if (lane_in_warp() == 0)
                 atomicMax(&moves->bits[level], most);
         }

@@ -19,12 +19,9 @@ struct Launch {
 
 __device__ pagerank_totals sum_over_warp(pagerank_totals totals)
 {
-#pragma unroll
-    for (int distance = 16; distance > 0; distance /= 2) {
-        totals.change += __shfl_xor_sync(ALL_LANES, totals.change, distance);
-        totals.sunk += __shfl_xor_sync(ALL_LANES, totals.sunk, distance);
-    }
-    return totals;
+    return merge_over_warp(totals, [](pagerank_totals own, auto theirs) {
+        return pagerank_totals{own.change + theirs(own.change), own.sunk + theirs(own.sunk)};
+    });
 }
 
 /* Gives every thread the same. It waits for the grid. */

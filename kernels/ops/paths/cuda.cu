@@ -74,9 +74,7 @@ __global__ void __launch_bounds__(THREADS, 1) search(const __grid_constant__ sea
         sync_grid();
         frontier = state.frontiers[++round % 3];
     }
-#pragma unroll
-    for (int distance = 16; distance > 0; distance /= 2)
-        edges += __shfl_xor_sync(ALL_LANES, edges, distance);
+    edges = merge_over_warp(edges, [](auto own, auto theirs) { return own + theirs(own); });
     if (lane_in_warp() == 0 && edges > 0)
         atomicAdd(&state.edges, edges);
     if (leads)

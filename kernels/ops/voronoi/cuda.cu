@@ -2,7 +2,7 @@
  * constant memory: it holds only 4,096, and the threads of a warp want different ones. */
 #include <algorithm>
 
-#include "kernels/device/cuda/types.cuh"
+#include "kernels/device/cuda/warp.cuh"
 
 extern "C" {
 #include "kernels/ops/voronoi/voronoi.h"
@@ -77,7 +77,7 @@ struct Share {
     {
         Contender best;
 #pragma unroll 4
-        for (int i = first + int(threadIdx.x % 32); i < end; i += 32)
+        for (int i = first + int(lane_in_warp()); i < end; i += 32)
             best.challenge(distance_squared(sites[index_at(i)], point), index_at(i));
         best.settle_in_warp();
         return best;
@@ -90,7 +90,7 @@ struct Share {
             return;
         site best = sites[favourite];
         for (int start = first; start < end; start += 32) {
-            int i = start + int(threadIdx.x % 32);
+            int i = start + int(lane_in_warp());
             int index = index_at(min(i, end - 1));
             site mine = sites[index];
             bool kept = i < end && may_be_nearest(area, best, mine, index == favourite);
@@ -105,7 +105,7 @@ __global__ void __launch_bounds__(32 * MAX_WARPS) cull(Picture picture, Level ab
     __shared__ double distances[MAX_WARPS];
     __shared__ int favourites[MAX_WARPS], counts[MAX_WARPS];
     __shared__ int32_t *kept;
-    int lane = threadIdx.x % 32;
+    int lane = lane_in_warp();
     int warp = threadIdx.x / 32;
     int warps = blockDim.x / 32;
     int left = int(blockIdx.x % picture.across(level.side)) * level.side;
