@@ -5,6 +5,11 @@
 #include "proto/base.h"
 #include "proto/element.h"
 
+static double listed_edge(const void *edges, int edge)
+{
+    return ((const double *)edges)[edge];
+}
+
 /* Every thread of a team calls it. */
 static void count_share(const struct op_call *call, const double *edges)
 {
@@ -13,14 +18,9 @@ static void count_share(const struct op_call *call, const double *edges)
 #pragma omp for nowait
     for (uint64_t i = 0; i < call->count; i++) {
         double value = element_load_real(call->input_dtypes[0], call->inputs[0], i);
-        if (!(value >= edges[0] && value <= edges[params->bins]))
-            continue;
-        int bin = histogram_guess(params, value);
-        while (value < edges[bin])
-            bin--;
-        while (bin + 1 < params->bins && value >= edges[bin + 1])
-            bin++;
-        counts[bin]++;
+        int bin = histogram_find_bin(params, value, listed_edge, edges);
+        if (bin >= 0)
+            counts[bin]++;
     }
 #pragma omp critical
     for (int64_t bin = 0; bin < params->bins; bin++)

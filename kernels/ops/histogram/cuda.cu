@@ -20,25 +20,20 @@ constexpr int BYTE_VALUES = 256;
 
 using Count = unsigned long long;
 
-/* The bin of a value, or -1. Few values come here, so it stays out of line. */
+template <class T> __device__ double rounded_edge(const void *params, int i)
+{
+    double edge = histogram_edge(static_cast<const histogram_params *>(params), i);
+    if constexpr (is_float<T>)
+        return double(value_of(element_of<T>(edge)));
+    else
+        return edge;
+}
+
+/* Few values come here, so it stays out of line. */
 template <class T>
 __device__ __noinline__ int find_bin(const histogram_params &params, double value)
 {
-    auto edge = [&](int i) {
-        if constexpr (is_float<T>)
-            return double(value_of(element_of<T>(histogram_edge(&params, i))));
-        else
-            return histogram_edge(&params, i);
-    };
-    int bins = int(params.bins);
-    if (!(value >= edge(0) && value <= edge(bins)))
-        return -1;
-    int bin = histogram_guess(&params, value);
-    while (value < edge(bin))
-        bin--;
-    while (bin + 1 < bins && value >= edge(bin + 1))
-        bin++;
-    return bin;
+    return histogram_find_bin(&params, value, rounded_edge<T>, &params);
 }
 
 /* A slot is a bin, except that bytes are counted by value and binned at the end. */

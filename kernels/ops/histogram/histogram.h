@@ -29,6 +29,22 @@ BOTH_BACK_ENDS int histogram_guess(const struct histogram_params *params, double
     return place < 0 ? 0 : place < (double)params->bins ? (int)place : (int)params->bins - 1;
 }
 
+/* The bin of a value, or -1. `edge_at` gives a rounded edge from `edges`. */
+BOTH_BACK_ENDS int histogram_find_bin(const struct histogram_params *params, double value,
+                                      double (*edge_at)(const void *edges, int edge),
+                                      const void *edges)
+{
+    int bins = (int)params->bins;
+    if (!(value >= edge_at(edges, 0) && value <= edge_at(edges, bins)))
+        return -1;
+    int bin = histogram_guess(params, value);
+    while (value < edge_at(edges, bin))
+        bin--;
+    while (bin + 1 < bins && value >= edge_at(edges, bin + 1))
+        bin++;
+    return bin;
+}
+
 /* For an input of this type. */
 double histogram_rounded_edge(const struct histogram_params *histogram, enum dtype dtype,
                               int64_t edge);
