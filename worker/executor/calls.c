@@ -13,7 +13,7 @@ struct op_call call_for_step(const struct runner *runner, const struct task *tas
     struct op_call call = {.device = runner->device,
                            .params = step->params,
                            .output_dtype = step->layout.outputs[0].dtype,
-                           .scratch = task->steps[step - plan->steps].scratch};
+                           .scratch = task_state_of(task, step)->scratch};
     for (size_t i = 0; i < step->layout.input_count; i++)
         call.input_dtypes[i] = plan->arrays[step->inputs[i]].shape.dtype;
     return call;

@@ -28,12 +28,7 @@ static struct range share_of(const struct task *task, const struct plan_step *st
 
 static struct range within_reach(const struct plan_step *step, struct range rows)
 {
-    if (rows.count == 0)
-        return rows;
-    uint64_t first = rows.first - min_u64(rows.first, step->layout.reach);
-    uint64_t end =
-        min_u64(range_end(rows) + step->layout.reach, shape_rows(&step->layout.outputs[0]));
-    return (struct range){first, end - first};
+    return rows_within_reach(rows, step->layout.reach, shape_rows(&step->layout.outputs[0]));
 }
 
 static void find_zones(const struct task *task, const struct plan_step *step,
@@ -46,7 +41,7 @@ static void find_zones(const struct task *task, const struct plan_step *step,
     struct range top = {own.first, is_thin ? own.count : own.first > 0 ? reach : 0};
     uint64_t bottom_rows = is_thin || is_last ? 0 : reach;
     struct range bottom = {range_end(own) - bottom_rows, bottom_rows};
-    char *seams = task->steps[step - task->spec.plan.steps].seams;
+    char *seams = task_state_of(task, step)->seams;
     const struct shard *image = &task->shards[step->inputs[0]];
     zones[ZONE_MIDDLE] = (struct zone){{range_end(top), own.count - top.count - bottom.count},
                                        own,

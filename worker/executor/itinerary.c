@@ -25,6 +25,14 @@ struct tiling product_extents(const struct plan *plan, const struct plan_step *s
                            .columns = shape_row_elements(b)};
 }
 
+struct range rows_within_reach(struct range rows, uint64_t reach, uint64_t height)
+{
+    if (rows.count == 0)
+        return rows;
+    uint64_t first = rows.first - min_u64(rows.first, reach);
+    return (struct range){first, min_u64(range_end(rows) + reach, height) - first};
+}
+
 static bool needs_tiles(const struct plan *plan, const struct plan_step *step, uint64_t tile_above)
 {
     if (!step->layout.product)

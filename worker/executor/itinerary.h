@@ -69,6 +69,9 @@ uint64_t pass_step_units(const struct plan *plan, const struct pass *pass,
 /* NULL unless the array runs through the pass. */
 struct strand *pass_strand(const struct pass *pass, size_t array);
 
+/* The rows of an image of `height` that a filter reads to make `rows`. */
+struct range rows_within_reach(struct range rows, uint64_t reach, uint64_t height);
+
 /* A product's whole extents, in the form of a tile's. */
 struct tiling product_extents(const struct plan *plan, const struct plan_step *step);
 

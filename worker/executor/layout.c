@@ -46,9 +46,9 @@ static void note_use(struct use *use, size_t pass, size_t place, bool whole)
 static void note_uses(struct layout *layout, size_t p, size_t place)
 {
     const struct itinerary *itinerary = &layout->task->itinerary;
-    const struct plan_step *step = &plan_of(layout)->steps[itinerary->order[place]];
+    const struct plan_step *step = task_step_at(layout->task, place);
     struct use *uses = layout->uses;
-    layout->task->steps[itinerary->order[place]].place = place;
+    task_state_of(layout->task, step)->place = place;
     if (itinerary->passes[p].kind == PASS_TILES) {
         uses[step->inputs[0]].tiled = uses[step->inputs[1]].tiled = true;
         uses[step->output].made_in_tiles = true;
@@ -210,7 +210,7 @@ static uint64_t halve(uint64_t extent)
 static void add_tiles(struct layout *layout, struct pass *pass, uint64_t window_bytes)
 {
     const struct task *task = layout->task;
-    const struct plan_step *step = &plan_of(layout)->steps[task->itinerary.order[pass->first]];
+    const struct plan_step *step = task_step_at(task, pass->first);
     struct tiling whole = product_extents(plan_of(layout), step);
     struct tiling *tile = &pass->tiling;
     *tile = (struct tiling){.rows = divide_up(whole.rows, (uint64_t)task->gang.members),
@@ -256,10 +256,10 @@ static bool is_needed_again(const struct layout *layout, const struct plan_step 
 
 /* Chunks lie side by side, and are on the move while the kernel runs. So it works on copies, each
  * with guards around it. */
-static void add_piece_memory(struct layout *layout, const struct pass *pass, size_t s, size_t place)
+static void add_piece_memory(struct layout *layout, const struct pass *pass, size_t place)
 {
-    const struct plan_step *step = &plan_of(layout)->steps[s];
-    struct step_state *state = &layout->task->steps[s];
+    const struct plan_step *step = task_step_at(layout->task, place);
+    struct step_state *state = task_state_of(layout->task, step);
     add_buffer(layout, &state->partials,
                ledger_bytes(&step->layout) * (uint64_t)layout->task->gang.members, pass->first,
                last_place_of(pass));
@@ -283,9 +283,8 @@ static void add_piece_memory(struct layout *layout, const struct pass *pass, siz
 
 static void add_step_memory(struct layout *layout, const struct pass *pass, size_t place)
 {
-    size_t s = layout->task->itinerary.order[place];
-    const struct plan_step *step = &plan_of(layout)->steps[s];
-    struct step_state *state = &layout->task->steps[s];
+    const struct plan_step *step = task_step_at(layout->task, place);
+    struct step_state *state = task_state_of(layout->task, step);
     if (step->layout.partial_bytes)
         add_buffer(layout, &state->partials,
                    step->layout.partial_bytes * (size_t)layout->task->gang.members, pass->first,
@@ -304,7 +303,7 @@ static void add_step_memory(struct layout *layout, const struct pass *pass, size
                    step->layout.carries ? pass->first : place,
                    step->layout.carries ? last_place_of(pass) : place);
     if (step->op->user_code && pass->kind == PASS_STREAM) {
-        add_piece_memory(layout, pass, s, place);
+        add_piece_memory(layout, pass, place);
         return;
     }
     for (size_t i = 0; i < step->layout.input_count; i++)

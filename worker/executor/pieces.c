@@ -10,7 +10,7 @@ enum status pieces_open(struct runner *runner, struct task *task, const struct p
                         struct error *err)
 {
     uint64_t bytes = ledger_bytes(&step->layout);
-    char *ledgers = task->steps[step - task->spec.plan.steps].partials;
+    char *ledgers = task_state_of(task, step)->partials;
     /* Now, as the kernel may write to them. */
     TRY(residents_keep(runner, task, err));
     TRY(turn_take_for_user(runner, task, err));
@@ -21,8 +21,8 @@ enum status pieces_open(struct runner *runner, struct task *task, const struct p
 enum status pieces_close(struct runner *runner, struct task *task, const struct plan_step *step,
                          struct error *err)
 {
-    task->last_step = (size_t)(step - task->spec.plan.steps);
-    struct step_state *state = &task->steps[task->last_step];
+    task->last_step = task_index_of(task, step);
+    struct step_state *state = task_state_of(task, step);
     TRY(user_steps->post(state->user, err));
     TRY(call_gather_parts(runner, task, step, state->partials, ledger_bytes(&step->layout), err));
     enum status status = user_steps->settle(state->user, err);

@@ -176,16 +176,15 @@ static enum status set_stoppable(struct task *task, bool is, struct error *err)
 enum status solve_pass(struct runner *runner, struct task *task, struct pass *pass,
                        struct error *err)
 {
-    size_t s = task->itinerary.order[pass->first];
-    const struct plan_step *step = &task->spec.plan.steps[s];
+    const struct plan_step *step = task_step_at(task, pass->first);
     TRY(call_complete_inputs(runner, task, step, 0, err));
     /* Now, so that a job that is stopped leaves them for the next. */
     TRY(residents_keep(runner, task, err));
     TRY(turn_take(runner, task, err));
     TRY(set_stoppable(task, !step->layout.one_round, err));
-    TRY(solve(
-        &(struct solving){.runner = runner, .task = task, .step = step, .state = &task->steps[s]},
-        err));
+    struct solving solving = {
+        .runner = runner, .task = task, .step = step, .state = task_state_of(task, step)};
+    TRY(solve(&solving, err));
     TRY(set_stoppable(task, false, err));
     task->shards[step->output].contents =
         plan_output_is_whole(step, 0) ? SHARD_ALL_ROWS : SHARD_OWN_ROWS;

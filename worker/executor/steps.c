@@ -14,8 +14,8 @@
 static enum status user_pass(struct runner *runner, struct task *task, struct pass *pass,
                              struct error *err)
 {
-    size_t s = task->itinerary.order[pass->first];
-    const struct plan_step *step = &task->spec.plan.steps[s];
+    const struct plan_step *step = task_step_at(task, pass->first);
+    struct user_step *user = task_state_of(task, step)->user;
     TRY(call_complete_inputs(runner, task, step, 0, err));
     /* Now, as the kernel may write to them. */
     TRY(residents_keep(runner, task, err));
@@ -23,12 +23,12 @@ static enum status user_pass(struct runner *runner, struct task *task, struct pa
         TRY(turn_mark(runner, task, err));
         task->unattended.digests_mark = task->mark;
     }
-    TRY(user_steps->set_up(task->steps[s].user, err));
+    TRY(user_steps->set_up(user, err));
     TRY(turn_take_for_user(runner, task, err));
-    TRY(user_steps->start(task->steps[s].user, err));
+    TRY(user_steps->start(user, err));
     task->unattended.started = true;
     if (!task->unattended.step)
-        TRY(user_steps->conclude(task->steps[s].user, false, err));
+        TRY(user_steps->conclude(user, false, err));
     for (size_t array = step->output; array < step->output + step->layout.output_count; array++) {
         task->shards[array].contents = SHARD_ALL_ROWS;
         TRY(traffic_save_rows(runner, task, array, err));

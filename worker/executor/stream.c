@@ -28,7 +28,7 @@ struct stream {
 
 static const struct plan_step *step_at(const struct stream *stream, size_t i)
 {
-    return &stream->plan->steps[stream->task->itinerary.order[stream->pass->first + i]];
+    return task_step_at(stream->task, stream->pass->first + i);
 }
 
 static struct range units_of(const struct stream *stream, uint64_t chunk)
@@ -52,12 +52,9 @@ static struct parcel parcel_of(const struct stream *stream, const struct strand 
                                uint64_t chunk)
 {
     struct range units = units_of(stream, chunk);
-    if (strand->banded) {
-        uint64_t end = min_u64(units.first + units.count + strand->reach,
-                               shape_rows(&stream->plan->arrays[strand->array].shape));
-        units.first -= min_u64(units.first, strand->reach);
-        units.count = end - units.first;
-    }
+    if (strand->banded)
+        units = rows_within_reach(units, strand->reach,
+                                  shape_rows(&stream->plan->arrays[strand->array].shape));
     uint64_t offset = units.first * strand->unit_bytes;
     return (struct parcel){
         .memory = strand->slots > 0 ? strand->memory + chunk % strand->slots * strand->slot_bytes
@@ -103,7 +100,7 @@ static char *address_of(const struct stream *stream, size_t array, bool whole, u
 
 static char *partials_of(const struct stream *stream, const struct plan_step *step, int member)
 {
-    return stream->task->steps[step - stream->plan->steps].partials +
+    return task_state_of(stream->task, step)->partials +
            (size_t)member * step->layout.partial_bytes;
 }
 
@@ -116,8 +113,8 @@ static enum status compute_piece(struct stream *stream, const struct plan_step *
         piece.inputs[i] = address_of(stream, step->inputs[i], plan_input_is_whole(step, i), chunk);
     for (size_t o = 0; o < step->layout.output_count; o++)
         piece.outputs[o] = address_of(stream, step->output + o, step->layout.summed[o], chunk);
-    task->last_step = (size_t)(step - stream->plan->steps);
-    return user_steps->run_piece(task->steps[task->last_step].user, &piece, err);
+    task->last_step = task_index_of(task, step);
+    return user_steps->run_piece(task_state_of(task, step)->user, &piece, err);
 }
 
 static enum status compute(struct stream *stream, const struct plan_step *step, uint64_t chunk,
@@ -148,7 +145,7 @@ static enum status compute(struct stream *stream, const struct plan_step *step, 
     call.output = step->layout.partial_bytes
                       ? partials_of(stream, step, task->gang.member)
                       : address_of(stream, step->output, plan_output_is_whole(step, 0), chunk);
-    task->last_step = (size_t)(step - stream->plan->steps);
+    task->last_step = task_index_of(task, step);
     if (halo_is_needed(task, stream->pass, step))
         return halo_filter(stream->runner, task, step, &call, err);
     struct metered_call metered = {.step = step,

@@ -149,6 +149,23 @@ void task_note_replay(struct task *task, struct replay replay);
 /* The job's "info": the last step's, with each named step's under "steps". */
 json_t *task_info(const struct task *task);
 
+/* The step at a place in the itinerary. */
+static inline const struct plan_step *task_step_at(const struct task *task, size_t place)
+{
+    return &task->spec.plan.steps[task->itinerary.order[place]];
+}
+
+static inline size_t task_index_of(const struct task *task, const struct plan_step *step)
+{
+    return (size_t)(step - task->spec.plan.steps);
+}
+
+static inline struct step_state *task_state_of(const struct task *task,
+                                               const struct plan_step *step)
+{
+    return &task->steps[task_index_of(task, step)];
+}
+
 /* Where the array's byte `offset` lies on the device. */
 static inline char *shard_at(const struct shard *shard, uint64_t offset)
 {

@@ -156,7 +156,7 @@ static void share_out(struct tiler *tiler)
 enum status tiles_pass(struct runner *runner, struct task *task, struct pass *pass,
                        struct error *err)
 {
-    const struct plan_step *step = &task->spec.plan.steps[task->itinerary.order[pass->first]];
+    const struct plan_step *step = task_step_at(task, pass->first);
     struct tiler tiler = {runner, task, pass, step,
                           .whole = product_extents(&task->spec.plan, step)};
     share_out(&tiler);
