@@ -84,7 +84,7 @@ static enum status check_resources(const struct arch *arch, struct demand demand
 enum status fit_check(const struct program *program, const struct user_kernel *user,
                       struct error *err)
 {
-    uint64_t threads = user->block[0] * user->block[1] * user->block[2];
+    uint64_t threads = extents_product(user->block);
     TRY(check_declared_bounds(program->kernel, user, threads, err));
     if (threads > BLOCK_MAX_THREADS)
         return FAIL(err, WQ_BAD_LAUNCH, "the block has %" PRIu64 " threads, and at most %d fit",

@@ -20,8 +20,7 @@ static enum status room_for_blocks(const struct launcher *launcher, struct room 
     int per_sm = 0;
     int multiprocessors = launcher->device->gpu.multiprocessors;
     TRY(from_launch(cuda_driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                        &per_sm, launcher->function,
-                        (int)(user->block[0] * user->block[1] * user->block[2]),
+                        &per_sm, launcher->function, (int)extents_product(user->block),
                         (size_t)user->shared_bytes),
                     "size a cooperative launch", err));
     *room = (struct room){{1, 1, 1}, .count = (uint64_t)per_sm * (uint64_t)multiprocessors};
@@ -76,12 +75,12 @@ enum status grid_choose(struct launcher *launcher, struct error *err)
         memcpy(grid, room.piece, sizeof room.piece);
         grid[0] *= max_u64(room.count, 1);
     }
-    uint64_t most = room.count * room.piece[0] * room.piece[1] * room.piece[2];
-    if (grid[0] * grid[1] * grid[2] > most)
+    uint64_t most = room.count * extents_product(room.piece);
+    if (extents_product(grid) > most)
         return FAIL(err, WQ_BAD_LAUNCH,
                     "a cooperative grid must be on the card all at once: it has %" PRIu64
                     " blocks, and at most %" PRIu64
                     " fit (%s); without 'grid' or 'threads' it takes that many",
-                    grid[0] * grid[1] * grid[2], most, room.how);
+                    extents_product(grid), most, room.how);
     return WQ_OK;
 }

@@ -105,7 +105,7 @@ uint64_t program_extents(const json_t *kernel, const char *key, uint64_t extents
 {
     for (size_t d = 0; d < 3; d++)
         extents[d] = (uint64_t)json_integer_value(json_array_get(json_member(kernel, key), d));
-    return extents[0] * extents[1] * extents[2];
+    return extents_product(extents);
 }
 
 struct compiled_facts program_facts(const json_t *kernel)
@@ -128,7 +128,7 @@ struct demand program_demand(const json_t *kernel, const struct user_kernel *use
 static json_t *describe_kernel(const struct program *program, const json_t *kernel,
                                const struct user_kernel *user)
 {
-    uint64_t threads = user->block[0] * user->block[1] * user->block[2];
+    uint64_t threads = extents_product(user->block);
     uint64_t bound = program_extents(kernel, "max_block", (uint64_t[3]){0});
     if (!user->given.block && bound > 0)
         threads = min_u64(threads, bound);

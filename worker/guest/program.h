@@ -19,6 +19,12 @@ enum status program_fetch(struct program *program, const struct user_kernel *use
                           const struct device *device, const char *attempt, json_t *info,
                           struct error *err);
 
+/* The threads of a block, or the blocks of a grid or a cluster. */
+static inline uint64_t extents_product(const uint64_t extents[3])
+{
+    return extents[0] * extents[1] * extents[2];
+}
+
 /* The product of the three extents that the kernel declares under `key`, or 0 if it does not. */
 uint64_t program_extents(const json_t *kernel, const char *key, uint64_t extents[3]);
 

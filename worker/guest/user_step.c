@@ -93,7 +93,7 @@ static enum status launch_all(struct user_step *step, struct error *err)
     const struct user_kernel *user = launcher->user;
     struct task *task = step->task;
     struct meter *meter = &task->meter;
-    if (launcher->grid[0] * launcher->grid[1] * launcher->grid[2] == 0)
+    if (extents_product(launcher->grid) == 0)
         return WQ_OK;
     if (!step->more_pieces)
         task_note_replay(task, (struct replay){.metered_call = meter->call_count,
