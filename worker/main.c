@@ -30,7 +30,7 @@ enum role { ROLE_RANK, ROLE_EXECUTOR, ROLE_GUEST, ROLE_COMPILER };
 
 static int child_main(enum role role, const struct worker_options *options)
 {
-    fcntl(EXECUTOR_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(RANK_LINK_FD, F_SETFD, FD_CLOEXEC);
     struct error err;
     if (rank_link_start_pulse(&err) != WQ_OK) {
         log_error("%s", err.message);

@@ -28,9 +28,6 @@ struct worker_options {
     char **argv;
 };
 
-/* Where a child finds the socket to its rank. */
-#define EXECUTOR_FD 3
-
 /* Of a job's log. */
 #define LOG_MAX_BYTES (128 << 10)
 

@@ -7,7 +7,6 @@
 #include "proto/base.h"
 #include "proto/linger.h"
 #include "proto/process.h"
-#include "worker/options.h"
 
 static pthread_mutex_t send_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -22,7 +21,7 @@ static struct {
 enum status rank_link_send_frames(char *frames, size_t size, struct error *err)
 {
     pthread_mutex_lock(&send_lock);
-    enum status status = message_send_frames(EXECUTOR_FD, frames, size, err);
+    enum status status = message_send_frames(RANK_LINK_FD, frames, size, err);
     pthread_mutex_unlock(&send_lock);
     return status;
 }
@@ -30,7 +29,7 @@ enum status rank_link_send_frames(char *frames, size_t size, struct error *err)
 enum status rank_link_send(json_t *head, const void *blob, size_t blob_bytes, struct error *err)
 {
     pthread_mutex_lock(&send_lock);
-    enum status status = message_send(EXECUTOR_FD, head, blob, blob_bytes, err);
+    enum status status = message_send(RANK_LINK_FD, head, blob, blob_bytes, err);
     pthread_mutex_unlock(&send_lock);
     return status;
 }
@@ -58,12 +57,12 @@ enum status rank_link_start_pulse(struct error *err)
 
 enum status rank_link_receive(struct message *message, struct error *err)
 {
-    return message_receive(EXECUTOR_FD, message, err);
+    return message_receive(RANK_LINK_FD, message, err);
 }
 
 void rank_link_linger(void)
 {
-    struct pollfd link = {.fd = EXECUTOR_FD, .events = POLLIN};
+    struct pollfd link = {.fd = RANK_LINK_FD, .events = POLLIN};
     uint64_t deadline_ns = linger_deadline();
     while (poll(&link, 1, 0) == 0 && linger_on(deadline_ns)) {
     }

@@ -4,6 +4,9 @@
 
 #include "proto/message.h"
 
+/* Where the rank leaves it, for a child of any role. */
+#define RANK_LINK_FD 3
+
 /* Takes over `head`. */
 enum status rank_link_send(json_t *head, const void *blob, size_t blob_bytes, struct error *err);
 enum status rank_link_send_frames(char *frames, size_t size, struct error *err);

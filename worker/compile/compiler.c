@@ -45,18 +45,18 @@ static _Noreturn void work(const struct worker_options *options, json_t *request
     setpgid(0, 0);
     signal(SIGHUP, end_group);
     prctl(PR_SET_PDEATHSIG, SIGHUP);
-    dup3(answer, EXECUTOR_FD, O_CLOEXEC);
+    dup3(answer, RANK_LINK_FD, O_CLOEXEC);
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int fd = 0; fd < EXECUTOR_FD; fd++)
+    for (int fd = 0; fd < RANK_LINK_FD; fd++)
         dup2(null, fd);
-    closefrom(EXECUTOR_FD + 1);
+    closefrom(RANK_LINK_FD + 1);
 
     struct error err;
     struct translation result = {0};
     json_t *reply = confine_self(options, folder, &err) == WQ_OK
                         ? build_program(options->toolkit, folder, request, &result)
                         : failure_reply(&err);
-    _exit(message_send(EXECUTOR_FD, reply, result.cubin, result.cubin_bytes, &err) == WQ_OK
+    _exit(message_send(RANK_LINK_FD, reply, result.cubin, result.cubin_bytes, &err) == WQ_OK
               ? EXIT_SUCCESS
               : EXIT_FAILURE);
 }
@@ -65,7 +65,7 @@ static enum status await_answer(const struct worker_options *options, int answer
                                 struct message *reply, struct error *err)
 {
     struct pollfd ends[] = {{.fd = answer, .events = POLLIN},
-                            {.fd = EXECUTOR_FD, .events = POLLIN}};
+                            {.fd = RANK_LINK_FD, .events = POLLIN}};
     if (poll(ends, COUNT_OF(ends), 1000 * options->compile_seconds) == 0)
         return FAIL(err, WQ_COMPILE_ERROR,
                     "the compiler was still at work after %d s, the worker's --compile-seconds",

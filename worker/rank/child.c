@@ -12,6 +12,7 @@
 
 #include "proto/base.h"
 #include "proto/process.h"
+#include "worker/comm/rank_link.h"
 
 /* Far more than a healthy driver takes to make or destroy a context. */
 enum { PATIENCE_MS = 60000 };
@@ -132,8 +133,8 @@ static int spawn(struct child *child, int socket)
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, socket, EXECUTOR_FD);
-    posix_spawn_file_actions_addclosefrom_np(&actions, EXECUTOR_FD + 1);
+    posix_spawn_file_actions_adddup2(&actions, socket, RANK_LINK_FD);
+    posix_spawn_file_actions_addclosefrom_np(&actions, RANK_LINK_FD + 1);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     shield_from_signals(&attributes);
