@@ -1,3 +1,4 @@
+/* NVRTC, in this process. It is the quick way, but takes no host code. */
 #include <cuda.h>
 #include <nvrtc.h>
 #include <stdlib.h>

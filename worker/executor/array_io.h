@@ -39,7 +39,7 @@ enum status array_io_open(struct array_io *io, const char *path, uint64_t origin
 enum status array_io_create(struct array_io *io, const char *path, const struct shape *shape,
                             bool write_header, struct error *err);
 
-/* For a part that may have gaps. */
+/* Reads into `host`, or writes from it, a range of a part that may have gaps. */
 enum status array_io_move(const struct array_io *io, struct runs runs, struct range range,
                           char *host, bool writes, struct error *err);
 

@@ -12,7 +12,12 @@
 #define TRAY_BYTES KIB(192)
 
 /* What the rank may ask of the main thread, between tasks. */
-enum chore { CHORE_TRIM = 1, CHORE_EASE = 2, CHORE_RELEASE = 4, CHORE_QUIT = 8 };
+enum chore {
+    CHORE_TRIM = 1,    /* It only wakes it: when idle it announces and trims the depot unasked. */
+    CHORE_EASE = 2,    /* Empty the depot if the device is crowded. */
+    CHORE_RELEASE = 4, /* Empty it, and say so. */
+    CHORE_QUIT = 8
+};
 
 struct line {
     struct bell launcher_bell, closer_bell;

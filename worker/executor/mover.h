@@ -27,10 +27,9 @@ struct parcel {
     const struct array_io *io;
     char *memory;
     uint64_t offset, bytes;
-    uint64_t width,
-        pitch;         /* Unless 0: in the array it lies in runs this long and this far apart. */
-    uint64_t after;    /* The device's memory is not touched before this mark. */
-    byte_count *count; /* If not NULL, the parcel is counted here too. */
+    uint64_t width, pitch; /* Of its runs in the array, if it has gaps; see `struct runs`. */
+    uint64_t after;        /* The device's memory is not touched before this mark. */
+    byte_count *count;     /* If not NULL, the parcel is counted here too. */
 };
 
 struct team {

@@ -1,3 +1,4 @@
+/* Adds one array to another on the device, for the outputs that are summed over pieces. */
 #ifndef WARPQ_WORKER_GUEST_COMBINE_H
 #define WARPQ_WORKER_GUEST_COMBINE_H
 

@@ -1,3 +1,4 @@
+/* Stands where CUPTI's range profiler would, in a build without it. */
 #include "worker/measure/counters.h"
 
 static enum status refuse(struct error *err)

@@ -1,3 +1,4 @@
+/* Empties the card's second-level cache, so that a timed launch starts cold. */
 #include "kernels/device/cuda/types.cuh"
 
 namespace warpq

@@ -1,3 +1,4 @@
+/* Each run of the output is summed down the columns, and then along its row. */
 #include <stdlib.h>
 #include <string.h>
 

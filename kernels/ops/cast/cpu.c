@@ -1,3 +1,4 @@
+/* The threads share out runs of `cast_elements`, which states the rules. */
 #include "kernels/device/cpu/parallel.h"
 #include "kernels/kernel.h"
 #include "proto/base.h"

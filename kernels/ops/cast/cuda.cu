@@ -1,3 +1,4 @@
+/* An elementwise kernel for each pair of types. */
 #include "kernels/device/cuda/elementwise.cuh"
 
 namespace warpq

@@ -1,3 +1,4 @@
+/* Convolve's mask, which both back ends read by one rule. */
 #ifndef WARPQ_KERNELS_OPS_CONVOLVE_H
 #define WARPQ_KERNELS_OPS_CONVOLVE_H
 

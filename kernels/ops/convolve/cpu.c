@@ -1,3 +1,4 @@
+/* Each weight adds a shifted run of the image to a run of the output. */
 #include "kernels/device/cpu/runs.h"
 #include "kernels/ops/convolve/convolve.h"
 

@@ -1,3 +1,4 @@
+/* The threads share out the elements, each of which follows from its index. */
 #include "kernels/device/cpu/parallel.h"
 #include "kernels/ops/fill/fill.h"
 #include "proto/element.h"

@@ -1,3 +1,4 @@
+/* An elementwise kernel for each type and pattern, so that none has to branch. */
 #include "kernels/device/cuda/elementwise.cuh"
 
 extern "C" {

@@ -1,3 +1,4 @@
+/* Colour is weighed in float64. Grey is copied, and so keeps its bits. */
 #include "kernels/device/cpu/parallel.h"
 #include "kernels/device/cpu/runs.h"
 #include "kernels/ops/greyscale/greyscale.h"

@@ -1,3 +1,4 @@
+/* A pixel's grey follows from its first three channels. */
 #ifndef WARPQ_KERNELS_OPS_GREYSCALE_H
 #define WARPQ_KERNELS_OPS_GREYSCALE_H
 

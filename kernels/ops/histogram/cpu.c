@@ -1,3 +1,4 @@
+/* Each thread counts in bins of its own, against a list of the rounded edges. */
 #include <stdlib.h>
 
 #include "kernels/device/cpu/parallel.h"

@@ -1,3 +1,4 @@
+/* A thread takes a tile with its halo through all of a pass's iterations. */
 #include "kernels/device/cpu/parallel.h"
 #include "kernels/ops/jacobi/jacobi.h"
 #include "proto/base.h"
@@ -93,9 +94,8 @@ static enum status make_pass(const struct op_call *call, struct error *err)
     const struct jacobi_pass *pass = call->params;
     struct jacobi_moves moves = pass->moves ? *pass->moves : (struct jacobi_moves){0};
     unsigned long long *most = moves.bits;
-#pragma omp parallel for collapse(2) reduction(                                                    \
-    max                                                                                            \
-    : most[:JACOBI_DEPTH]) if ((pass->bottom - pass->top) * pass->width >= PARALLEL_MIN_ELEMENTS)
+    bool is_large = (pass->bottom - pass->top) * pass->width >= PARALLEL_MIN_ELEMENTS;
+#pragma omp parallel for collapse(2) reduction(max : most[:JACOBI_DEPTH]) if (is_large)
     for (int64_t top = pass->top; top < pass->bottom; top += TILE_ROWS) {
         for (int64_t left = 0; left < pass->width; left += TILE_COLUMNS) {
             struct tile tile;

@@ -1,3 +1,4 @@
+/* Jacobi's driver. A gang's members swap halos once a pass. */
 #include "kernels/ops/jacobi/jacobi.h"
 #include "proto/base.h"
 

@@ -1,3 +1,4 @@
+/* The iteration as it is written. Pixels differ in cost, so threads take them in small runs. */
 #include "kernels/ops/mandelbrot/mandelbrot.h"
 
 #define DEFINE_ESCAPE(name, real)                                                                  \

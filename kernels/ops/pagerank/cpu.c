@@ -1,3 +1,4 @@
+/* The pull and the update as plain loops. Sums are added in a fixed order. */
 #include "kernels/device/cpu/parallel.h"
 #include "kernels/ops/pagerank/pagerank.h"
 #include "proto/base.h"

@@ -8,8 +8,8 @@ namespace warpq
 constexpr int THREADS = 1024;
 
 /* Shared memory and the first-level cache are one, and reads that miss both wait in the cache. On
- * an H200, leaving it nothing was a third slower, and 96 KiB a little. Check with `tests/bench/run
- * pagerank`. */
+ * an H200, leaving it nothing was a third slower, and 96 KiB a little. Check with
+ * `tests/bench/run pagerank`. */
 constexpr int BYTES_LEFT_TO_CACHE = 32 << 10;
 
 struct Launch {

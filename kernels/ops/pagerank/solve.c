@@ -1,3 +1,4 @@
+/* PageRank's driver. A gang's members meet between the halves of each iteration. */
 #include <math.h>
 
 #include "kernels/ops/pagerank/pagerank.h"

@@ -1,3 +1,4 @@
+/* The search's driver. The members meet after each launch, until none has work or news. */
 #include <math.h>
 
 #include "kernels/ops/paths/search.h"

@@ -1,3 +1,4 @@
+/* Stripes of blocks, merged in their order. */
 #include "kernels/device/cpu/parallel.h"
 #include "kernels/ops/reduce/reduce.h"
 #include "proto/base.h"

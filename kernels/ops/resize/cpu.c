@@ -1,3 +1,4 @@
+/* Each element mixes four old ones: along the two rows, and then between those. */
 #include "kernels/device/cpu/runs.h"
 #include "kernels/ops/resize/resize.h"
 #include "proto/element.h"

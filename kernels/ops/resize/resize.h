@@ -1,3 +1,4 @@
+/* Where resize reads the old image, which both back ends must work out alike. */
 #ifndef WARPQ_KERNELS_OPS_RESIZE_H
 #define WARPQ_KERNELS_OPS_RESIZE_H
 

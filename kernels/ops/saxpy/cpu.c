@@ -1,3 +1,4 @@
+/* One loop for every type, with the GPU's rounding. */
 #include <math.h>
 
 #include "kernels/device/cpu/parallel.h"

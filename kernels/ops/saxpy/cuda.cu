@@ -1,3 +1,4 @@
+/* An elementwise kernel for each type. */
 #include "kernels/device/cuda/elementwise.cuh"
 
 extern "C" {

@@ -1,3 +1,4 @@
+/* The sum runs in float64, or in 64-bit integers that wrap. */
 #include "kernels/ops/scan/scan.h"
 #include "proto/element.h"
 

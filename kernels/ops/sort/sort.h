@@ -1,3 +1,4 @@
+/* What sort's driver and its kernels share. Elements of any type are compared by their keys. */
 #ifndef WARPQ_KERNELS_OPS_SORT_H
 #define WARPQ_KERNELS_OPS_SORT_H
 

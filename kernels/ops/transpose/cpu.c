@@ -1,3 +1,4 @@
+/* The threads share out square tiles of cells. */
 #include <string.h>
 
 #include "kernels/device/cpu/parallel.h"

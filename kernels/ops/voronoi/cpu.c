@@ -1,3 +1,4 @@
+/* Halves the picture again and again, culling the sites, until a part is cheap to paint. */
 #include <stdlib.h>
 
 #include "kernels/ops/voronoi/voronoi.h"
