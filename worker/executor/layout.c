@@ -205,8 +205,34 @@ static uint64_t halve(uint64_t extent)
     return half > CHUNK_ALIGNMENT ? round_up_u64(half, CHUNK_ALIGNMENT) : half;
 }
 
-/* Each input is read once for every tile across the other, whatever the tiles' depth. So they
- * become shallow before they become narrow. */
+/* Until none of a product's three tiles is above `window_bytes`. Each input is read once for every
+ * tile across the other, whatever the tiles' depth. So they become shallow before they become
+ * narrow. */
+static void shrink_tile(struct tiling *tile, uint64_t in_size, uint64_t out_size,
+                        uint64_t window_bytes)
+{
+    bool stays_whole = (double)tile->columns * (double)(tile->columns * out_size) <=
+                       MAX_TILE_ASPECT * (double)window_bytes;
+    for (;;) {
+        uint64_t in_bytes = max_u64(tile->rows, tile->columns) * tile->inner * in_size;
+        uint64_t out_bytes = tile->rows * tile->columns * out_size;
+        uint64_t *side =
+            tile->rows > (stays_whole ? 1 : tile->columns) ? &tile->rows : &tile->columns;
+        if (tile->inner > 1 && (4 * in_bytes > out_bytes || *side == 1))
+            side = &tile->inner;
+        if (max_u64(in_bytes, out_bytes) <= window_bytes || *side == 1)
+            return;
+        *side = halve(*side);
+    }
+}
+
+static void add_tile_ring(struct layout *layout, const struct pass *pass, char **home,
+                          uint64_t tile_bytes)
+{
+    add_buffer(layout, home, RING_SLOTS * round_up_u64(tile_bytes, ARENA_ALIGNMENT), pass->first,
+               pass->first);
+}
+
 static void add_tiles(struct layout *layout, struct pass *pass, uint64_t window_bytes)
 {
     const struct task *task = layout->task;
@@ -216,30 +242,15 @@ static void add_tiles(struct layout *layout, struct pass *pass, uint64_t window_
     *tile = (struct tiling){.rows = divide_up(whole.rows, (uint64_t)task->gang.members),
                             .inner = max_u64(whole.inner, 1),
                             .columns = whole.columns};
-    uint64_t in_size = dtype_size(plan_of(layout)->arrays[step->inputs[0]].shape.dtype);
     enum dtype out_dtype = step->layout.outputs[0].dtype;
-    bool stays_whole = (double)whole.columns * (double)(whole.columns * dtype_size(out_dtype)) <=
-                       MAX_TILE_ASPECT * (double)window_bytes;
-    uint64_t bytes[3];
-    for (;;) {
-        bytes[0] = tile->rows * tile->inner * in_size;
-        bytes[1] = tile->inner * tile->columns * in_size;
-        bytes[2] = tile->rows * tile->columns * dtype_size(out_dtype);
-        uint64_t in_bytes = max_u64(bytes[0], bytes[1]);
-        uint64_t *side =
-            tile->rows > (stays_whole ? 1 : tile->columns) ? &tile->rows : &tile->columns;
-        if (tile->inner > 1 && (4 * in_bytes > bytes[2] || *side == 1))
-            side = &tile->inner;
-        if (max_u64(in_bytes, bytes[2]) <= window_bytes || *side == 1)
-            break;
-        *side = halve(*side);
-    }
-    char **homes[] = {&tile->inputs[0], &tile->inputs[1], &tile->output};
-    for (size_t i = 0; i < COUNT_OF(homes); i++)
-        add_buffer(layout, homes[i], RING_SLOTS * round_up_u64(bytes[i], ARENA_ALIGNMENT),
-                   pass->first, pass->first);
-    if (tile->inner < whole.inner && dtype_kind(out_dtype) == KIND_FLOAT &&
-        dtype_size(out_dtype) < 4)
+    uint64_t in_size = dtype_size(plan_of(layout)->arrays[step->inputs[0]].shape.dtype);
+    uint64_t out_size = dtype_size(out_dtype);
+    shrink_tile(tile, in_size, out_size, window_bytes);
+
+    add_tile_ring(layout, pass, &tile->inputs[0], tile->rows * tile->inner * in_size);
+    add_tile_ring(layout, pass, &tile->inputs[1], tile->inner * tile->columns * in_size);
+    add_tile_ring(layout, pass, &tile->output, tile->rows * tile->columns * out_size);
+    if (tile->inner < whole.inner && dtype_kind(out_dtype) == KIND_FLOAT && out_size < 4)
         add_buffer(layout, &tile->sums, tile->rows * tile->columns * sizeof(float), pass->first,
                    pass->first);
 }
