@@ -4,8 +4,7 @@
 
 #include "server/http/request.h"
 
-/* The handler of "/", and of a file's name under "/static". One file is made for each request:
- * "session.json" tells the page whose token it holds, so it offers only what the role allows. */
+/* The handler of "/", and of a file's name under "/static". */
 enum status dashboard_serve(struct request *request, struct error *err);
 
 #endif

@@ -10,8 +10,6 @@
 #include "server/http/body.h"
 #include "server/http/routes.h"
 
-#define JSON_TYPE "application/json"
-
 static struct MHD_Response *with_type(struct MHD_Response *response, const char *media_type)
 {
     if (!response)
@@ -84,11 +82,11 @@ void reply_text(struct request *request, char *text)
     uv_queue_work(request->asker.service->loop, &reporting->work, print_report, report_printed);
 }
 
-void reply_constant(struct request *request, const char *text)
+void reply_constant(struct request *request, const char *text, const char *media_type)
 {
     struct MHD_Response *response =
         MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT);
-    request_respond(request, MHD_HTTP_OK, with_type(response, JSON_TYPE));
+    request_respond(request, MHD_HTTP_OK, with_type(response, media_type));
 }
 
 static char *describe(const struct error *err)

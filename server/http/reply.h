@@ -4,11 +4,13 @@
 
 #include "server/http/request.h"
 
+#define JSON_TYPE "application/json"
+
 /* With the status and media type of the request's route. Takes over `text`. */
 void reply_text(struct request *request, char *text);
 
-/* The same for JSON that outlives the reply. */
-void reply_constant(struct request *request, const char *text);
+/* A 200 with text that outlives the reply. The request has its response on return. */
+void reply_constant(struct request *request, const char *text, const char *media_type);
 
 void reply_error(struct request *request, const struct error *err);
 

@@ -154,6 +154,13 @@ static enum status get_workers(struct request *request, struct error *err)
     return WQ_OK;
 }
 
+static enum status get_me(struct request *request, struct error *err)
+{
+    (void)err;
+    reply_text(request, accounts_describe_asker(&request->asker));
+    return WQ_OK;
+}
+
 static enum status post_token(struct request *request, struct error *err)
 {
     return tokens_create(&request->asker, request->body.bytes, request->body.length, err);
@@ -251,6 +258,7 @@ const struct route routes[] = {
      .query = {"arch", "threads", "registers", "shared_bytes"}, .access = ACCESS_VIEWERS},
     {"GET", "/v1/workers", get_workers, .query = {"format"}, .access = ACCESS_VIEWERS,
      REPORTS(WORKERS)},
+    {"GET", "/v1/me", get_me, .access = ACCESS_VIEWERS},
     {"POST", "/v1/tokens", post_token, .access = ACCESS_ADMINS, .creates = true,
      .body = BODY_FIELDS},
     {"GET", "/v1/tokens", get_tokens, .query = {"format"}, .access = ACCESS_ADMINS,

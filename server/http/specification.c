@@ -17,7 +17,7 @@ static void built(uv_work_t *work, int result)
 {
     (void)result;
     is_built = true;
-    reply_constant(work->data, openapi_text());
+    reply_constant(work->data, openapi_text(), JSON_TYPE);
     free(work);
 }
 
@@ -25,7 +25,7 @@ enum status specification_serve(struct request *request, struct error *err)
 {
     (void)err;
     if (is_built) {
-        reply_constant(request, openapi_text());
+        reply_constant(request, openapi_text(), JSON_TYPE);
         return WQ_OK;
     }
     uv_work_t *work = NEW(uv_work_t);

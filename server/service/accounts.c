@@ -48,6 +48,13 @@ static void append(void *list, struct user *user)
     json_array_append_new(list, describe(user));
 }
 
+char *accounts_describe_asker(const struct asker *asker)
+{
+    return json_take_text(json_pack("{s:o, s:s, s:b}", "user", json_lossy_string(asker->owner),
+                                    "role", role_names[asker->role], "needs_token",
+                                    !asker->service->settings.no_auth));
+}
+
 char *accounts_describe(const struct asker *asker)
 {
     json_t *list = json_array();

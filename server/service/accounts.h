@@ -1,10 +1,11 @@
-/* Requests about what users have used, and may use. */
+/* Requests about users: who they are, what they have used, and what they may use. */
 #ifndef WARPQ_SERVER_SERVICE_ACCOUNTS_H
 #define WARPQ_SERVER_SERVICE_ACCOUNTS_H
 
 #include "server/service/service.h"
 
-/* Those within the asker's scope. The caller frees the text. */
+/* Who the asker is; and the accounts within their scope. The caller frees the text. */
+char *accounts_describe_asker(const struct asker *asker);
 char *accounts_describe(const struct asker *asker);
 
 /* Returns a refusal, or answers with the account once its new quota is on disk. */

@@ -5,6 +5,7 @@ type JobState = "queued" | "running" | "succeeded" | "failed" | "cancelled";
 /** Null, or absent, if it was not measured. */
 type Figure = number | null | undefined;
 
+/** From /v1/me. */
 interface Session {
   user: string;
   role: Role;

@@ -241,7 +241,7 @@ def test_a_viewer_who_waits_for_a_job_sees_no_content_either(daemon):
 
 
 def test_a_viewer_may_do_nothing_else(lab):
-    looks = ["jobs", "jobs/*", "jobs/*/trace", "ops", "occupancy", "workers", "users"]
+    looks = ["jobs", "jobs/*", "jobs/*/trace", "ops", "occupancy", "workers", "users", "me"]
     for method, path in shipped_routes() - {("GET", f"/v1/{path}") for path in looks}:
         lab.viewer.expect(403, method, path.replace("*", lab.ids["ended"]))
 

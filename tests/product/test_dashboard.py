@@ -72,14 +72,13 @@ def test_files_need_no_token_and_forbid_inline_script_and_framing(empty):
         assert policy["default-src"] == policy["frame-ancestors"] == "'none'"
         assert policy["script-src"] == policy["style-src"] == policy["connect-src"] == "'self'"
     assert empty.request("GET", "/static/nothing.js").status == 404
-    for token in [None, "Bearer wrong"]:
-        reply = empty.request("GET", "/static/session.json", headers={"Authorization": token})
-        assert reply.json == {"session": None}
 
 
 def test_signing_in_keeps_the_view_and_signing_out_forgets_the_token(empty, browser):
+    browser.provoked.append("401")
     browser.open(f"{empty.url}/#/jobs?state=failed")
     browser.find("#token:focus")
+    assert browser.texts(".complaint") == [""]
     browser.press("wrong ✗", ENTER)
     browser.find("[role=alert]", "That token is wrong")
     browser.find("#token").clear()
@@ -94,6 +93,7 @@ def test_signing_in_keeps_the_view_and_signing_out_forgets_the_token(empty, brow
 
 
 def test_a_links_token_leaves_the_address_and_reaches_new_tabs(empty, browser):
+    browser.provoked.append("401")
     browser.sign_in(empty)
     browser.find(".empty", "No worker is connected")
     browser.find(".empty", "No jobs yet")

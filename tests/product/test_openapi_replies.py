@@ -127,9 +127,20 @@ def test_the_dashboards_files(empty):
     names = [path.name for path in (ROOT / "server" / "web" / "static").iterdir()]
     for path in ("/", *(f"/static/{name}" for name in names)):
         assert api.request("GET", path).status == 200
-    assert api.get("/static/session.json")["session"]["role"] == "admin"
-    stranger = api.request("GET", "/static/session.json", None, {"Authorization": None})
-    assert stranger.json == {"session": None}
+
+
+def test_a_token_of_any_role_is_told_whose_it_is(daemon):
+    for role in ("viewer", "user", "admin"):
+        me = Checked(daemon.user(f"a {role}", role)).get("/v1/me")
+        assert me == {"user": f"a {role}", "role": role, "needs_token": True}
+    for token in (None, "Bearer wrong"):
+        assert daemon.request("GET", "/v1/me", None, {"Authorization": token}).status == 401
+
+
+def test_without_auth_a_stranger_is_told_that_they_are_the_admin(stage):
+    api = Checked(stage.daemon("--no-auth"))
+    me = api.request("GET", "/v1/me", None, {"Authorization": None}).json
+    assert me == {"user": "admin", "role": "admin", "needs_token": False}
 
 
 @pytest.mark.parametrize(

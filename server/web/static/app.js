@@ -66,9 +66,11 @@ function openPage(who, path) {
   return (shown = { path, page, view: undefined });
 }
 
-/** @param {string} why */
-function askForToken(why) {
-  complaint = why;
+function askForToken() {
+  const why = session
+    ? "Your token is no longer valid. Sign in with another."
+    : "That token is wrong, or has been revoked.";
+  complaint = currentToken() ? why : "";
   session = null;
   keepToken("");
   closePage();
@@ -79,10 +81,8 @@ function askForToken(why) {
 
 /** @param {() => boolean} isCurrent */
 async function identify(isCurrent) {
-  const reply = await fetchJson("static/session.json");
-  if (!isCurrent()) return;
-  session = reply.session;
-  if (!session) askForToken(currentToken() && "That token is wrong, or has been revoked.");
+  const me = await fetchJson("v1/me");
+  if (isCurrent()) session = me;
 }
 
 /** @param {() => boolean} isCurrent */
@@ -102,9 +102,9 @@ async function load(isCurrent) {
 async function refresh(isCurrent) {
   const error = await load(isCurrent).then(() => null, (thrown) => thrown);
   if (isCurrent()) {
-    const isRevoked = statusOf(error) === 401;
-    if (isRevoked) askForToken("Your token is no longer valid. Sign in with another.");
-    failure = isRevoked ? null : error;
+    const isRefused = statusOf(error) === 401;
+    if (isRefused) askForToken();
+    failure = isRefused ? null : error;
     redraw();
   }
   return !failure && shown?.page.isSettled?.() ? SETTLED_REST_MS : REST_MS;
