@@ -10,7 +10,7 @@
 /* One long cell pushes the rest of its own row along, and no other. */
 enum { MAX_COLUMN_WIDTH = 48 };
 
-static struct cell cell_of(double value, int decimals, const char *unit)
+struct cell cell_of(double value, int decimals, const char *unit)
 {
     struct cell cell = {"-"};
     if (!isnan(value))

@@ -9,7 +9,8 @@ struct cell {
     char text[32];
 };
 
-/* Each of these two takes NaN for what was not measured. */
+/* Each of these takes NaN for what was not measured. */
+struct cell cell_of(double value, int decimals, const char *unit);
 struct cell cell_of_seconds(double seconds);
 struct cell cell_of_bytes(double bytes);
 

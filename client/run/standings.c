@@ -151,6 +151,15 @@ static char *describe_result(const struct standing *standing, const json_t *entr
     return text_take(&text);
 }
 
+/* A benchmark's, if the kernel had one, since the time is that too. */
+static double bytes_per_s(const json_t *job, const json_t *kernel)
+{
+    const json_t *info = json_member(job, "info");
+    const json_t *of_step = json_member(json_member(info, "steps"), json_text_at(kernel, "step"));
+    const json_t *timing = json_member(json_member(kernel, "step") ? of_step : info, "timing");
+    return figure_at(json_member(timing, "bytes_per_s") ? timing : kernel, "bytes_per_s");
+}
+
 static void add_row(struct cells *cells, const struct standing *standing, const char *title,
                     const json_t *entry)
 {
@@ -158,10 +167,12 @@ static void add_row(struct cells *cells, const struct standing *standing, const 
     const json_t *kernel = main_kernel(job);
     const json_t *occupancy = json_member(kernel, "occupancy");
     char *result = describe_result(standing, entry);
+    double rate = bytes_per_s(job, kernel);
+    double peak = figure_at(json_member(json_member(job, "metrics"), "gpu"), "peak_bytes_per_s");
     CELLS_ADD(cells, title, cell_of_seconds(standing->seconds).text,
               cell_figure(occupancy, "theoretical", 100, 0, "%").text,
-              cell_word(occupancy, "limiter"), cell_figure(kernel, "bytes_per_s", 1e-9, 1, "").text,
-              cell_figure(kernel, "bandwidth_fraction", 100, 0, "%").text, json_text_at(job, "id"),
+              cell_word(occupancy, "limiter"), cell_of(1e-9 * rate, 1, "").text,
+              cell_of(100 * rate / peak, 0, "%").text, json_text_at(job, "id"),
               result + (*result != '\0'));
     free(result);
 }

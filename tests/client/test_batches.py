@@ -121,3 +121,4 @@ def test_a_sweep_over_defines_puts_no_wrong_kernel_first(gpu, command_for):
     assert "FAILED REPEATS=no: compile_error: " in shown
     fastest = warpq.json("show", rows_of(shown)[0][-1])
     assert rows_of(shown)[0][1:3] == [f"{1e6 * fastest['info']['timing']['median_s']:.1f}", "us"]
+    assert rows_of(shown)[0][5] == f"{fastest['info']['timing']['bytes_per_s'] / 1e9:.1f}"
