@@ -25,10 +25,10 @@ struct flag {
     uint64_t *size;       /* Bytes, or with a suffix: 512M, 8G */
     double *seconds;      /* Or with a suffix: 90m, 12h, 30d */
     double least_seconds; /* If not the usual 0.1. */
-    bool takes_zero;      /* As a number, a size or seconds. */
     int *choice;
     const char *const *choices;
-    char letter; /* 0, or its short form. */
+    bool takes_zero; /* As a number, a size or seconds. */
+    char letter;     /* 0, or its short form. */
 
     /* NULL, or it gets each use of the flag as one argument for another program. The caller frees
      * those too. */
