@@ -23,11 +23,9 @@ static char *trimmed(const char *text, const char *unwanted_at_end)
     return text_format("%.*s", (int)length, text);
 }
 
-static enum status access_set(struct access *access, const char *url, const char *token,
-                              struct error *err)
+static enum status set_token(struct access *access, const char *token, struct error *err)
 {
-    access_release(access);
-    access->url = trimmed(url, BLANKS "/");
+    free(access->token);
     access->token = trimmed(token, BLANKS);
     for (const char *at = access->token; *at; at++)
         if (!isgraph((unsigned char)*at))
@@ -35,6 +33,14 @@ static enum status access_set(struct access *access, const char *url, const char
                         "the token has a blank or an odd character at byte %td",
                         at - access->token + 1);
     return WQ_OK;
+}
+
+static enum status access_set(struct access *access, const char *url, const char *token,
+                              struct error *err)
+{
+    free(access->url);
+    access->url = trimmed(url, BLANKS "/");
+    return set_token(access, token, err);
 }
 
 static enum status read_file(struct access *access, const char *path, struct error *err)
@@ -75,9 +81,13 @@ bool access_is_in_environment(void)
     return *variable("WARPQ_URL");
 }
 
-enum status access_from_environment(struct access *access, struct error *err)
+enum status access_find(struct access *access, const char *state, struct error *err)
 {
-    return access_set(access, variable("WARPQ_URL"), variable("WARPQ_TOKEN"), err);
+    const char *token = variable("WARPQ_TOKEN");
+    if (!state && access_is_in_environment())
+        return access_set(access, variable("WARPQ_URL"), token, err);
+    TRY(access_from_state(access, state, err));
+    return state || !*token ? WQ_OK : set_token(access, token, err);
 }
 
 void access_release(struct access *access)

@@ -9,9 +9,10 @@ struct access {
     char *token; /* It may be empty. */
 };
 
-/* Both replace what `access` holds. `state` is NULL for the default folder. */
+/* Both replace what `access` holds. `state` is NULL for the default folder, and then the second
+ * lets WARPQ_URL and WARPQ_TOKEN come first. */
 enum status access_from_state(struct access *access, const char *state, struct error *err);
-enum status access_from_environment(struct access *access, struct error *err);
+enum status access_find(struct access *access, const char *state, struct error *err);
 
 bool access_is_in_environment(void);
 

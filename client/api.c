@@ -61,8 +61,7 @@ static enum status try_once(struct api *api, const struct call *call, struct ans
     if (interrupt_is_pending())
         return FAIL(err, WQ_CANCELLED, "interrupted");
     if (!api->access.url)
-        TRY(uses_state(api) ? access_from_state(&api->access, api->state, err)
-                            : access_from_environment(&api->access, err));
+        TRY(access_find(&api->access, api->state, err));
     if (!api->exchange)
         api->exchange = exchange_new();
     enum status status = exchange_perform(api->exchange, &api->access, call, answer, err);

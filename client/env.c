@@ -42,9 +42,8 @@ int command_env(int argc, char **argv)
 
     struct access access = {0};
     struct error err;
-    enum status status = as_link && !state && access_is_in_environment()
-                             ? access_from_environment(&access, &err)
-                             : access_from_state(&access, state, &err);
+    enum status status =
+        as_link ? access_find(&access, state, &err) : access_from_state(&access, state, &err);
     if (status != WQ_OK) {
         terminal_note("%s", err.message);
         exit_code = EXIT_FAILURE;

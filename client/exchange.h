@@ -22,6 +22,7 @@ struct call {
     const char *key;     /* NULL, or the Idempotency-Key. */
     FILE *sink;          /* NULL, or it gets the body of a success. */
     bool may_empty_sink; /* To start a download over. */
+    long limit_s;        /* 0, or how long the daemon may take before it counts as gone. */
     const char *title;   /* NULL, or what a progress bar is to call the transfer. */
 };
 

@@ -11,6 +11,9 @@
 /* The reply to a wait comes as soon as it is over. This only paces what is shown. */
 #define TURN_S 1.0
 
+/* A turn that takes this long is given up, and tried again like any call. */
+enum { FROZEN_S = 5 };
+
 bool job_is(const json_t *job, const char *state)
 {
     return strcmp(json_text_at(job, "state"), state) == 0;
@@ -51,7 +54,9 @@ static enum status take_turn(struct api *api, const struct follow *follow, char 
     char seconds[16];
     snprintf(seconds, sizeof seconds, "%.3f", fmin(TURN_S, left_s(follow)));
     target_add(&target, "wait", seconds);
-    return api_ask(api, NULL, target, err);
+    enum status status = api_call(api, (struct call){.target = target, .limit_s = FROZEN_S}, err);
+    free(target);
+    return status;
 }
 
 enum status follow_job(struct api *api, struct follow *follow, const char *id, struct error *err)

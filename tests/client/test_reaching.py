@@ -31,6 +31,8 @@ def test_the_state_flag_wins_over_the_url_and_that_over_the_default_folder(empty
     assert "127.0.0.1:1 does not answer" in warpq("workers", code=3).err
     warpq("--state", empty.state, "--json", "workers")
     warpq.env.update(WARPQ_URL="")
+    assert warpq.json("workers", code=2)["error"]["code"] == "unauthorized"
+    warpq.env.update(WARPQ_TOKEN="")
     warpq("workers")
     assert "warpq up" in warpq("workers", "--state", "none", "--retry", "0", code=3).err
 
@@ -90,6 +92,15 @@ def test_nothing_is_made_twice_when_its_reply_is_lost(daemon, command_for):
         relay.cut_at = b"HTTP/1.1 201"
         warpq("put", "x.npy", "--retry", "100", code=3)
         assert len(daemon.get("/v1/data")["data"]) == 1
+
+
+def test_a_wait_gives_a_frozen_daemon_up(daemon, command_for):
+    job = daemon.submit({"op": "reduce", "inputs": {"x": 1}})
+    os.kill(daemon.daemon.pid, signal.SIGSTOP)
+    try:
+        assert "does not answer" in command_for(daemon)("wait", job, code=3).err
+    finally:
+        os.kill(daemon.daemon.pid, signal.SIGCONT)
 
 
 def test_a_job_whose_daemon_stays_away_is_named(daemon, command_for):
