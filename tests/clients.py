@@ -12,8 +12,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness import PATIENCE_S, Reply, Service, until
+from plain_jobs import SUM
 
-TINY = {"op": "reduce", "inputs": {"x": [1, 2, 3]}}
 UNCHECKED = ssl.create_default_context()
 UNCHECKED.check_hostname, UNCHECKED.verify_mode = False, ssl.CERT_NONE
 
@@ -140,6 +140,6 @@ class Stage(contextlib.ExitStack):
         """Submits a job, and returns once it is stored and its client waits."""
         with Client(service) as asker:
             before = asker.ask("/v1/jobs").json["counts"]
-            client = self.client(service).begin("POST", path, body=TINY)
+            client = self.client(service).begin("POST", path, body=SUM)
             until(lambda: asker.ask("/v1/jobs").json["counts"] != before, "the job")
         return client

@@ -8,14 +8,6 @@ from pathlib import Path
 
 from harness import PATIENCE_S
 
-SUM = {"op": "reduce", "inputs": {"x": [1, 2, 3]}}
-NEVER_RUNS = {"gpus": 9}
-
-
-def fill(size, value=1, **fields):
-    """A job whose output has that many bytes."""
-    return {"op": "fill", "params": {"shape": [size], "dtype": "uint8", "value": value}, **fields}
-
 
 def format_of(state):
     """From a copy, since reading a database moves its log into it."""

@@ -20,6 +20,20 @@ __device__ long long now() {
     return ns;
 }
 __global__ void spin(long long ns) { for (auto start = now(); now() - start < ns;) {} }"""
+PTX = """// .entry commented(.param .u64 out)
+.version 7.8
+.target sm_80
+.address_size 64
+.visible .entry put(.param .u64 .ptr .global .align 16 to, /* then */ .param.f32 value)
+.reqntid 1, 1, 1
+{
+    .reg .b64 %p;
+    .reg .f32 %v;
+    ld.param.u64 %p, [to];
+    ld.param.f32 %v, [value];
+    st.global.f32 [%p], %v;
+    ret;
+}"""
 
 
 def start_user_pool(service, ranks, *flags, **more):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import BIN, MPIRUN, PATIENCE_S, freeze, is_alive, thaw, until
+from plain_jobs import SUM
 from pools import (
     assert_gang_works,
     await_attempt,
@@ -22,8 +23,6 @@ from pools import (
 )
 
 pytestmark = pytest.mark.usefixtures("logged")
-
-SUM = {"op": "reduce", "inputs": {"x": [1, 2, 3]}}
 
 
 def await_states(service, *states):

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from folders import NEVER_RUNS, SUM, assert_sound, fill, stop
+from folders import assert_sound, stop
 from harness import PATIENCE_S, ROOT, Service, User, until
+from plain_jobs import NEVER_RUNS, SUM, filling
 
 SIZE = 100000
 
@@ -45,7 +46,7 @@ class Load:
             x = self.user.upload(np.full(SIZE, value, "uint8"))
             labels = {"labels": {"value": str(value)}}
             self.kept.append(self.user.submit({"op": "sort", "inputs": {"x": x}, **labels}))
-            doomed.append(self.user.run(fill(SIZE, value, **labels))["id"])
+            doomed.append(self.user.run(filling(SIZE, value, **labels))["id"])
             self.user.expect(404, "POST", "/v1/jobs", [SUM, {**SUM, "inputs": {"x": {"job": "0"}}}])
             if len(doomed) > 2:
                 self.user.expect(200, "DELETE", f"/v1/jobs/{doomed.pop(0)}")
@@ -97,7 +98,7 @@ def test_a_backup_made_under_load_has_all_that_was_acknowledged(daemon):
 def test_a_copy_of_a_stopped_daemons_folder_is_a_backup(daemon):
     ann = daemon.user("ann")
     daemon.start_pool(1)
-    done = ann.run(fill(SIZE, 7, labels={"value": "7"}))["id"]
+    done = ann.run(filling(SIZE, 7, labels={"value": "7"}))["id"]
     daemon.stop_pools()
     queued = ann.submit({"op": "sort", "inputs": {"x": {"job": done}}, "labels": {"value": "7"}})
     stop(daemon)

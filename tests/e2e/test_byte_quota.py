@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from folders import NEVER_RUNS, SUM, assert_sound, fill, job_ids, restart, stored
+from folders import assert_sound, job_ids, restart, stored
 from harness import npy_bytes, until
+from plain_jobs import NEVER_RUNS, SUM, filling
 from scraping import scrape, total
 
 QUOTA = 10**6
@@ -93,21 +94,21 @@ def test_live_jobs_count_for_the_outputs_that_they_promise(daemon, ann):
     def submit(job):
         return ann.request("POST", "/v1/jobs", job)
 
-    assert_over_quota(submit(fill(1 << 45)))
-    assert_over_quota(submit([fill(400000)] * 3))
+    assert_over_quota(submit(filling(1 << 45)))
+    assert_over_quota(submit([filling(400000)] * 3))
     assert not job_ids(daemon) and stored(daemon) == {}
-    first = ann.submit(fill(600000))
+    first = ann.submit(filling(600000))
     for _ in range(2):
-        assert_over_quota(submit(fill(600000)))
+        assert_over_quota(submit(filling(600000)))
         assert_over_quota(submit({"op": "sort", "inputs": {"x": {"job": first}}}))
         assert_over_quota(ann.request("POST", "/v1/data", array(600000)))
         daemon.kill_daemon()
         daemon.start_daemon()
     ann.expect(200, "POST", f"/v1/jobs/{first}/cancel")
     daemon.start_pool(1)
-    ann.run(fill(600000))
-    assert_over_quota(submit(fill(600000)))
-    ann.run(fill(300000))
+    ann.run(filling(600000))
+    assert_over_quota(submit(filling(600000)))
+    ann.run(filling(300000))
 
 
 def test_jobs_without_outputs_fill_the_quota_too_and_a_repeat_is_still_answered(ann):

@@ -6,19 +6,16 @@ import signal
 import numpy as np
 from numpy.testing import assert_array_equal
 
-import scraping
 from harness import until
+from plain_jobs import summing
 from reference import fill
+from scraping import scrape, total
 
 COUNT = 1 << 18
 
 
-def total(x, **fields):
-    return {"op": "reduce", "inputs": {"x": x}, **fields}
-
-
 def is_resident(service, x):
-    metrics = service.run(total(x))["metrics"]
+    metrics = service.run(summing(x))["metrics"]
     hit = metrics["cache"] == {"hits": 1, "misses": 0}
     assert hit == (metrics["stages"]["read_s"] == 0)
     if service.backend == "cuda":
@@ -27,13 +24,13 @@ def is_resident(service, x):
 
 
 def gauge(service, name):
-    return scraping.total(scraping.scrape(service), name)
+    return total(scrape(service), name)
 
 
 def test_a_second_job_reads_nothing_and_gives_the_same_bits(cluster, gpus):
     for count in (100, COUNT + 1):
         x = cluster.upload(np.random.default_rng(0).normal(size=count))
-        first, second = (cluster.run(total(x, gpus=gpus)) for _ in range(2))
+        first, second = (cluster.run(summing(x, gpus=gpus)) for _ in range(2))
         assert first["metrics"]["cache"] == {"hits": 0, "misses": gpus}
         assert second["metrics"]["cache"] == {"hits": gpus, "misses": 0}
         assert first["outputs"]["out"]["values"] == second["outputs"]["out"]["values"]
@@ -63,9 +60,9 @@ def test_jobs_follow_their_data_to_its_worker_and_outputs_stay_too(service):
     service.start_daemon()
     service.settled_workers(3)
     # A rank says what it holds as it joins, so these come after that.
-    service.run_all([total([1])] * 3)
+    service.run_all([summing([1])] * 3)
     for i in (2, 0, 1, 2):
-        job = service.run(total({"job": made[i]["id"]}))
+        job = service.run(summing({"job": made[i]["id"]}))
         assert job["workers"] == made[i]["workers"] and job["metrics"]["cache"]["hits"] == 1
         assert job["outputs"]["out"]["values"] == 16 * COUNT * i
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from clients import TINY, Client, address_of, open_files, refusal
+from clients import Client, address_of, open_files, refusal
 from harness import PATIENCE_S, npy_bytes, until
+from plain_jobs import SUM
 
 MIB = 1 << 20
 
@@ -21,10 +22,10 @@ def can_wait(service):
 def test_a_client_that_leaves_frees_its_wait_and_its_job_goes_on(either, leave):
     service = either.daemon("--max-waits", "1", "--client-timeout", "1h")
     before = open_files(service)
-    job = service.submit(TINY)
+    job = service.submit(SUM)
     for method, path, body in [
-        ("POST", "/v1/jobs?wait=3600", TINY),
-        ("POST", "/v1/run?wait=3600", TINY),
+        ("POST", "/v1/jobs?wait=3600", SUM),
+        ("POST", "/v1/run?wait=3600", SUM),
         ("GET", f"/v1/jobs/{job}?wait=3600", b""),
         ("GET", "/v1/jobs?wait=3600", b""),
     ]:
@@ -38,7 +39,7 @@ def test_a_client_that_leaves_frees_its_wait_and_its_job_goes_on(either, leave):
 
 def test_a_client_that_half_closes_still_gets_its_whole_reply(either):
     service = either.daemon()
-    early = either.client(service).begin("POST", "/v1/run?format=json", body=TINY)
+    early = either.client(service).begin("POST", "/v1/run?format=json", body=SUM)
     early.half_close()
     until(lambda: service.get("/v1/jobs")["jobs"], "the job")
     late = either.waiter(service, "/v1/run?format=json")
@@ -136,7 +137,7 @@ def test_a_cut_head_upload_or_download_leaves_nothing(either, leave):
 
 def test_a_crowd_that_waits_is_answered_each_when_its_own_jobs_have_ended(stage):
     service = stage.daemon("--max-waits", "300")
-    ids = {part: service.submit({**TINY, "labels": {"run": "r", "part": part}}) for part in "abc"}
+    ids = {part: service.submit({**SUM, "labels": {"run": "r", "part": part}}) for part in "abc"}
     paths = {
         "a": [f"/{ids['a']}?", "?label=part=a&", "?label=run=r&label=part=a&"],
         "b": [f"/{ids['b']}?", "?label=part=b&state=queued&", "?label=part=b&op=reduce&"],

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from folders import NEVER_RUNS, SUM, assert_sound, fill, job_ids, stop, stored
+from folders import assert_sound, job_ids, stop, stored
 from harness import Service, npy_bytes, until
+from plain_jobs import NEVER_RUNS, SUM, filling
 from scraping import scrape, total
 
 MIB = 1 << 20
@@ -93,7 +94,7 @@ def check_on_the_host(service):
 def test_a_full_disk_refuses_what_is_new_serves_the_rest_and_heals(small):
     small.start_pool(1)
     upload = small.upload(ARRAY)["data"]
-    done = small.run(fill(MIB, 3))
+    done = small.run(filling(MIB, 3))
     queued = small.submit_all([SUM | NEVER_RUNS | {"labels": {"all": "1"}}] * 1000)
     ann = small.user("ann")
     small.fill_disk()
@@ -136,7 +137,7 @@ def test_the_daemon_starts_on_a_full_disk_and_its_users_can_make_room(small, end
 
 
 def test_jobs_end_on_a_full_disk_and_those_that_succeed_have_their_results(small):
-    ids = small.submit_all([SUM, fill(MIB)] + [fill(60000, value) for value in range(100)])
+    ids = small.submit_all([SUM, filling(MIB)] + [filling(60000, value) for value in range(100)])
     small.fill_disk()
     small.start_pool(1)
     tiny, large, *rest = (small.wait(job_id) for job_id in ids)

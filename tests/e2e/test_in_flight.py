@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from harness import freeze, is_alive, thaw, until
+from plain_jobs import SUM
 from reference import fill
 
 COUNT = 1 << 22
 SAVING = {"op": "fill", "params": {"shape": [COUNT], "dtype": "int32", "pattern": "index"}}
-TINY = {"op": "reduce", "inputs": {"x": [1, 2, 3]}}
 
 
 def computing(service, products=1):
@@ -50,11 +50,11 @@ def test_a_job_is_read_while_the_one_before_computes_unless_it_is_profiled(cuda_
 def test_a_short_job_is_reported_without_waiting_for_the_long_one_behind_it(service):
     service.start_pool(1)
     service.run(computing(service))
-    short, long = service.submit_all([TINY, computing(service, 250)])
+    short, long = service.submit_all([SUM, computing(service, 250)])
     assert service.wait(short)["metrics"]["kernels"][0]["seconds"] > 0
     assert service.job(long)["state"] in ("queued", "running")
     assert service.expect(200, "POST", f"/v1/jobs/{long}/cancel")["state"] == "cancelled"
-    assert service.run(TINY)["outputs"]["out"]["values"] == 6
+    assert service.run(SUM)["outputs"]["out"]["values"] == 6
 
 
 def test_an_urgent_job_overtakes_those_that_were_only_lined_up(service):
@@ -72,7 +72,7 @@ def test_an_urgent_job_overtakes_those_that_were_only_lined_up(service):
     until(lambda: not any((service.state / "incoming").iterdir()), "scratch files to go")
 
 
-@pytest.mark.parametrize("jobs", [[SAVING] * 3, [TINY] * 300], ids=["long", "thought brief"])
+@pytest.mark.parametrize("jobs", [[SAVING] * 3, [SUM] * 300], ids=["long", "thought brief"])
 def test_jobs_behind_a_stuck_one_move_to_a_worker_that_is_free(service, jobs):
     (stuck,) = service.start_pool(1)
     freeze(stuck)
@@ -97,7 +97,7 @@ def test_cancelling_a_job_in_line_disturbs_neither_its_neighbours_nor_the_execut
 def test_an_executor_that_dies_with_several_jobs_charges_only_one_that_kills_it_alone(service):
     (worker,) = service.start_pool(1)
     freeze(worker)
-    innocent, culprit, last = service.submit_all([TINY, computing(service, 250), TINY])
+    innocent, culprit, last = service.submit_all([SUM, computing(service, 250), SUM])
     until(lambda: service.job(innocent)["state"] == "running")
     os.kill(worker["executor_pid"], signal.SIGKILL)
     assert service.wait(innocent)["attempts"] == 1

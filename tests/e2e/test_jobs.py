@@ -5,9 +5,9 @@ from datetime import datetime
 from urllib.parse import quote
 
 from harness import until
+from plain_jobs import SUM
 
 FILL = {"op": "fill", "params": {"shape": [30000]}}
-SUM = {"op": "reduce", "inputs": {"x": [1, 2]}}
 
 
 def test_the_reply_repeats_the_request_and_tells_the_jobs_story(cluster):
@@ -38,7 +38,7 @@ def test_the_reply_repeats_the_request_and_tells_the_jobs_story(cluster):
 
 def test_a_job_file_saved_on_windows_is_read(cluster):
     body = json.dumps(SUM, indent=2).replace("\n", "\r\n").encode("utf-8-sig")
-    assert cluster.run(body)["outputs"]["out"]["values"] == 3
+    assert cluster.run(body)["outputs"]["out"]["values"] == 6
 
 
 def test_a_wait_that_runs_out_returns_the_job_as_it_is(daemon):

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from harness import freeze, is_alive, thaw, until
+from plain_jobs import SUM
 from reference import fill
 
 # Its output needs a file.
@@ -21,7 +22,6 @@ HEAVY = {
     "op": "saxpy",
     "inputs": {"x": fill([COUNT], "int32", "index"), "y": fill([COUNT], "int32", "index")},
 }
-LIGHT = {"op": "reduce", "inputs": {"x": [1, 2, 3]}}
 GANG = {"op": "reduce", "gpus": 2, "inputs": {"x": fill([COUNT], "int32", "index")}}
 
 
@@ -51,7 +51,7 @@ def assert_no_scratch_files(service):
 def test_higher_priority_starts_first_and_equals_keep_their_order(service):
     priorities = [0, 5, -1, 5, 9, 0]
     ids = [
-        service.submit({**(HEAVY if i % 2 else LIGHT), "priority": p})
+        service.submit({**(HEAVY if i % 2 else SUM), "priority": p})
         for i, p in enumerate(priorities)
     ]
     assert service.job(ids[0])["reason"]["code"] == "no_workers"
@@ -64,12 +64,12 @@ def test_a_waiting_gang_is_not_overtaken_and_an_impossible_one_blocks_nobody(ser
     first, _ = service.start_pool(2)
     impossible = service.submit({**GANG, "gpus": 3, "priority": 9})
     elsewhere = service.submit(
-        {**LIGHT, "backend": "cpu" if service.backend == "cuda" else "cuda", "priority": 9}
+        {**SUM, "backend": "cpu" if service.backend == "cuda" else "cuda", "priority": 9}
     )
     freeze(first)
     blocker = start(service, HEAVY)
     gang = service.submit(GANG)
-    small = service.submit(LIGHT)
+    small = service.submit(SUM)
     reasons = [
         service.job(job_id)["reason"]["code"] for job_id in (impossible, elsewhere, gang, small)
     ]
@@ -120,8 +120,8 @@ def test_cancel_stops_queued_and_running_jobs_and_is_harmless_when_repeated(serv
 def test_a_job_past_its_time_limit_fails_alone_and_queue_time_does_not_count(service):
     (worker,) = service.start_pool(1)
     freeze(worker)
-    stuck = start(service, {**LIGHT, "timeout_s": 2})
-    behind = service.submit({**LIGHT, "timeout_s": 1.9})
+    stuck = start(service, {**SUM, "timeout_s": 2})
+    behind = service.submit({**SUM, "timeout_s": 1.9})
     job = service.wait(stuck)
     assert (job["state"], job["error"]["code"], job["attempts"]) == ("failed", "timeout", 1)
     assert "timeout_s of 2" in job["error"]["message"]
@@ -194,7 +194,7 @@ def test_a_gang_runs_again_when_one_members_executor_is_killed(service):
 def test_a_killed_rank_charges_only_the_job_that_it_was_running(service):
     (worker,) = service.start_pool(1)
     freeze(worker)
-    ids = [service.submit(LIGHT) for _ in range(3)]
+    ids = [service.submit(SUM) for _ in range(3)]
     os.kill(worker["pid"], signal.SIGKILL)
     until(lambda: not is_alive(worker["executor_pid"]), "the executor to follow its rank")
     service.start_pool(1)
@@ -298,14 +298,14 @@ def test_an_output_that_cannot_be_written_fails_its_job_and_leaves_nothing(servi
     error = service.finish({"op": "fill", "params": {"shape": [60 << 20]}})["error"]
     assert error["code"] == "disk_full"
     assert_no_scratch_files(service)
-    assert service.run(LIGHT)["outputs"]["out"]["values"] == 6
+    assert service.run(SUM)["outputs"]["out"]["values"] == 6
 
 
 def test_a_job_that_the_database_has_no_room_for_does_not_sink_its_neighbours(daemon):
     daemon.kill_daemon()
     daemon.start_daemon(wrapper=["prlimit", f"--fsize={7 << 20}"])
     daemon.start_pool(1)
-    huge = json.dumps(LIGHT).ljust(8 << 20)
+    huge = json.dumps(SUM).ljust(8 << 20)
 
     def one(i):
         if i % 3 == 0:

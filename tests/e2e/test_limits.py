@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from clients import TINY, cpu_seconds, open_files, refusal
+from clients import cpu_seconds, open_files, refusal
 from harness import PATIENCE_S, form, npy_bytes, until
+from plain_jobs import SUM
 
 MIB = 1 << 20
 CHUNKED = {"Transfer-Encoding": "chunked"}
@@ -89,18 +90,18 @@ def test_a_wait_too_many_is_refused_before_anything_is_queued(stage):
     stage.waiter(ann, "/v1/run")
     newest, oldest = (job["id"] for job in ann.get("/v1/jobs")["jobs"])
     for method, path, body in [
-        ("POST", "/v1/jobs?wait=1", TINY),
-        ("POST", "/v1/run", TINY),
+        ("POST", "/v1/jobs?wait=1", SUM),
+        ("POST", "/v1/run", SUM),
         ("GET", f"/v1/jobs/{newest}?wait=1", None),
         ("GET", "/v1/jobs?wait=1", None),
     ]:
         assert "2 requests that wait" in refusal(ann.request(method, path, body), 429)
     assert ann.get("/v1/jobs?wait=0")["counts"]["queued"] == 2
-    bob.expect(201, "POST", "/v1/jobs?wait=0.01", TINY)
+    bob.expect(201, "POST", "/v1/jobs?wait=0.01", SUM)
 
     ann.expect(200, "POST", f"/v1/jobs/{oldest}/cancel")
     assert first.reply().json["state"] == "cancelled"
-    ann.expect(201, "POST", "/v1/jobs?wait=0.01", TINY)
+    ann.expect(201, "POST", "/v1/jobs?wait=0.01", SUM)
 
 
 def test_one_user_cannot_take_the_last_connections_and_healthz_needs_none(stage):
@@ -109,7 +110,7 @@ def test_one_user_cannot_take_the_last_connections_and_healthz_needs_none(stage)
     held = [hold(stage, ann, "/v1/jobs", 10) for _ in range(14)]
     assert "last 2 of the daemon's 16" in refusal(ann.request("GET", "/v1/ops"), 429)
     held += [hold(stage, user, "/v1/jobs", 10) for user in (bob, eve)]
-    assert "16 connections" in refusal(joe.request("POST", "/v1/jobs", TINY), 429)
+    assert "16 connections" in refusal(joe.request("POST", "/v1/jobs", SUM), 429)
     assert service.get("/healthz")["status"] == "ok"
     held[0].reset()
     until(lambda: joe.request("GET", "/v1/ops").status == 200, "room")
@@ -149,16 +150,16 @@ def test_one_users_bodies_cannot_take_the_memory(stage):
     ann, bob = service.user("ann"), service.user("bob")
     x = np.arange(300_000.0)
     stored = ann.upload(x)["data"]
-    ann.submit_all([{**TINY, "labels": {"a": "b" * 1000}}] * 100)
+    ann.submit_all([{**SUM, "labels": {"a": "b" * 1000}}] * 100)
     held = [hold(stage, ann, "/v1/jobs", 64 * MIB) for _ in range(8)]
     for method, path, body in [
-        ("POST", "/v1/jobs", json.dumps(TINY).ljust(MIB)),
+        ("POST", "/v1/jobs", json.dumps(SUM).ljust(MIB)),
         ("POST", "/v1/data", npy_bytes(x)),
         ("POST", "/v1/data", iter([npy_bytes(x)])),
         ("GET", "/v1/jobs", None),
     ]:
         assert str(512 * MIB) in refusal(ann.request(method, path, body), 429)
-    ann.submit(TINY)
+    ann.submit(SUM)
     assert_array_equal(ann.download(f"/v1/data/{stored}/content"), x)
     assert ann.get(f"/v1/data/{stored}/content?format=json")["values"] == x.tolist()
     bob.upload(x)
@@ -169,7 +170,7 @@ def test_one_users_bodies_cannot_take_the_memory(stage):
 def test_a_submission_that_waits_no_longer_holds_its_body(stage):
     service = stage.daemon()
     stage.client(service).begin(
-        "POST", "/v1/jobs?wait=600", body=json.dumps(TINY).ljust(MIB).encode()
+        "POST", "/v1/jobs?wait=600", body=json.dumps(SUM).ljust(MIB).encode()
     )
     until(lambda: service.get("/v1/jobs")["jobs"], "the job")
     for _ in range(8):
@@ -179,7 +180,7 @@ def test_a_submission_that_waits_no_longer_holds_its_body(stage):
 def test_a_page_of_large_jobs_ends_early_and_unread_ones_count_as_memory(stage):
     service = stage.daemon()
     labels = {f"label{i}": "x" * 1024 for i in range(32)}
-    ids = service.submit_all([{**TINY, "labels": labels}] * 520)
+    ids = service.submit_all([{**SUM, "labels": labels}] * 520)
     first = service.get("/v1/jobs?limit=1000")
     second = service.get(f"/v1/jobs?limit=1000&after={first['next']}")
     assert second["jobs"] and second["next"] is None
@@ -204,7 +205,7 @@ def test_one_users_heap_of_work_is_not_ahead_of_anothers(stage, kind):
             for name in ("large", "small")
         )
     else:
-        heavy, light = [TINY] * 2000 + [{}], [TINY] * 200
+        heavy, light = [SUM] * 2000 + [{}], [SUM] * 200
     body = json.dumps(heavy).encode()
     heap = [
         stage.client(ann).begin("POST", "/v1/jobs", {"Content-Length": len(body)})

@@ -2,8 +2,9 @@
 
 import pytest
 
-from clients import TINY, refusal
+from clients import refusal
 from harness import Service
+from plain_jobs import SUM
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +28,7 @@ FOREIGN_ORIGINS += ["https://localhost:7700", "http://localhost:77000", "file://
 )
 def test_a_foreign_request_is_refused_with_the_reason(unlocked, name, value):
     headers = {"Host": "localhost:7700", name: value}
-    for method, path, body in [("POST", "/v1/jobs", TINY), ("GET", "/metrics", None)]:
+    for method, path, body in [("POST", "/v1/jobs", SUM), ("GET", "/metrics", None)]:
         message = refusal(unlocked.request(method, path, body, headers), 403)
         assert name in message and "--no-auth" in message
     assert unlocked.get("/v1/jobs")["jobs"] == []

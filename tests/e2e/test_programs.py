@@ -9,8 +9,8 @@ import subprocess
 import pytest
 
 from harness import BIN, MPIRUN, PATIENCE_S, Service, gpu_count, is_alive, until
+from plain_jobs import SUM
 
-SUM = {"op": "reduce", "gpus": 2, "inputs": {"x": [1, 2, 3]}}
 NO_LEAK_CHECK = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
 
 
@@ -140,7 +140,7 @@ def test_up_outlives_a_worker_that_is_stopped_just_after_the_start(up):
     first = up.settled_workers(2)
     os.kill(first[0]["pid"], signal.SIGTERM)
     until(lambda: not is_alive(first[1]["pid"]), "the pool to end")
-    assert up.run(SUM)["outputs"]["out"]["values"] == 6
+    assert up.run({**SUM, "gpus": 2})["outputs"]["out"]["values"] == 6
 
 
 def test_up_gives_up_when_the_daemon_cannot_start(daemon):

@@ -18,6 +18,7 @@ from scipy import ndimage
 import graphs
 import reference
 from harness import PATIENCE_S, Service, until
+from plain_jobs import summing
 from samples import assert_same
 from user_jobs import failure, scale
 from wiretap import Wiretap
@@ -75,10 +76,6 @@ def integers(shape, seed=0):
 
 def widening(source, gpus=1):
     return {"op": "cast", "params": {"dtype": "float64"}, "inputs": {"x": source}, "gpus": gpus}
-
-
-def total(source):
-    return {"op": "reduce", "inputs": {"x": source}}
 
 
 @contextlib.contextmanager
@@ -180,7 +177,7 @@ def test_a_users_kernel_reads_and_writes(far):
 
 def test_small_and_cached_arrays_cost_no_request(far):
     x = integers([SMALL_COUNT])
-    job = total(far.upload(x))
+    job = summing(far.upload(x))
     assert [far.run(job)["outputs"]["out"]["values"] for _ in range(2)] == [x.sum()] * 2
     assert far.tap.moved("GET") == x.nbytes
     far.tap.reset()
@@ -193,7 +190,7 @@ def test_a_path_is_cached_until_it_changes(far):
     for value in (1, 2):
         np.save(path, np.full(SMALL_COUNT, value, "float32"))
         for _ in range(2):
-            job = far.run(total({"path": str(path)}))
+            job = far.run(summing({"path": str(path)}))
             assert job["outputs"]["out"]["values"] == value * SMALL_COUNT
         assert far.tap.moved("GET") == value * 4 * SMALL_COUNT
 
@@ -203,7 +200,7 @@ def test_a_path_that_changes_under_its_job_fails_it(far, cause):
     path = far.folder / "spoilt.npy"
     np.save(path, integers([COUNT]))
     with holding(far.tap, "GET") as first_held:
-        job_id = far.submit(total({"path": str(path)}))
+        job_id = far.submit(summing({"path": str(path)}))
         first_held()
         if cause == "cut off":
             os.truncate(path, COUNT)

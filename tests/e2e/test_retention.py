@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from folders import NEVER_RUNS, SUM, assert_sound, fill, job_ids, restart, stopped, stored
+from folders import assert_sound, job_ids, restart, stopped, stored
 from harness import npy_bytes, until
+from plain_jobs import NEVER_RUNS, SUM, filling
 
 DAY_S = 86400
 MB = 10**6
@@ -58,7 +59,7 @@ def test_a_job_goes_at_its_time_with_its_files_and_uploads_stay(daemon):
 
 def test_what_a_live_job_needs_outlasts_its_time(daemon):
     daemon.start_pool(1)
-    by_job, by_data, unneeded = (daemon.run(fill(MB, value)) for value in (1, 2, 3))
+    by_job, by_data, unneeded = (daemon.run(filling(MB, value)) for value in (1, 2, 3))
     inputs = [{"job": by_job["id"]}, {"data": by_data["outputs"]["out"]["data"]}]
     readers = daemon.submit_all([{"op": "reduce", "gpus": 2, "inputs": {"x": x}} for x in inputs])
     daemon.stop_pools()
@@ -74,8 +75,8 @@ def test_what_a_live_job_needs_outlasts_its_time(daemon):
 def test_size_takes_the_oldest_jobs_of_those_who_hold_most(daemon):
     ann, bob, cy = (daemon.user(name) for name in ("ann", "bob", "cy"))
     daemon.start_pool(1)
-    modest = [ann.run(fill(MB))["id"]]
-    greedy = [bob.run(fill(MB))["id"] for _ in range(7)]
+    modest = [ann.run(filling(MB))["id"]]
+    greedy = [bob.run(filling(MB))["id"] for _ in range(7)]
     pushed_out = cy.run(SUM)["id"]
     upload = cy.upload(np.ones(20 * MB, "uint8"))
     daemon.stop_pools()
@@ -91,7 +92,7 @@ def test_a_result_over_the_size_can_be_fetched_and_goes_after_its_grace(daemon):
     restart(daemon, "--keep-bytes", "1K")
     restart(daemon)
     daemon.start_pool(1)
-    assert daemon.request("POST", "/v1/run", fill(MB, 7)).array.sum() == 7 * MB
+    assert daemon.request("POST", "/v1/run", filling(MB, 7)).array.sum() == 7 * MB
     (job,) = daemon.get("/v1/jobs")["jobs"]
     until(lambda: is_gone(daemon, job["id"]), "the job to go")
     lasted = datetime.now(UTC) - datetime.fromisoformat(job["finished_at"])

@@ -3,7 +3,7 @@
 import pytest
 
 from reference import fill
-from user_jobs import SCALE, cuda, failure, scale, typed
+from user_jobs import PTX, SCALE, cuda, failure, scale, typed
 
 TYPES = """#include <cuda_fp16.h>
     typedef float real;
@@ -92,22 +92,6 @@ def test_arguments_that_do_not(compiler, declared, arg, said):
 def test_a_wrong_count_shows_the_signature(compiler):
     message = failure(compiler.finish(scale(args=["x", "y"], compile_only=True)), "bad_launch")
     assert "takes 4 arguments and 'args' has 2: scale(float const*, float*, float, int)" in message
-
-
-PTX = """// .entry commented(.param .u64 out)
-.version 7.8
-.target sm_80
-.address_size 64
-.visible .entry put(.param .u64 .ptr .global .align 16 to, /* then */ .param.f32 value)
-.reqntid 1, 1, 1
-{
-    .reg .b64 %p;
-    .reg .f32 %v;
-    ld.param.u64 %p, [to];
-    ld.param.f32 %v, [value];
-    st.global.f32 [%p], %v;
-    ret;
-}"""
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from folders import SUM, stop
+from folders import stop
 from harness import DAEMON, PATIENCE_S, until
+from plain_jobs import SUM
 
 ARRAY = np.arange(50000)
 

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 import folders
-from clients import TINY, address_of, refusal
+from clients import address_of, refusal
 from harness import npy_bytes, until
+from plain_jobs import SUM
 
 MIB = 1 << 20
 
@@ -54,7 +55,7 @@ def test_exactly_the_jobs_that_got_their_201_are_stored(daemon):
 
     def submit_until_refused(count):
         with contextlib.suppress(OSError, http.client.HTTPException):
-            while (reply := daemon.request("POST", "/v1/jobs", [TINY] * count)).status == 201:
+            while (reply := daemon.request("POST", "/v1/jobs", [SUM] * count)).status == 201:
                 told.extend(job["id"] for job in reply.json["jobs"])
 
     with ThreadPoolExecutor() as threads:

@@ -13,7 +13,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from clients import (
-    TINY,
     UNCHECKED,
     Client,
     Secure,
@@ -23,6 +22,7 @@ from clients import (
     openssl,
 )
 from harness import BIN, PATIENCE_S, Service, until
+from plain_jobs import SUM
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def secure(tmp_path_factory):
 
 def test_jobs_uploads_forms_and_downloads_work(secure):
     assert secure.url.startswith("https://127.0.0.1:")
-    assert secure.run(TINY)["outputs"]["out"]["values"] == 6
+    assert secure.run(SUM)["outputs"]["out"]["values"] == 6
     x = np.random.default_rng(0).random(1_300_001)
     assert_array_equal(secure.compute("sort", x=x), np.sort(x))
     np.save(path := secure.folder / "x.npy", x)
@@ -44,7 +44,7 @@ def test_jobs_uploads_forms_and_downloads_work(secure):
 
 def test_requests_that_share_a_record_are_all_answered(secure):
     """The second lies inside the TLS library while the first waits."""
-    body = json.dumps({**TINY, "labels": {"a": "b" * 1000}}).encode().ljust(9000)
+    body = json.dumps({**SUM, "labels": {"a": "b" * 1000}}).encode().ljust(9000)
     head = f"POST /v1/jobs?wait=60 HTTP/1.1\r\nAuthorization: Bearer {secure.token}\r\n"
     request = f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
     with Client(secure) as client:
@@ -151,7 +151,7 @@ def test_up_passes_the_daemons_flags_on_and_env_gives_the_url(tmp_path):
     try:
         until((service.state / "client.json").exists, "the daemon")
         service.attach()
-        assert service.run(TINY)["outputs"]["out"]["values"] == 6
+        assert service.run(SUM)["outputs"]["out"]["values"] == 6
         assert service.request("POST", "/v1/data", bytes(1025)).status == 413
         said = subprocess.check_output([BIN / "warpq", "env", "--state", service.state], text=True)
         assert f"WARPQ_URL='{service.url}'" in said and "https://" in said

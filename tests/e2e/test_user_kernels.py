@@ -8,8 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from harness import ROOT
-from test_signature import PTX
-from user_jobs import INDEX, SCALE, cuda, failure, scale, typed, user_row
+from user_jobs import INDEX, PTX, SCALE, cuda, failure, scale, typed, user_row
 
 
 def values(job, name):

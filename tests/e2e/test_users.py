@@ -12,18 +12,15 @@ import numpy as np
 import pytest
 
 from harness import ROOT, Service, npy_bytes, until
+from plain_jobs import summing
 
 SECRET = 8675309.0
 NOBODYS = "0" * 24
 
 
-def total(x, **more):
-    return {"op": "reduce", "inputs": {"x": x}, **more}
-
-
 def waiting(**more):
     """No test here has a CUDA worker."""
-    return total([1], backend="cuda", **more)
+    return summing([1], backend="cuda", **more)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +36,7 @@ def lab(tmp_path_factory):
         ann = admin.user("ann")
         array = ann.upload(np.array([SECRET]))["data"]
         graph = ann.expect(201, "POST", "/v1/data?as=graph", b"a b\nb c\n")["id"]
-        ended = ann.run(total({"data": array}, labels={"run": "a"}))
+        ended = ann.run(summing({"data": array}, labels={"run": "a"}))
         ranks = ann.run({"op": "pagerank", "inputs": {"graph": [["p", "q"]]}})
         yield SimpleNamespace(
             admin=admin,
@@ -135,17 +132,17 @@ def kernel_reading(x):
 WAYS_TO_SEND = {
     "job": lambda user, job: user.request("POST", "/v1/jobs", job),
     "run": lambda user, job: user.request("POST", "/v1/run", job),
-    "list": lambda user, job: user.request("POST", "/v1/jobs", [total([1]), job]),
-    "steps": lambda user, job: user.request("POST", "/v1/jobs", {"steps": [total([1]), job]}),
+    "list": lambda user, job: user.request("POST", "/v1/jobs", [summing([1]), job]),
+    "steps": lambda user, job: user.request("POST", "/v1/jobs", {"steps": [summing([1]), job]}),
     "form": lambda user, job: user.post_form("/v1/jobs", [("job", job)]),
     "keyed": lambda user, job: user.request("POST", "/v1/jobs", job, {"Idempotency-Key": "k"}),
 }
 INPUTS = [
-    ("array", lambda id_: total({"data": id_})),
-    ("output", lambda id_: total({"data": id_})),
-    ("graph", lambda id_: total({"data": id_})),
-    ("ended", lambda id_: total({"job": id_})),
-    ("live", lambda id_: total({"job": id_, "output": "typo"})),
+    ("array", lambda id_: summing({"data": id_})),
+    ("output", lambda id_: summing({"data": id_})),
+    ("graph", lambda id_: summing({"data": id_})),
+    ("ended", lambda id_: summing({"job": id_})),
+    ("live", lambda id_: summing({"job": id_, "output": "typo"})),
     ("graph", lambda id_: {"op": "pagerank", "inputs": {"graph": {"data": id_}}}),
     ("copy", lambda id_: {"op": "pagerank", "inputs": {"graph": {"data": id_}}}),
     ("array", lambda id_: kernel_reading({"data": id_})),
@@ -175,7 +172,7 @@ def test_listings_counts_and_cancelling_cover_only_ones_own(lab):
 def test_a_key_is_one_users(lab):
     users = [lab.admin.user(name) for name in ("cy", "di")]
     jobs = [
-        user.request("POST", "/v1/jobs", total([n]), {"Idempotency-Key": "same"}).json
+        user.request("POST", "/v1/jobs", summing([n]), {"Idempotency-Key": "same"}).json
         for n, user in enumerate(users)
     ]
     assert [job["user"] for job in jobs] == ["cy", "di"]
@@ -191,7 +188,7 @@ def test_an_admin_reaches_everything(lab):
     assert {job["user"] for job in admin.get("/v1/jobs?user=ann")["jobs"]} == {"ann"}
     assert len(admin.get("/v1/data?user=ann")["data"]) == 2
     assert admin.get("/v1/data?user=bob")["data"] == []
-    own = admin.run(total({"job": lab.ids["ended"]}))
+    own = admin.run(summing({"job": lab.ids["ended"]}))
     assert (own["user"], own["outputs"]["out"]["values"]) == ("admin", SECRET)
     lab.ann.expect(404, "GET", f"/v1/jobs/{own['id']}")
 
@@ -204,8 +201,8 @@ def test_an_admin_reaches_everything(lab):
 
 def test_an_admins_job_that_reads_a_users_survives_a_restart(daemon):
     ann = daemon.user("ann")
-    parent = ann.submit(total(ann.upload(np.arange(5.0))))
-    child = daemon.submit(total({"job": parent}))
+    parent = ann.submit(summing(ann.upload(np.arange(5.0))))
+    child = daemon.submit(summing({"job": parent}))
     daemon.kill_daemon()
     daemon.start_daemon()
     daemon.start_pool(1)
@@ -214,7 +211,7 @@ def test_an_admins_job_that_reads_a_users_survives_a_restart(daemon):
 
 def test_a_viewer_sees_states_and_metrics_but_no_content(lab):
     viewer = lab.viewer
-    failed = lab.admin.finish(total({"path": str(lab.files / "bad.csv")}))
+    failed = lab.admin.finish(summing({"path": str(lab.files / "bad.csv")}))
     assert str(SECRET) in failed["error"]["message"]
     seen = viewer.job(lab.ids["ended"])
     assert (seen["state"], seen["user"], seen["outputs"]) == ("succeeded", "ann", {})
@@ -231,7 +228,7 @@ def test_a_viewer_sees_states_and_metrics_but_no_content(lab):
 
 def test_a_viewer_who_waits_for_a_job_sees_no_content_either(daemon):
     viewer = daemon.user("board", "viewer")
-    job = daemon.submit(total([SECRET]))
+    job = daemon.submit(summing([SECRET]))
     with contextlib.closing(viewer.connect()) as connection:
         headers = {"Authorization": f"Bearer {viewer.token}"}
         connection.request("GET", f"/v1/jobs/{job}?wait=120", headers=headers)
@@ -254,11 +251,11 @@ def test_only_an_admin_manages_tokens_and_quotas(lab):
 
 def test_paths_are_for_admins(lab):
     reads = [
-        total({"path": str(lab.files / "x.npy")}),
+        summing({"path": str(lab.files / "x.npy")}),
         {"op": "pagerank", "inputs": {"graph": {"path": str(lab.files / "links.txt")}}},
     ]
     lab.admin.run_all(reads)
-    for job in [*reads, total({"path": str(lab.files / "absent.npy")})]:
+    for job in [*reads, summing({"path": str(lab.files / "absent.npy")})]:
         for send in WAYS_TO_SEND.values():
             reply = send(lab.bob, job)
             assert reply.status == 403 and "--users-read-paths" in reply.json["error"]["message"]
@@ -274,7 +271,7 @@ def test_the_operator_may_let_users_read_paths_though_never_the_state(tmp_path):
         (stored,) = (admin.state / "arrays").iterdir()
         (tmp_path / "link.npy").symlink_to(stored)
         for path in (stored, tmp_path / "link.npy"):
-            bob.expect(403, "POST", "/v1/jobs", total({"path": str(path)}))
+            bob.expect(403, "POST", "/v1/jobs", summing({"path": str(path)}))
 
 
 @pytest.mark.parametrize(
@@ -302,7 +299,7 @@ def test_a_wrong_request_for_a_token_is_explained(lab, body, field, cause):
 def test_a_users_name_stays_text(lab):
     name = 'José "O\'Neil" \\ %s; --\u2028x'
     user = lab.admin.user(name)
-    assert user.run(total([1]))["user"] == name
+    assert user.run(summing([1]))["user"] == name
     assert user.get("/v1/users")["users"][0]["name"] == name
     assert all(
         re.match(r"\d{4}-\S+Z \w+ ", line) for line in lab.admin.log.read_text().splitlines()

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from folders import SUM, format_of
+from folders import format_of
 from harness import DAEMON, Service, freeze, npy_bytes, until
+from plain_jobs import SUM
 
 SMALL = np.arange(12, dtype="int16").reshape(3, 4)
 LARGE = (np.arange(20000) % 251).astype("float32")
