@@ -3,7 +3,6 @@
 import contextlib
 import http.client
 import json
-import os
 import socket
 import ssl
 import struct
@@ -47,15 +46,6 @@ class Secure(Service):
 
 def address_of(service):
     return "127.0.0.1", urlsplit(service.url).port
-
-
-def open_files(service):
-    return len(os.listdir(f"/proc/{service.daemon.pid}/fd"))
-
-
-def cpu_seconds(service):
-    fields = Path(f"/proc/{service.daemon.pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def refusal(reply, status):

@@ -5,12 +5,12 @@ import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
 from alone import run_alone
 from timing import encoded, in_turns, timed_client, wall_seconds
+from usage import resident_bytes
 
 JOBS = 1_000_000
 LIST_JOBS = 1000
@@ -40,10 +40,6 @@ def run_lists(user, numbers):
         assert reply.body.count(TINY_RESULT) == LIST_JOBS - 1, reply.body[:2000]
         (data_id,) = re.findall(rb'"data":"(\w+)"', reply.body[reply.body.rindex(b'"outputs"') :])
         assert (user.download(f"/v1/data/{data_id.decode()}/content") == 3).all()
-
-
-def resident_bytes(pid):
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 def make_history(service, lists):

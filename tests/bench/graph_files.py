@@ -3,15 +3,14 @@
 import importlib
 import importlib.util
 import os
-import re
 import sys
 import tempfile
-from pathlib import Path
 
 import numpy as np
 
 from harness import ROOT, Service
 from timing import timed_client
+from usage import peak_bytes
 
 SCALE, EDGES = 22, 84_000_000
 RUNS = 3
@@ -60,11 +59,6 @@ def edge_list_text(sources, targets, weights=None, xp=np):
         block_text(sources[b], targets[b], None if weights is None else weights[b], xp)
         for b in blocks
     )
-
-
-def peak_bytes(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
 
 def upload(service, body, vertices, edges):

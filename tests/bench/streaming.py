@@ -3,10 +3,8 @@
 import contextlib
 import io
 import os
-import re
 import statistics
 import time
-from pathlib import Path
 
 import cupy as cp
 import numpy as np
@@ -14,6 +12,7 @@ import numpy as np
 import card
 import host
 from timing import encoded, in_turns, timed_client, wall_seconds
+from usage import peak_bytes
 
 COUNT = 1 << 28
 GIB = 1 << 30
@@ -191,8 +190,7 @@ def capped(service):
     piece, pieces = np.random.default_rng(0).random(COUNT // 64, "float32"), 8 * 64
     path = service.folder / "x.npy"
     path.hardlink_to(there_and_back(service, piece, pieces))
-    status = Path(f"/proc/{service.daemon.pid}/status").read_text()
-    peak = int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
+    peak = peak_bytes(service.daemon.pid)
     yield f"{card.name()}; the daemon's peak through 8 GiB up and down: {peak / 1e6:.0f} MB"
 
     side = 16384

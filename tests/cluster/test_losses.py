@@ -4,7 +4,6 @@ import os
 import resource
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
@@ -18,6 +17,7 @@ from pools import (
     start_shipped_pool,
 )
 from reference import fill
+from usage import mapped_bytes
 from user_jobs import INDEX, cuda, start_user_pool
 
 pytestmark = pytest.mark.usefixtures("logged")
@@ -131,8 +131,8 @@ def test_a_member_that_cannot_allocate_fails_its_gang_before_any_collective(daem
     workers = daemon.start_pool(2, "--device-memory", "2G", env=env)
     assert_gang_works(daemon, 2)
     pid = workers[1]["executor_pid"]
-    mapped = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * resource.getpagesize()
-    resource.prlimit(pid, resource.RLIMIT_AS, (mapped + (48 << 20), resource.RLIM_INFINITY))
+    most = mapped_bytes(pid) + (48 << 20)
+    resource.prlimit(pid, resource.RLIMIT_AS, (most, resource.RLIM_INFINITY))
     freeze(workers[1])
     job_id = daemon.submit({"op": "jacobi", "gpus": 2, "inputs": {"grid": fill([4096, 8192])}})
     until(lambda: any((daemon.state / "incoming").iterdir()), "the first member to be ready")

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from clients import Client, address_of, open_files, refusal
+from clients import Client, address_of, refusal
 from harness import PATIENCE_S, npy_bytes, until
 from plain_jobs import SUM
+from usage import open_files
 
 MIB = 1 << 20
 
@@ -21,7 +22,7 @@ def can_wait(service):
 @pytest.mark.parametrize("leave", [Client.__exit__, Client.reset], ids=["close", "reset"])
 def test_a_client_that_leaves_frees_its_wait_and_its_job_goes_on(either, leave):
     service = either.daemon("--max-waits", "1", "--client-timeout", "1h")
-    before = open_files(service)
+    before = open_files(service.daemon.pid)
     job = service.submit(SUM)
     for method, path, body in [
         ("POST", "/v1/jobs?wait=3600", SUM),
@@ -32,7 +33,7 @@ def test_a_client_that_leaves_frees_its_wait_and_its_job_goes_on(either, leave):
         client = either.client(service).begin(method, path, body=body)
         until(lambda: not can_wait(service), "the wait to begin")
         leave(client)
-        until(lambda: open_files(service) == before, "the connection to go")
+        until(lambda: open_files(service.daemon.pid) == before, "the connection to go")
         assert can_wait(service)
     assert service.get("/v1/jobs")["counts"]["queued"] == 3
 
@@ -120,7 +121,7 @@ def test_clients_that_keep_up_the_least_rate_may_take_long_and_one_that_stalls_m
 @pytest.mark.parametrize("leave", [Client.__exit__, Client.reset], ids=["close", "reset"])
 def test_a_cut_head_upload_or_download_leaves_nothing(either, leave):
     service = either.daemon("--client-timeout", "1h")
-    before = open_files(service)
+    before = open_files(service.daemon.pid)
     stored = service.upload(np.arange(2 * MIB))["data"]
     upload = either.client(service).begin("POST", "/v1/data", {"Content-Length": 9 * MIB})
     upload.socket.sendall(b"1\n" * MIB)
@@ -132,7 +133,9 @@ def test_a_cut_head_upload_or_download_leaves_nothing(either, leave):
         client.socket.sendall(b"GET /hea")
         leave(client)
     leave(download)
-    until(lambda: len(service.files()) == 1 and open_files(service) == before, "all to go")
+    until(
+        lambda: len(service.files()) == 1 and open_files(service.daemon.pid) == before, "all to go"
+    )
 
 
 def test_a_crowd_that_waits_is_answered_each_when_its_own_jobs_have_ended(stage):

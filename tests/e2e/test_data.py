@@ -10,7 +10,6 @@ import select
 import signal
 import struct
 import tarfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +18,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from harness import npy_bytes, until
+from usage import peak_bytes
 
 
 def round_trip(service, content):
@@ -285,8 +285,7 @@ def test_a_file_over_four_gibibytes_is_uploaded_summed_and_read_back(service):
         "GET", f"/v1/data/{stored['data']}/content", headers={"Range": "bytes=-8"}
     )
     assert struct.unpack("<q", tail.body) == (4000,)
-    status = Path(f"/proc/{service.daemon.pid}/status").read_text()
-    assert int(status.split("VmHWM:")[1].split()[0]) < 500_000
+    assert peak_bytes(service.daemon.pid) < 500_000 << 10
 
 
 def test_data_is_listed_described_and_deleted_unless_a_live_job_needs_it(daemon):

@@ -4,12 +4,13 @@ import contextlib
 import io
 import struct
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
+
+from usage import peak_bytes
 
 RANDOM = np.random.default_rng(0)
 
@@ -162,21 +163,16 @@ def test_an_array_that_the_format_cannot_hold_is_refused(store, x, form, cause):
     assert cause in message and str(list(x.shape)) in message
 
 
-def peak_kib(service):
-    status = Path(f"/proc/{service.daemon.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0])
-
-
 def test_a_large_download_is_made_only_as_it_is_read_and_may_be_left(daemon):
     path = f"/v1/data/{daemon.upload(RANDOM.integers(0, 256, (8192, 8192), 'uint8'))['data']}"
-    before = peak_kib(daemon)
+    before = peak_bytes(daemon.daemon.pid)
     for form in ("png", "csv"):
         with contextlib.closing(daemon.connect()) as connection:
             headers = {"Authorization": f"Bearer {daemon.token}"}
             connection.request("GET", f"{path}/content?format={form}", headers=headers)
             assert len(connection.getresponse().read(100_000)) == 100_000
             assert daemon.get(path)["shape"] == [8192, 8192]
-    assert peak_kib(daemon) - before < 40_000
+    assert peak_bytes(daemon.daemon.pid) - before < 40_000 << 10
 
 
 def top(service, x, query):

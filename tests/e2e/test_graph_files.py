@@ -17,6 +17,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from harness import npy_bytes
+from usage import mapped_bytes
 
 PAGE = 4096
 LAST = 1 << 31
@@ -405,8 +406,7 @@ def test_the_daemon_outlives_memory_that_it_cannot_get(store):
     check(store, CSV, EDGES)  # The first upload starts the threads.
     pid, text = store.daemon.pid, BANNER + "pattern general\n33000000 33000000 0\n"
     limits = resource.prlimit(pid, resource.RLIMIT_AS)
-    used = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * resource.getpagesize()
-    resource.prlimit(pid, resource.RLIMIT_AS, (used + (240 << 20), limits[1]))
+    resource.prlimit(pid, resource.RLIMIT_AS, (mapped_bytes(pid) + (240 << 20), limits[1]))
     with ThreadPoolExecutor() as pool:
         replies = list(pool.map(lambda _: send(store, 413, text, {}), range(2)))
     resource.prlimit(pid, resource.RLIMIT_AS, limits)

@@ -4,7 +4,6 @@ import gzip
 import io
 import struct
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 from harness import until
+from usage import peak_bytes
 
 ADAM7 = [
     (0, 0, 8, 8),
@@ -272,11 +272,8 @@ def test_an_image_that_is_cut_anywhere_is_refused(daemon):
 
 
 def test_a_header_that_promises_too_much_is_refused_before_any_allocation(daemon):
-    def peak_kib():
-        status = Path(f"/proc/{daemon.daemon.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0])
 
-    before = peak_kib()
+    before = peak_bytes(daemon.daemon.pid)
     for content, limit in [
         (png_around(b"", 2**31 - 1, 2**31 - 1, 16, RGBA), 1000000),
         (png_around(b"", 10**6, 10**6, interlaced=True), 64 << 30),
@@ -285,12 +282,12 @@ def test_a_header_that_promises_too_much_is_refused_before_any_allocation(daemon
         (jpeg_of_size(30000, 30000, progressive=True), 1 << 30),
     ]:
         assert str(limit) in daemon.expect(413, "POST", "/v1/data", content)["error"]["message"]
-    assert peak_kib() - before < 30_000
+    assert peak_bytes(daemon.daemon.pid) - before < 30_000 << 10
 
     # Nor is an image that is read ever in memory whole.
     large = png_around(zlib.compress(bytes(10001 * 10000), 1), 10000, 10000)
     assert daemon.expect(201, "POST", "/v1/data", large)["shape"] == [10000, 10000]
-    assert peak_kib() - before < 50_000
+    assert peak_bytes(daemon.daemon.pid) - before < 50_000 << 10
 
 
 def test_a_jpeg_with_endless_scans_is_refused(daemon):

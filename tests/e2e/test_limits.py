@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from clients import cpu_seconds, open_files, refusal
+from clients import refusal
 from harness import PATIENCE_S, form, npy_bytes, until
 from plain_jobs import SUM
+from usage import cpu_seconds, open_files
 
 MIB = 1 << 20
 CHUNKED = {"Transfer-Encoding": "chunked"}
@@ -137,9 +138,9 @@ def test_a_daemon_out_of_descriptors_rests_and_serves_its_clients_later(stage):
     try:
         client = stage.client(service).begin("GET", "/healthz")
         until(lambda: "Too many open files" in service.log.read_text(), "a warning")
-        before = cpu_seconds(service)
+        before = cpu_seconds(service.daemon.pid)
         assert select.select([client.socket], [], [], 0.5)[0] == []
-        assert cpu_seconds(service) - before < 0.1
+        assert cpu_seconds(service.daemon.pid) - before < 0.1
     finally:
         resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
     assert client.reply().status == 200
@@ -261,10 +262,10 @@ def test_silent_strangers_keep_no_worker_out(stage):
     service = stage.daemon()
     service.kill_daemon()
     service.start_daemon(["prlimit", "--nofile=240"])
-    before = open_files(service)
+    before = open_files(service.daemon.pid)
     for words in [b"", b"GET /attem", b"\x10\0\0\0\0\0\0\0{"] * 20:
         stage.enter_context(socket.create_connection(workers_address(service))).sendall(words)
-    assert service.get("/healthz") and open_files(service) - before <= 21
+    assert service.get("/healthz") and open_files(service.daemon.pid) - before <= 21
     service.start_pool(1, "--remote-data")
     x = np.arange(100_000.0)
     assert_array_equal(service.compute("sort", x=x), x)

@@ -3,16 +3,15 @@
 import json
 import random
 import re
-import resource
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
 import pytest
 
 from harness import freeze, thaw, until
+from usage import peak_bytes, resident_bytes
 
 
 def tiny(i, **fields):
@@ -71,15 +70,12 @@ def test_the_place_of_a_fault_counts_from_the_start_of_the_list(empty, text):
 
 
 def test_a_fault_at_the_end_of_a_list_makes_no_tree_of_the_whole(daemon):
-    def peak_bytes():
-        status = Path(f"/proc/{daemon.daemon.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) << 10
 
     body = "[" + ("[" + "{}," * 2000 + "{}],") * 1000
     daemon.expect(422, "POST", "/v1/jobs", body + "{}]")
-    before = peak_bytes()
+    before = peak_bytes(daemon.daemon.pid)
     daemon.expect(400, "POST", "/v1/jobs", body + "?]")
-    assert peak_bytes() - before < 30 * len(body)
+    assert peak_bytes(daemon.daemon.pid) - before < 30 * len(body)
 
 
 def test_lists_have_stated_limits_and_may_be_empty(empty):
@@ -97,18 +93,15 @@ def test_lists_have_stated_limits_and_may_be_empty(empty):
 
 
 def test_a_sweep_over_the_same_small_arrays_holds_them_once(daemon):
-    def resident_bytes():
-        pages = Path(f"/proc/{daemon.daemon.pid}/statm").read_text().split()[1]
-        return int(pages) * resource.getpagesize()
 
     x, y = np.arange(8192.0), np.arange(8192.0) ** 2
     inputs = {"x": daemon.upload(x), "y": daemon.upload(y)}
-    before = resident_bytes()
+    before = resident_bytes(daemon.daemon.pid)
     ids = daemon.submit_all(
         [{"op": "saxpy", "params": {"alpha": i}, "inputs": inputs} for i in range(8000)]
     )
     # ASan keeps 256 MiB of freed memory aside.
-    assert resident_bytes() - before < len(ids) * (x.nbytes + y.nbytes) / 2
+    assert resident_bytes(daemon.daemon.pid) - before < len(ids) * (x.nbytes + y.nbytes) / 2
     daemon.expect(200, "POST", f"/v1/jobs/{ids[0]}/cancel")
     daemon.start_pool(1)
     for i in (1, 200):

@@ -12,17 +12,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from clients import (
-    UNCHECKED,
-    Client,
-    Secure,
-    address_of,
-    cpu_seconds,
-    make_certificate,
-    openssl,
-)
+from clients import UNCHECKED, Client, Secure, address_of, make_certificate, openssl
 from harness import BIN, PATIENCE_S, Service, until
 from plain_jobs import SUM
+from usage import cpu_seconds
 
 
 @pytest.fixture(scope="module")
@@ -74,12 +67,12 @@ def test_a_handshake_that_stalls_costs_no_cpu_and_is_ended(tmp_path, sent):
     with pytest.raises(ssl.SSLWantReadError):
         UNCHECKED.wrap_bio(ssl.MemoryBIO(), hello).do_handshake()
     with Secure(tmp_path, ["--client-timeout", "1"]) as service:
-        before, began = cpu_seconds(service), time.monotonic()
+        before, began = cpu_seconds(service.daemon.pid), time.monotonic()
         with socket.create_connection(address_of(service), PATIENCE_S) as stalled:
             stalled.sendall(hello.read()[:sent])
             while stalled.recv(4096):
                 pass
-        assert cpu_seconds(service) - before < 0.1 * (time.monotonic() - began)
+        assert cpu_seconds(service.daemon.pid) - before < 0.1 * (time.monotonic() - began)
 
 
 def test_sighup_takes_a_renewed_certificate_but_not_a_broken_one(tmp_path):
