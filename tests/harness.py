@@ -7,6 +7,7 @@ import io
 import json
 import os
 import signal
+import struct
 import subprocess
 import time
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ BIN = Path(os.environ.get("WARPQ_BUILD", ROOT / "build")).resolve() / "bin"
 DAEMON = Path(os.environ.get("WARPQ_DAEMON", BIN / "warpqd")).resolve()
 PATIENCE_S = 120
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
+# Open MPI leaks by design, so only the daemon is checked for leaks.
+NO_LEAK_CHECK = {"ASAN_OPTIONS": "detect_leaks=0"}
 
 
 @functools.cache
@@ -76,6 +79,12 @@ def form(fields, boundary=None):
         body += b"\r\n"
     body += f"--{boundary}--\r\n".encode()
     return bytes(body), {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+
+
+def frame(head, blob=b""):
+    """A message between a worker and the daemon."""
+    text = json.dumps(head).encode()
+    return struct.pack("<II", len(text), len(blob)) + text + blob
 
 
 @dataclass
@@ -143,6 +152,9 @@ class Service:
         access = json.loads((self.state / "client.json").read_text())
         self.url, self.token = access["url"], access["token"]
 
+    def worker_access(self):
+        return json.loads((self.state / "worker.json").read_text())
+
     def user(self, name, role="user"):
         """The service as the holder of a new token sees it."""
         return User(self, self.expect(201, "POST", "/v1/tokens", {"user": name, "role": role}))
@@ -166,8 +178,7 @@ class Service:
     def launch_pool(self, command, ranks, env=None):
         """The same, from a whole command line."""
         known = {worker["pool"] for worker in self.workers()}
-        # Open MPI leaks by design, so only the daemon is checked for leaks.
-        pool = self.spawn(command, {**os.environ, "ASAN_OPTIONS": "detect_leaks=0", **(env or {})})
+        pool = self.spawn(command, {**os.environ, **NO_LEAK_CHECK, **(env or {})})
         self.pools.append(pool)
 
         def arrived():
@@ -262,6 +273,10 @@ class Service:
 
     def job(self, job_id):
         return self.get(f"/v1/jobs/{job_id}")
+
+    def await_start(self, job_id):
+        until(lambda: self.job(job_id)["state"] == "running", "the job to start")
+        return job_id
 
     def wait(self, job_id):
         return self.get(f"/v1/jobs/{job_id}?wait={PATIENCE_S}")

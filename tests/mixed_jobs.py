@@ -37,7 +37,7 @@ def run_cancels(service):
     reader = {"op": "sort", "inputs": {"x": {"job": parent}}}
     early = service.submit(reader)
     running = service.submit(ENDLESS)
-    until(lambda: service.job(running)["state"] == "running", "the job to start")
+    service.await_start(running)
     for job_id in parent, running:
         service.expect(200, "POST", f"/v1/jobs/{job_id}/cancel")
         assert service.wait(job_id)["state"] == "cancelled"

@@ -69,8 +69,9 @@ def start_endless(service, gpus):
     return job_id, members
 
 
-def cancel(service, job_id):
-    assert service.expect(200, "POST", f"/v1/jobs/{job_id}/cancel")["state"] == "cancelled"
+def cancel(service, *job_ids):
+    for job_id in job_ids:
+        assert service.expect(200, "POST", f"/v1/jobs/{job_id}/cancel")["state"] == "cancelled"
 
 
 def assert_gang_works(service, gpus):

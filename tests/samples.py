@@ -18,6 +18,11 @@ def sample(shape, dtype, seed=0):
     return np.asarray(rng.integers(limits.min, limits.max, shape, dtype, endpoint=True))
 
 
+def integers(shape, dtype="float32", seed=0):
+    """So small that their sums and products add up exactly in float32, in any order."""
+    return np.random.default_rng(seed).integers(-4, 5, shape).astype(dtype)
+
+
 def assert_same(got, want):
     assert_array_equal(got, want, strict=True)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE_S, until
+from harness import NO_LEAK_CHECK, PATIENCE_S, until
 from pools import SCRIPT_ENV, script
 
 CLONE_NEWNET = 0x40000000
@@ -50,7 +50,7 @@ class Slurm:
             **SCRIPT_ENV,
             "PATH": SEARCH_PATH,
             "SLURM_CONF": str(folder / "slurm.conf"),
-            "ASAN_OPTIONS": "detect_leaks=0",
+            **NO_LEAK_CHECK,
             # The nodes have one host name, so their shared memory segments would collide.
             "OMPI_MCA_btl": "self,tcp",
             **LOOPBACK_MPI,

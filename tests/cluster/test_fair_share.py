@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness import Service, freeze, thaw, until
+from pools import cancel
 from simulation import simulated
 from user_jobs import cuda
 
@@ -16,15 +17,6 @@ DAY_S = 86400
 
 def running(user):
     return [job["id"] for job in user.get("/v1/jobs?state=running")["jobs"]]
-
-
-def cancel(user, *job_ids):
-    for job_id in job_ids:
-        user.expect(200, "POST", f"/v1/jobs/{job_id}/cancel")
-
-
-def await_start(user, job_id):
-    until(lambda: user.job(job_id)["state"] == "running", "the job to start")
 
 
 def test_a_job_is_next_though_another_user_has_100000_of_top_priority(daemon):
@@ -116,7 +108,7 @@ def test_a_spent_quota_holds_that_users_jobs_and_refuses_more(tmp_path, one_day)
 
         cancel(bob, *others)
         set_quota(service, ann, 3600)
-        await_start(ann, lined_up)
+        ann.await_start(lined_up)
         assert (ann.job(lined_up)["attempts"], reason(ann, gang)) == (1, "workers_busy")
 
 
@@ -126,7 +118,7 @@ def test_run_time_outlasts_its_jobs_and_the_daemon(daemon, one_day, stop):
     with simulated(daemon, "--hold", gpus=4):
         began = time.monotonic()
         gang, waiting = ann.submit_all([{**JOB, "gpus": 4}, {**JOB, "gpus": 5}])
-        await_start(ann, gang)
+        ann.await_start(gang)
         started = time.monotonic()
         until(lambda: used_s(ann) > 1, "a GPU-second")
         least_s = 4 * (time.monotonic() - started)

@@ -8,7 +8,7 @@ import pytest
 import graphs
 from harness import Service
 from reference import fill
-from samples import DTYPES, FLOATS, assert_close, assert_same, sample
+from samples import DTYPES, FLOATS, assert_close, assert_same, integers, sample
 
 GANGS = (2, 3, 4)
 
@@ -25,11 +25,6 @@ def four(backend, tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def whole_numbers(shape, dtype="float32", seed=0):
-    """Their sums are exact in any order."""
-    return np.random.default_rng(seed).integers(-4, 5, shape).astype(dtype)
-
-
 def graph(rows):
     made = graphs.power_law(rows, 5 * rows) if rows > 3 else graphs.from_edges(rows, [[0, 0, 2]])
     return {"graph": made.matrix_market()}
@@ -44,10 +39,10 @@ CASES = {
     "fill": lambda n: [({"shape": [n, 5], "pattern": "normal"}, {})],
     "cast": lambda n: [({"dtype": "float16"}, {"x": sample((n, 5), "float64")})],
     "saxpy": lambda n: [({"alpha": 3}, {"x": sample(n, "float32"), "y": sample(n, "float32", 1)})],
-    "reduce": lambda n: [({"how": h}, {"x": whole_numbers((n, 5))}) for h in ("sum", "min")],
-    "matmul": lambda n: [({}, {"a": whole_numbers((n, n)), "b": whole_numbers((n, 9), seed=1)})],
+    "reduce": lambda n: [({"how": h}, {"x": integers((n, 5))}) for h in ("sum", "min")],
+    "matmul": lambda n: [({}, {"a": integers((n, n)), "b": integers((n, 9), seed=1)})],
     "scan": lambda n: [
-        ({}, {"x": whole_numbers(n * n // 8 + n)}),
+        ({}, {"x": integers(n * n // 8 + n)}),
         ({"exclusive": True}, {"x": sample(n, "uint64")}),
         ({}, {"x": sample(n, "int8")}),
     ],
@@ -62,7 +57,7 @@ CASES = {
         ({"radius": 1}, picture(n, "uint8")),
         ({"radius": 300}, picture(n, "uint8")),
         ({"sigma": 2}, picture(n)),
-        ({"radius": 2}, {"image": whole_numbers(n)}),
+        ({"radius": 2}, {"image": integers(n)}),
     ],
     "convolve": lambda n: [
         ({"border": border}, {**picture(n), "mask": sample(shape, "float32")})
@@ -182,14 +177,14 @@ def bytes_at(service, job, stage):
 
 
 def test_a_product_reads_b_once_and_broadcasts_it(four):
-    a, b = whole_numbers((301, 203)), whole_numbers((203, 157))
+    a, b = integers((301, 203)), integers((203, 157))
     for job in on_each_gang(four, job_of(four, "matmul", {}, {"a": a, "b": b})):
         assert bytes_at(four, job, "read") == a.nbytes + b.nbytes
         assert moved(job, "peer") == (len(job["workers"]) - 1) * b.nbytes
 
 
 def test_shards_stay_on_their_cards_between_steps(four):
-    x = whole_numbers(200003, "int64")
+    x = integers(200003, "int64")
     mask = np.array([1, 2, 1])
     steps = [
         {"name": "sorted", "op": "sort", "inputs": {"x": four.upload(x)}},
@@ -210,7 +205,7 @@ def test_shards_stay_on_their_cards_between_steps(four):
 
 
 def test_an_array_that_a_gang_never_gathered_is_not_cached_as_whole(cluster):
-    x = whole_numbers((200, 200))
+    x = integers((200, 200))
     stored = cluster.upload(x)
     steps = [
         {"name": "grid", "op": "cast", "params": {"dtype": "float32"}, "inputs": {"x": stored}},

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 import graphs
 from harness import freeze, thaw, until
 from hosts import Site, skip_without_namespaces
+from samples import integers
 from scraping import scrape, total
 
 COUNT = 1_000_003
@@ -26,22 +27,12 @@ def site(backend, tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def integers(shape, seed=0):
-    """Their sums are exact in any order."""
-    return np.random.default_rng(seed).integers(-4, 5, shape).astype("float32")
-
-
 def scaling(x, alpha, gpus=1):
     return {"op": "saxpy", "params": {"alpha": alpha}, "inputs": {"x": x, "y": x}, "gpus": gpus}
 
 
 def executors(site, host):
     return [worker for worker in site.settled_workers(3) if worker["host"] == host]
-
-
-def await_running(site, job_id):
-    until(lambda: site.job(job_id)["state"] == "running", "the job to start")
-    return job_id
 
 
 def test_the_nodes_lack_the_folder_and_choose_http_themselves(site):
@@ -56,8 +47,8 @@ CASES = {
     "reduce": lambda: ({}, {"x": integers(COUNT)}),
     "scan": lambda: ({}, {"x": integers(COUNT)}),
     "sort": lambda: ({}, {"x": np.random.default_rng(0).random(300_007, "float32")}),
-    "convolve": lambda: ({}, {"image": integers([701, 503]), "mask": integers([5, 3], 1)}),
-    "matmul": lambda: ({}, {"a": integers([301, 203]), "b": integers([203, 401], 1)}),
+    "convolve": lambda: ({}, {"image": integers([701, 503]), "mask": integers([5, 3], seed=1)}),
+    "matmul": lambda: ({}, {"a": integers([301, 203]), "b": integers([203, 401], seed=1)}),
     "sssp": lambda: ({"source": 1}, {"graph": graphs.mesh(40).matrix_market()}),
 }
 
@@ -84,7 +75,7 @@ def test_a_partition_that_heals_at_once_costs_no_attempt(site):
     stored, frozen = site.upload(x), executors(site, "b")
     for worker in frozen:
         freeze(worker)
-    job_id = await_running(site, site.submit(scaling(stored, 2, gpus=2)))
+    job_id = site.await_start(site.submit(scaling(stored, 2, gpus=2)))
     with site.partitioned("b"):
         for worker in frozen:
             thaw(worker)
@@ -103,8 +94,8 @@ def test_a_partition_and_its_healing_end_each_job_exactly_once(site):
     # Node b is cut off with half of a gang in hand, and a job of its own.
     for worker in frozen:
         freeze(worker)
-    gang = await_running(site, site.submit(scaling(stored, 0, gpus=2)))
-    single = await_running(site, site.submit(scaling(stored, 1)))
+    gang = site.await_start(site.submit(scaling(stored, 0, gpus=2)))
+    single = site.await_start(site.submit(scaling(stored, 1)))
     assert site.job(single)["workers"] == [site.narrow["b"]["id"]]
     with site.partitioned("b"):
         for worker in frozen:

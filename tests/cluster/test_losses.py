@@ -121,7 +121,7 @@ def test_a_gang_goes_on_after_a_restart_of_the_daemon_with_the_same_ranks(servic
     assert service.get("/v1/jobs")["counts"]["running"] == 1
     service.kill_daemon()
     service.start_daemon()
-    until(lambda: service.job(job_id)["state"] == "running", "the job to run again")
+    service.await_start(job_id)
     cancel(service, job_id)
     assert sorted(assert_gang_works(service, 2)["workers"]) == ids_of(workers)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from harness import Service, freeze, thaw, until
+from pools import cancel
 from simulation import simulated
 
 
@@ -31,18 +32,13 @@ def job_of(gpus):
 
 def members(service, job_id):
     """Once the job runs."""
-    until(lambda: service.job(job_id)["state"] == "running", "the job to start")
+    service.await_start(job_id)
     workers = {worker["id"]: worker for worker in service.workers()}
     return [workers[name] for name in service.job(job_id)["workers"]]
 
 
 def start(service, gpus):
     return members(service, service.submit(job_of(gpus)))
-
-
-def cancel(service, *job_ids):
-    for job_id in job_ids:
-        service.expect(200, "POST", f"/v1/jobs/{job_id}/cancel")
 
 
 def await_idle(service, count):

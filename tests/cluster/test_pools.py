@@ -4,13 +4,12 @@ import json
 import os
 import signal
 import socket
-import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import BIN, MPIRUN, PATIENCE_S, freeze, is_alive, thaw, until
+from harness import BIN, MPIRUN, NO_LEAK_CHECK, PATIENCE_S, frame, freeze, is_alive, thaw, until
 from plain_jobs import SUM
 from pools import (
     assert_gang_works,
@@ -39,7 +38,7 @@ def launch_apart(service, *flags_by_rank):
     command = [*MPIRUN, "--mca", "odls_base_sigkill_timeout", "0"]
     for flags in flags_by_rank:
         command += ["-np", "1", BIN / "warpq-worker", "--backend", "cpu", *flags, ":"]
-    pool = service.spawn(command[:-1], {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+    pool = service.spawn(command[:-1], {**os.environ, **NO_LEAK_CHECK})
     service.pools.append(pool)
     return pool
 
@@ -177,8 +176,7 @@ def test_a_worker_that_is_turned_away_says_why_and_joins_once_it_may(daemon):
         access.write_text(json.dumps({**json.loads(real), "port": newer.getsockname()[1]}))
         launch_apart(daemon, ["--access", access])
         with newer.accept()[0] as link:
-            head = json.dumps({"type": "refused", "reason": reason}).encode()
-            link.sendall(struct.pack("<II", len(head), 0) + head)
+            link.sendall(frame({"type": "refused", "reason": reason}))
             until(lambda: reason in daemon.log.read_text(), "the worker's complaint")
     access.write_text(real)
     daemon.pids.update(worker["pid"] for worker in daemon.settled_workers(1))

@@ -98,11 +98,11 @@ def test_an_executor_that_dies_with_several_jobs_charges_only_one_that_kills_it_
     (worker,) = service.start_pool(1)
     freeze(worker)
     innocent, culprit, last = service.submit_all([SUM, computing(service, 250), SUM])
-    until(lambda: service.job(innocent)["state"] == "running")
+    service.await_start(innocent)
     os.kill(worker["executor_pid"], signal.SIGKILL)
     assert service.wait(innocent)["attempts"] == 1
 
-    until(lambda: service.job(culprit)["state"] == "running")
+    service.await_start(culprit)
     os.kill(service.workers()[0]["executor_pid"], signal.SIGKILL)
     assert service.wait(last)["attempts"] == 1
     until(lambda: service.job(culprit)["attempts"] == 2, "the culprit's second attempt")

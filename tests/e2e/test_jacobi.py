@@ -5,7 +5,6 @@ import pytest
 
 import graphs
 import reference
-from harness import until
 from reference import fill
 from samples import assert_same, sample
 
@@ -90,7 +89,7 @@ def test_an_endless_solver_is_stopped_and_its_executors_stay(cluster, gpus):
         ended = cluster.finish({**job, "gpus": gpus, "timeout_s": 0.3})
         assert ended["error"]["code"] == "timeout"
         job_id = cluster.submit({**job, "gpus": gpus})
-        until(lambda job_id=job_id: cluster.job(job_id)["state"] == "running")
+        cluster.await_start(job_id)
         cluster.get(f"/v1/jobs/{job_id}?wait=0.2")
         cluster.expect(200, "POST", f"/v1/jobs/{job_id}/cancel")
         assert cluster.wait(job_id)["state"] == "cancelled"

@@ -59,7 +59,7 @@ def test_a_kept_folder_is_whole_and_its_queued_jobs_run(archive, tmp_path):
     manifest = json.loads((tmp_path / "manifest.json").read_text())
     with Service(tmp_path) as service:
         assert service.token == manifest["users"][0]["token"]
-        access = json.loads((service.state / "worker.json").read_text())
+        access = service.worker_access()
         assert access["key"] == manifest["worker_key"]
         if "tokens" in manifest:
             assert_covers(service.get("/v1/tokens"), manifest["tokens"], "tokens")

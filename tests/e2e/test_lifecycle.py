@@ -5,14 +5,13 @@ import os
 import shutil
 import signal
 import socket
-import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from harness import freeze, is_alive, thaw, until
+from harness import frame, freeze, is_alive, thaw, until
 from plain_jobs import SUM
 from reference import fill
 
@@ -26,9 +25,7 @@ GANG = {"op": "reduce", "gpus": 2, "inputs": {"x": fill([COUNT], "int32", "index
 
 
 def start(service, job):
-    job_id = service.submit(job)
-    until(lambda: service.job(job_id)["state"] == "running", "the job to start")
-    return job_id
+    return service.await_start(service.submit(job))
 
 
 def assert_heavy_succeeds(service, job_id):
@@ -335,12 +332,11 @@ def test_a_worker_needs_only_a_copy_of_the_access_file(daemon):
     ("change", "cause"), [({"key": "0" * 64}, "key"), ({"protocol": 99}, "protocol 99")]
 )
 def test_a_worker_with_the_wrong_key_or_protocol_is_turned_away(daemon, change, cause):
-    access = json.loads((daemon.state / "worker.json").read_text())
+    access = daemon.worker_access()
     hello = {"type": "hello", "protocol": 1, "key": access["key"], "worker": {"backend": "cpu"}}
-    head = json.dumps({**hello, **change}).encode()
     for _ in range(3):
         with socket.create_connection((access["host"], access["port"])) as link:
-            link.sendall(struct.pack("<II", len(head), 0) + head)
+            link.sendall(frame({**hello, **change}))
             reply = json.loads(link.makefile("rb").read()[8:])
         assert reply["type"] == "refused" and cause in reply["reason"]
     assert daemon.log.read_text().count(reply["reason"]) == 1

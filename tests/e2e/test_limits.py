@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from clients import refusal
-from harness import PATIENCE_S, form, npy_bytes, until
+from harness import PATIENCE_S, form, frame, npy_bytes, until
 from plain_jobs import SUM
 from usage import cpu_seconds, open_files
 
@@ -222,12 +222,7 @@ def test_one_users_heap_of_work_is_not_ahead_of_anothers(stage, kind):
 
 
 def workers_address(service):
-    return "127.0.0.1", json.loads((service.state / "worker.json").read_text())["port"]
-
-
-def frame(head):
-    text = json.dumps(head).encode()
-    return struct.pack("<II", len(text), 0) + text
+    return "127.0.0.1", service.worker_access()["port"]
 
 
 def test_no_token_is_a_workers_key_nor_the_key_a_token(daemon):
@@ -235,7 +230,7 @@ def test_no_token_is_a_workers_key_nor_the_key_a_token(daemon):
         with socket.create_connection(workers_address(daemon), PATIENCE_S) as link:
             link.sendall(frame({"type": "hello", "protocol": 1, "key": token, "worker": {}}))
             assert b"key is wrong" in link.makefile("rb").read()
-    key = json.loads((daemon.state / "worker.json").read_text())["key"]
+    key = daemon.worker_access()["key"]
     assert daemon.request("GET", "/v1/ops", None, {"Authorization": f"Bearer {key}"}).status == 401
 
 

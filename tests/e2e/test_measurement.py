@@ -1,7 +1,6 @@
 """The figures in a job's reply and at /metrics."""
 
 import json
-import subprocess
 
 import numpy as np
 import pytest
@@ -21,18 +20,13 @@ GPU_ONLY = [
 ]
 
 
-def curl(service, *arguments):
-    header = f"Authorization: Bearer {service.token}"
-    return subprocess.check_output(["curl", "-sS", "--fail-with-body", "-H", header, *arguments])
-
-
 def test_curl_uploads_a_gibibyte_and_two_ranks_sum_it(service):
     service.start_pool(2)
     x = np.random.default_rng(0).random(1 << 28, "float32")
     np.save(service.folder / "x.npy", x)
-    data = json.loads(curl(service, "-T", service.folder / "x.npy", f"{service.url}/v1/data"))
+    data = json.loads(service.curl("/v1/data", "-T", service.folder / "x.npy"))
     request = json.dumps({"op": "reduce", "gpus": 2, "inputs": {"x": {"data": data["id"]}}})
-    job = json.loads(curl(service, "-d", request, f"{service.url}/v1/jobs?wait=120"))
+    job = json.loads(service.curl("/v1/jobs?wait=120", "-d", request))
 
     assert job["outputs"]["out"]["values"] == pytest.approx(x.sum(dtype="float64"), rel=1e-13)
     assert (job["backend"], len(job["workers"])) == (service.backend, 2)

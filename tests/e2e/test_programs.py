@@ -8,15 +8,13 @@ import subprocess
 
 import pytest
 
-from harness import BIN, MPIRUN, PATIENCE_S, Service, gpu_count, is_alive, until
+from harness import BIN, MPIRUN, NO_LEAK_CHECK, PATIENCE_S, Service, gpu_count, is_alive, until
 from plain_jobs import SUM
-
-NO_LEAK_CHECK = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
 
 
 def refusal(*command):
     ended = subprocess.run(
-        command, capture_output=True, text=True, timeout=PATIENCE_S, env=NO_LEAK_CHECK
+        command, capture_output=True, text=True, timeout=PATIENCE_S, env=os.environ | NO_LEAK_CHECK
     )
     assert ended.returncode in (1, 2), ended
     return ended.stderr
@@ -106,7 +104,8 @@ def up(tmp_path, backend):
     service.folder.mkdir()
     flags = ["--backend", "cpu"] if backend == "cpu" else []
     command = [BIN / "warpq", "up", "--listen", "127.0.0.1:0", *flags]
-    service.daemon = service.spawn(command, {**NO_LEAK_CHECK, "WARPQ_STATE": str(service.state)})
+    env = {**os.environ, **NO_LEAK_CHECK, "WARPQ_STATE": str(service.state)}
+    service.daemon = service.spawn(command, env)
     until((service.state / "client.json").exists, "the daemon")
     service.attach()
     yield service

@@ -19,7 +19,7 @@ import graphs
 import reference
 from harness import PATIENCE_S, Service, until
 from plain_jobs import summing
-from samples import assert_same
+from samples import assert_same, integers
 from user_jobs import failure, scale
 from wiretap import Wiretap
 
@@ -27,10 +27,6 @@ LIMIT = 1 << 20
 COUNT = 600_001  # Of float32, more than a rank's memory holds.
 SMALL_COUNT = 20_000  # A file, which fits in the cache.
 CUT = 17_001
-
-
-def access_of(service):
-    return json.loads((service.state / "worker.json").read_text())
 
 
 def per_rank(*flags):
@@ -43,7 +39,7 @@ def tapped(backend, tmp_path_factory):
     """Three ranks with a mebibyte each, which are told of a folder that does not exist."""
     folder = tmp_path_factory.mktemp("remote")
     with Service(folder, backend, ["--allow-path", folder]) as service:
-        access = access_of(service)
+        access = service.worker_access()
         with Wiretap(access["port"], 3) as service.tap, socket.socket() as deaf:
             deaf.bind(("127.0.0.1", 0))
             for rank, port in enumerate(service.tap.ports):
@@ -68,10 +64,6 @@ def far(tapped):
     tapped.tap.reset()
     tapped.settled_workers(3)
     until(lambda: not any((tapped.state / "incoming").iterdir()), "incoming files to go")
-
-
-def integers(shape, seed=0):
-    return np.random.default_rng(seed).integers(-4, 5, shape).astype("float32")
 
 
 def widening(source, gpus=1):
@@ -126,7 +118,7 @@ def test_results_leave_while_the_input_still_arrives(far):
 
 
 def test_an_earlier_output_a_path_and_a_converted_path_are_inputs(far):
-    x, y = integers([COUNT]), integers([COUNT], 1)
+    x, y = integers([COUNT]), integers([COUNT], seed=1)
     np.save(far.folder / "plain.npy", x)
     np.save(far.folder / "swapped.npy", y.astype(">f4"))
     plain, swapped = ({"path": str(far.folder / f"{name}.npy")} for name in ("plain", "swapped"))
@@ -159,7 +151,7 @@ def test_members_read_each_others_spills_a_tile_to_a_request(far, gpus):
 
 
 def test_a_filter_reads_its_bands(far):
-    image, mask = integers([1001, 601]), integers([5, 3], 1)
+    image, mask = integers([1001, 601]), integers([5, 3], seed=1)
     got = far.compute("convolve", {"border": "reflect"}, 2, image=image, mask=mask)
     assert_array_equal(got, ndimage.convolve(image, mask))
 
@@ -205,7 +197,7 @@ def test_a_path_that_changes_under_its_job_fails_it(far, cause):
         if cause == "cut off":
             os.truncate(path, COUNT)
         else:
-            np.save(path, integers([COUNT], 1))
+            np.save(path, integers([COUNT], seed=1))
     assert cause in failure(far.wait(job_id), "bad_input")
 
 
@@ -228,7 +220,7 @@ def test_broken_transfers_are_mended_within_the_attempt(far, gpus):
             transfer.cut_reply_at = 0
 
     far.tap.meddle = break_it
-    a, b = integers([201, 707]), integers([707, 403], 1)
+    a, b = integers([201, 707]), integers([707, 403], seed=1)
     job = far.run(
         {"op": "matmul", "inputs": {"a": far.upload(a), "b": far.upload(b)}, "gpus": gpus}
     )
@@ -275,7 +267,7 @@ def test_a_capability_covers_its_attempts_files_until_the_job_is_cancelled(far):
         assert read(source) == (206, x[1:3].tobytes())
         assert read(f"{source}?offset=8&width=4&pitch=40") == (206, x[[12, 22]].tobytes())
         assert write(output) == 200
-        for key in ("", f"Bearer {far.token}", f"Bearer {access_of(far)['key']}"):
+        for key in ("", f"Bearer {far.token}", f"Bearer {far.worker_access()['key']}"):
             assert read(source, key=key)[0] == write(output, key=key) == 403
         assert write(source) == 405
         assert read(source, f"bytes={x.nbytes - 1}-{x.nbytes}")[0] == 416
@@ -332,7 +324,9 @@ def test_transfers_take_turns_at_a_daemon_with_few_threads_for_them(daemon):
 def test_a_daemon_that_is_out_of_descriptors_goes_on_and_answers_callers_later(daemon):
     pid = daemon.daemon.pid
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    caller = http.client.HTTPConnection("127.0.0.1", access_of(daemon)["port"], timeout=PATIENCE_S)
+    caller = http.client.HTTPConnection(
+        "127.0.0.1", daemon.worker_access()["port"], timeout=PATIENCE_S
+    )
     with contextlib.closing(daemon.connect()) as client, contextlib.closing(caller):
 
         def is_healthy():

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from folders import stop
-from harness import DAEMON, PATIENCE_S, until
+from harness import DAEMON, NO_LEAK_CHECK, PATIENCE_S, until
 from plain_jobs import SUM
 
 ARRAY = np.arange(50000)
@@ -28,7 +28,7 @@ def assert_refused_untouched(service, cause, pattern="**/*"):
         capture_output=True,
         text=True,
         timeout=PATIENCE_S,
-        env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},
+        env={**os.environ, **NO_LEAK_CHECK},
     )
     assert ended.returncode == 1 and cause in ended.stderr, ended
     assert contents(service.state, pattern) == before

@@ -11,6 +11,7 @@ from scipy import ndimage
 import reference
 from harness import Service
 from reference import fill
+from samples import integers
 
 LIMIT = 1 << 20
 COUNT = 3_000_017
@@ -25,11 +26,6 @@ def small(backend, tmp_path_factory):
         yield service
         assert not any((service.state / "incoming").iterdir())
     shutil.rmtree(folder)
-
-
-def integers(shape, dtype, seed=0):
-    """Small enough that their products add up exactly in float32."""
-    return np.random.default_rng(seed).integers(-4, 5, shape).astype(dtype)
 
 
 def launches(job, name):

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from clients import UNCHECKED, Client, Secure, address_of, make_certificate, openssl
-from harness import BIN, PATIENCE_S, Service, until
+from harness import BIN, NO_LEAK_CHECK, PATIENCE_S, Service, until
 from plain_jobs import SUM
 from usage import cpu_seconds
 
@@ -139,7 +139,7 @@ def test_up_passes_the_daemons_flags_on_and_env_gives_the_url(tmp_path):
     service = Secure(tmp_path, ["--max-upload", "1K"])
     command = [BIN / "warpq", "up", "--state", service.state, "--listen", "127.0.0.1:0"]
     command += ["--backend", "cpu", "--ranks", "1", *service.daemon_flags]
-    env = {"ASAN_OPTIONS": "detect_leaks=0", "OMPI_MCA_odls_base_sigkill_timeout": "0"}
+    env = {**NO_LEAK_CHECK, "OMPI_MCA_odls_base_sigkill_timeout": "0"}
     up = service.spawn(command, {**os.environ, **env})
     try:
         until((service.state / "client.json").exists, "the daemon")

@@ -2,7 +2,6 @@
 
 import pytest
 
-from harness import until
 from user_jobs import SCALE, SPIN, cuda, endless, failure, scale, spinning, user_row
 
 QUICK = scale()
@@ -13,7 +12,7 @@ def behind_a_slow_one(gpu, *jobs):
     """The guest has seen only brief kernels, and so takes the slow one for another."""
     gpu.run_all([spinning(0), QUICK, QUICK])
     slow, *others = gpu.submit_all([SLOW, *jobs])
-    until(lambda: gpu.job(slow)["state"] == "running")
+    gpu.await_start(slow)
     assert gpu.get(f"/v1/jobs/{others[0]}?wait=0.5")["state"] == "queued"
     return slow, *others
 

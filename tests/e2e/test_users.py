@@ -89,7 +89,7 @@ def test_every_route_with_an_id_is_tried_here():
 
 
 def test_every_route_needs_a_token(lab):
-    key = json.loads((lab.admin.state / "worker.json").read_text())["key"]
+    key = lab.admin.worker_access()["key"]
     near = lab.ann.token[:-1] + ("0" if lab.ann.token[-1] != "0" else "1")
     digest = hashlib.sha256(lab.ann.token.encode()).hexdigest()
     for method, path in sorted(shipped_routes()):
@@ -388,7 +388,7 @@ def test_the_workers_key_can_be_replaced(daemon):
         daemon.kill_daemon()
         daemon.daemon_flags = flags
         daemon.start_daemon()
-        return json.loads((daemon.state / "worker.json").read_text())["key"]
+        return daemon.worker_access()["key"]
 
     old = restart()
     daemon.start_pool(1)

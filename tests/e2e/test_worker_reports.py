@@ -6,7 +6,7 @@ import re
 import socket
 import struct
 
-from harness import PATIENCE_S, ROOT
+from harness import PATIENCE_S, ROOT, frame
 from scraping import scrape, total
 
 PROTOCOL = int(re.search(r"PROTOCOL_VERSION (\d+)", (ROOT / "proto/message.h").read_text())[1])
@@ -21,14 +21,13 @@ def figures(kernel):
 
 def report(daemon, host="h", kernel=b"k", **done):
     """Plays the worker of one job, and returns that job."""
-    access = json.loads((daemon.state / "worker.json").read_text())
+    access = daemon.worker_access()
     job = daemon.submit({"op": "fill", "params": {"shape": [1]}, "keep": []})
     link = socket.create_connection((access["host"], access["port"]), PATIENCE_S)
     with contextlib.closing(link), link.makefile("rb") as frames:
 
         def send(kind, blob=b"", **fields):
-            head = json.dumps({"type": kind, **fields}).encode()
-            link.sendall(struct.pack("<II", len(head), len(blob)) + head + blob)
+            link.sendall(frame({"type": kind, **fields}, blob))
 
         def receive():
             head_bytes, blob_bytes = struct.unpack("<II", frames.read(8))

@@ -10,6 +10,7 @@ import numpy as np
 
 from faults import orders
 from harness import form, npy_bytes
+from samples import integers
 
 LIVE = ("queued", "running")
 STATES = (*LIVE, "succeeded", "failed", "cancelled")
@@ -193,7 +194,7 @@ class Customer:
         return {"data": made["id"]}
 
     def upload_more(self):
-        array = orders.integers(self.stock.seed(), self.dice.choice([9, 40_000]))
+        array = integers(seed=self.stock.seed(), shape=self.dice.choice([9, 40_000]))
         self.send_and_leave("/v1/data", npy_bytes(array), {}, share=0.9)
         self.upload(array)
 

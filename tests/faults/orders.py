@@ -9,6 +9,7 @@ import graphs
 from faults.stage import MEMORY_BYTES
 from harness import npy_bytes
 from reference import fill, jacobi, uniform
+from samples import integers
 from user_jobs import INDEX, SCALE, cuda, faulting, scale, spinning
 
 # It goes into labels, sources and what kernels print. No log may show it as a line of its own.
@@ -40,11 +41,6 @@ def op(name, want, params=None, **inputs):
     return Order({"op": name, "params": params or {}, "inputs": inputs}, {"out": want})
 
 
-def integers(seed, shape, dtype="float32"):
-    """So small that sums of them are exact, in any order."""
-    return np.random.default_rng(seed).integers(-4, 5, shape).astype(dtype)
-
-
 class Stock:
     """One user's uploads, and the dice that their orders are made with."""
 
@@ -52,7 +48,7 @@ class Stock:
         self.dice, self.backend = dice, backend
 
         def stored(shape, dtype="float32"):
-            array = integers(self.seed(), shape, dtype)
+            array = integers(shape, dtype, self.seed())
             return array, upload(array)
 
         count = dice.randrange(20_000, 200_000)
@@ -173,8 +169,8 @@ def spilling(stock):
 
 def with_files(stock):
     count, seed = stock.dice.choice([5, 30_000]), stock.seed()
-    x, y = integers(seed, (2, count), "float64")
-    order = op("saxpy", lambda: integers(seed, (2, count), "float64").sum(0))
+    x, y = integers((2, count), "float64", seed)
+    order = op("saxpy", lambda: integers((2, count), "float64", seed).sum(0))
     order.files = {"x": npy_bytes(x), "y": "".join(f"{value}\n" for value in y).encode()}
     return order
 

@@ -10,7 +10,7 @@ import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import PATIENCE_S, is_alive, until
+from harness import NO_LEAK_CHECK, PATIENCE_S, is_alive, until
 from pools import SCRIPT_ENV, script
 
 FROZEN_AFTER_S = 3
@@ -132,7 +132,7 @@ class Stage:
         command = [script("mpirun"), "--state", service.state, "--backend", service.backend]
         command += ["--share-gpu", "--readers", "3", "--frozen-after", str(FROZEN_AFTER_S)]
         command += ["--device-memory", str(MEMORY_BYTES[service.backend]), *flags]
-        env |= {**SCRIPT_ENV, "ASAN_OPTIONS": "detect_leaks=0"}
+        env |= {**SCRIPT_ENV, **NO_LEAK_CHECK}
         return Pool(size, flags, service.spawn(command, {**os.environ, **env}))
 
     def start_pools(self):

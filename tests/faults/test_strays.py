@@ -22,7 +22,7 @@ def test_its_files_go_when_it_returns_and_those_of_live_writers_stay(daemon):
     freeze(stale)
     before = bytes_written(stale)
     lost = daemon.submit(FILL)
-    until(lambda: daemon.job(lost)["state"] == "running", "the job to start")
+    daemon.await_start(lost)
     until(lambda: bytes_written(stale) > before + 200, "its task to reach the executor")
     os.kill(stale["pid"], signal.SIGSTOP)
     daemon.kill_daemon()

@@ -140,7 +140,7 @@ def populate(service):
         keeper.make_live()
     until(lambda: service.get("/v1/jobs")["counts"]["running"], "a job to start")
     manifest["users"] = [keeper.describe() for keeper in keepers]
-    manifest["worker_key"] = json.loads((service.state / "worker.json").read_text())["key"]
+    manifest["worker_key"] = service.worker_access()["key"]
     return manifest
 
 
