@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from alone import run_alone
+from alone import run_scaled
 from harness import PATIENCE_S, until
 from probe import probing
 from timing import encoded
@@ -184,4 +184,4 @@ def crowd(service, scale=1):
 
 
 if __name__ == "__main__":
-    run_alone(crowd)
+    run_scaled(crowd)

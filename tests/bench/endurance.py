@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from alone import run_alone
+from alone import run_scaled
 from timing import encoded, in_turns, timed_client, wall_seconds
 from usage import resident_bytes
 
@@ -130,4 +130,4 @@ def endurance(service, scale=1):
 
 
 if __name__ == "__main__":
-    run_alone(endurance)
+    run_scaled(endurance)

@@ -1,10 +1,9 @@
 """The daemon alone, under a large cluster of simulated workers. It needs no GPU."""
 
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import ROOT, Service
+from alone import run_alone
 from simulation import simulated
 from timing import encoded
 
@@ -82,9 +81,4 @@ def fleet(service):
 
 
 if __name__ == "__main__":
-    with (
-        tempfile.TemporaryDirectory(prefix="build-bench-", dir=ROOT) as folder,
-        Service(folder) as daemon,
-    ):
-        for row in fleet(daemon):
-            print(row, flush=True)
+    run_alone(fleet)

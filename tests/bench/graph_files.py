@@ -4,11 +4,10 @@ import importlib
 import importlib.util
 import os
 import sys
-import tempfile
 
 import numpy as np
 
-from harness import ROOT, Service
+from alone import run_alone
 from timing import timed_client
 from usage import peak_bytes
 
@@ -93,9 +92,4 @@ def graph_files(service, scale=SCALE, edges=EDGES):
 
 
 if __name__ == "__main__":
-    with (
-        tempfile.TemporaryDirectory(prefix="build-bench-", dir=ROOT) as folder,
-        Service(folder) as daemon,
-    ):
-        for row in graph_files(daemon, *map(int, sys.argv[1:])):
-            print(row, flush=True)
+    run_alone(graph_files, *map(int, sys.argv[1:]))

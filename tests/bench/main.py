@@ -1,7 +1,6 @@
 """Times the shipped service beside its peers and the card's limits, and checks every result."""
 
 import argparse
-import tempfile
 
 import crowd
 import endurance
@@ -20,7 +19,7 @@ import streaming
 import tables
 import user_code
 import vectors
-from harness import ROOT, Service
+from alone import own_service
 
 BENCHMARKS = {
     "saxpy": kernels.saxpy,
@@ -66,12 +65,8 @@ def main():
     if unknown := set(names) - set(BENCHMARKS):
         parser.error(f"no benchmark is named {', '.join(unknown)}; known: {', '.join(BENCHMARKS)}")
 
-    # Beside the checkout, since /tmp is often memory, which would flatter every write.
     for name in names:
-        with (
-            tempfile.TemporaryDirectory(prefix="build-bench-", dir=ROOT) as folder,
-            Service(folder, "cuda", ["--allow-path", folder]) as service,
-        ):
+        with own_service("cuda") as service:
             print(f"\n{name}", flush=True)
             for row in BENCHMARKS[name](service):
                 print(f"  {row}", flush=True)

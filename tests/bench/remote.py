@@ -4,11 +4,11 @@ All is on loopback, so this shows what HTTP costs the hosts, and nothing of any 
 import itertools
 import json
 import os
-import tempfile
 
 import numpy as np
 
-from harness import ROOT, Service, gpu_count
+from alone import run_alone
+from harness import Service
 from timing import encoded, in_turns, timed_client, wall_seconds
 
 COUNT = 1 << 28
@@ -111,9 +111,4 @@ def remote(near):
 
 
 if __name__ == "__main__":
-    with (
-        tempfile.TemporaryDirectory(prefix="build-bench-", dir=ROOT) as folder,
-        Service(folder, "cuda" if gpu_count() else "cpu") as daemon,
-    ):
-        for row in remote(daemon):
-            print(row, flush=True)
+    run_alone(remote)

@@ -2,13 +2,12 @@
 
 import ctypes
 import functools
-import tempfile
 import time
 
 import numpy as np
 import pandas as pd
 
-from harness import ROOT, Service
+from alone import run_alone
 from timing import timed_client, wall_seconds
 
 SHAPE = (500_000, 10)
@@ -61,9 +60,4 @@ def tables(service):
 
 
 if __name__ == "__main__":
-    with (
-        tempfile.TemporaryDirectory(prefix="build-bench-", dir=ROOT) as folder,
-        Service(folder) as daemon,
-    ):
-        for row in tables(daemon):
-            print(row, flush=True)
+    run_alone(tables)
