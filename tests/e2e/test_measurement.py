@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from plain_jobs import SUM
 from reference import fill
 from scraping import scrape, total
 
@@ -118,41 +119,16 @@ def test_overlap_is_zero_only_when_the_stages_take_turns(service, flags):
     assert (1 - metrics["overlap"]) * sum(metrics["stages"].values()) <= metrics["run_s"]
 
 
-def test_prometheus_counters_are_the_sums_over_the_jobs(service):
+def test_the_gauges_show_the_queue_and_the_workers(service):
+    """tests/product/test_counters.py has the sums over the jobs that ended."""
     service.start_pool(2)
-    secret = 'say "hello"\n'
-    jobs = [
-        service.run(
-            {
-                "op": "reduce",
-                "gpus": gpus,
-                "labels": {"note": secret},
-                "inputs": {"x": fill([50000])},
-            }
-        )
-        for gpus in (1, 2, 2)
-    ]
-    waiting = service.submit({"op": "fill", "params": {"shape": [1]}, "gpus": 3})
+    service.run({**SUM, "gpus": 2})
+    waiting = service.submit({**SUM, "gpus": 3, "labels": {"note": "secret"}})
     samples = scrape(service)
-
-    kernels = [k for job in jobs for k in job["metrics"]["kernels"]]
-    for figure in ("launches", "seconds", "bytes", "flops"):
-        assert total(samples, f"kernel_{figure}_total") == pytest.approx(
-            sum(k[figure] or 0 for k in kernels)
-        )
-    assert total(samples, "transfer_bytes_total", direction="peer") == sum(
-        j["metrics"]["transfers"]["peer"]["bytes"] for j in jobs
-    )
-    assert total(samples, "jobs", state="succeeded") == 3
-    assert total(samples, "jobs", state="queued") == 1
-    assert total(samples, "jobs_finished_total", op="reduce", state="succeeded") == 3
-    assert total(samples, "job_run_seconds_bucket", le="+Inf") == 3
-    assert total(samples, "job_run_seconds_sum") == pytest.approx(
-        sum(j["metrics"]["run_s"] for j in jobs)
-    )
+    assert [total(samples, "jobs", state=state) for state in ("succeeded", "queued")] == [1, 1]
     assert total(samples, "workers", backend=service.backend, state="idle") == 2
     assert total(samples, "oldest_queued_seconds") > 0
-    assert not {secret, waiting, jobs[0]["id"]} & {v for s in samples for v in s.labels.values()}
+    assert not {"secret", waiting} & {v for s in samples for v in s.labels.values()}
 
 
 def test_the_text_report_shows_the_result_and_the_kernels(cluster):

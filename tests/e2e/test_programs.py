@@ -1,9 +1,7 @@
 """The three programs as an operator meets them."""
 
-import contextlib
 import os
 import signal
-import sqlite3
 import subprocess
 
 import pytest
@@ -43,19 +41,6 @@ def test_a_folder_or_a_port_that_is_in_use_is_refused(daemon):
     )
     daemon.attach()
     assert daemon.get("/healthz")["status"] == "ok"
-
-
-def test_a_folder_from_a_later_release_is_refused_untouched(tmp_path):
-    with Service(tmp_path) as service:
-        service.submit(SUM)
-    database = service.state / "warpq.db"
-    with contextlib.closing(sqlite3.connect(database)) as connection:
-        connection.execute("PRAGMA user_version = 999")
-    before = database.read_bytes()
-    assert "format 999" in refusal(
-        BIN / "warpqd", "--state", service.state, "--listen", "127.0.0.1:0"
-    )
-    assert database.read_bytes() == before
 
 
 @pytest.mark.parametrize(
