@@ -138,7 +138,7 @@ def test_no_piece_sees_what_another_wrote(four):
         assert output(four, ended, "out") == x.sum()
 
 
-@pytest.mark.parametrize("dtype", [d for d in DTYPES if d not in ("bool", "bfloat16")])
+@pytest.mark.parametrize("dtype", [d for d in DTYPES if d != "bool"])
 def test_every_type_adds_up(four, dtype):
     source = "__global__ void copy(const void *from, void *to, int n) { memcpy(to, from, n); }"
     part = np.array([1, 100, 7], dtype)

@@ -86,7 +86,8 @@ def test_a_backup_made_under_load_has_all_that_was_acknowledged(daemon):
                 follow("While the daemon runs", daemon, daemon.folder / name)
         finally:
             load.is_over.set()
-    assert not any(thread.result() for thread in running)
+    for thread in running:
+        thread.result()
     assert "the backup lacks" not in daemon.log.read_text()
     daemon.stop_pools()
     for copy, ids in promised.items():

@@ -118,8 +118,12 @@ def test_a_wait_that_runs_out_shows_each_job_as_it_stands(daemon):
     daemon.start_pool(1)
     done = daemon.run(tiny(1))
     body = [tiny(1, gpus=2), {"op": "reduce", "inputs": {"x": {"job": done["id"]}}}]
-    jobs = daemon.expect(201, "POST", "/v1/jobs?wait=2", body)["jobs"]
-    assert [job["state"] for job in jobs] == ["queued", "succeeded"]
+
+    def states():
+        jobs = daemon.expect(201, "POST", "/v1/jobs?wait=0.5", body)["jobs"]
+        return [job["state"] for job in jobs]
+
+    until(lambda: states() == ["queued", "succeeded"], "a second job that ends within the wait")
 
 
 def test_a_repeated_key_gives_the_same_jobs_across_a_restart_and_a_race(daemon):

@@ -95,7 +95,7 @@ def test_the_examples_are_right_and_teach_what_they_say(gpu, name):
     assert all(job["info"]["steps"][step]["check"]["passed"] for step in ("slow", "fast"))
     lesson = "bank_conflicts" if name == "reduction" else "uncoalesced"
     assert lesson in codes(rows["slow"]) and codes(rows["fast"]) == set()
-    assert "better" not in rows or codes(rows["better"]) == {"bank_conflicts"}
+    assert name != "transpose" or codes(rows["better"]) == {"bank_conflicts"}
 
 
 def test_counters_are_what_the_code_must_cause(gpu):
@@ -114,9 +114,10 @@ def test_counters_are_what_the_code_must_cause(gpu):
 
 def test_kernels_are_timed_again_after_their_counters_were_read(gpu):
     both = kernel(CHAIN, benchmark={})
-    for job in map(gpu.run, (both, both, scale())):
+    jobs = [gpu.run(job) for job in (both, both, scale())]
+    for job in jobs:
         assert user_row(job)["launches"] == 1 and user_row(job)["seconds"] > 0
-        assert "timing" not in job["info"] or job["info"]["timing"]["launches"] == 20
+    assert [job["info"]["timing"]["launches"] for job in jobs[:2]] == [20, 20]
 
 
 def test_every_example_is_profiled(gpu):

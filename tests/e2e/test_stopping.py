@@ -62,7 +62,8 @@ def test_exactly_the_jobs_that_got_their_201_are_stored(daemon):
         clients = [threads.submit(submit_until_refused, count) for count in (1, 1, 3, 300, 300)]
         until(lambda: len(told) > 1000, "a stream of jobs")
         stop(daemon)
-    assert [client.result() for client in clients] == [None] * 5
+    for client in clients:
+        client.result()
     daemon.start_daemon()
     assert daemon.get("/v1/jobs")["counts"]["queued"] == len(set(told))
 

@@ -280,7 +280,9 @@ def test_std_of_numacc3_is_right_to_eight_digits(cluster, gpus):
 
 
 def test_public_tables(store, public_data):
-    for path in (public_data / "nist/values").glob("*.csv"):
+    paths = list(public_data.glob("nist/values/*.csv"))
+    assert paths
+    for path in paths:
         check(store, path.read_bytes(), np.loadtxt(path))
     penguins = public_data / "csv/penguins.csv"
     want = np.genfromtxt(penguins, delimiter=",", skip_header=1, usecols=(2, 5))
