@@ -1,3 +1,5 @@
+"""The daemons, pools and commands that tests ask for by name."""
+
 import shutil
 from collections import Counter, defaultdict
 
@@ -75,7 +77,7 @@ def store(tmp_path_factory):
 
 @pytest.fixture
 def service(daemon, backend):
-    """The same, for a test that starts pools on each back end."""
+    """A `daemon`, for a test that starts pools on each back end."""
     daemon.backend = backend
     return daemon
 

@@ -34,7 +34,7 @@ def read_seconds(path):
 
 
 def durable_write_seconds(path, nbytes):
-    """Each piece is sent on its way at once. That was faster here than O_DIRECT, or one sync."""
+    """Each piece is sent on its way at once. That measured faster than O_DIRECT, or one sync."""
     start_writing = ctypes.CDLL(None).sync_file_range
     start_writing.argtypes = [ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint]
 

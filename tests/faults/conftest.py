@@ -1,3 +1,5 @@
+"""The fault run's command line."""
+
 import random
 
 import pytest
