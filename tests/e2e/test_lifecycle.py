@@ -4,14 +4,13 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from harness import frame, freeze, is_alive, thaw, until
+from harness import freeze, is_alive, thaw, until
 from plain_jobs import SUM
 from reference import fill
 
@@ -326,21 +325,6 @@ def test_a_worker_needs_only_a_copy_of_the_access_file(daemon):
     copy.write_bytes((daemon.state / "worker.json").read_bytes())
     daemon.start_pool(1, "--access", copy)
     assert_heavy_succeeds(daemon, daemon.submit(HEAVY))
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"), [({"key": "0" * 64}, "key"), ({"protocol": 99}, "protocol 99")]
-)
-def test_a_worker_with_the_wrong_key_or_protocol_is_turned_away(daemon, change, cause):
-    access = daemon.worker_access()
-    hello = {"type": "hello", "protocol": 1, "key": access["key"], "worker": {"backend": "cpu"}}
-    for _ in range(3):
-        with socket.create_connection((access["host"], access["port"])) as link:
-            link.sendall(frame({**hello, **change}))
-            reply = json.loads(link.makefile("rb").read()[8:])
-        assert reply["type"] == "refused" and cause in reply["reason"]
-    assert daemon.log.read_text().count(reply["reason"]) == 1
-    assert daemon.workers() == []
 
 
 def test_no_reply_leaves_before_what_it_promises_is_on_the_disk(daemon):

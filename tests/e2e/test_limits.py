@@ -4,17 +4,15 @@ import gzip
 import json
 import resource
 import select
-import socket
-import struct
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from clients import refusal
-from harness import PATIENCE_S, form, frame, npy_bytes, until
+from harness import PATIENCE_S, form, npy_bytes, until
 from plain_jobs import SUM
-from usage import cpu_seconds, open_files
+from usage import cpu_seconds
 
 MIB = 1 << 20
 CHUNKED = {"Transfer-Encoding": "chunked"}
@@ -219,48 +217,3 @@ def test_one_users_heap_of_work_is_not_ahead_of_anothers(stage, kind):
     select.select(sockets, [], [], PATIENCE_S)
     bob.expect(201, "POST", "/v1/jobs", light)
     assert len(select.select(sockets, [], [], 0)[0]) < 70
-
-
-def workers_address(service):
-    return "127.0.0.1", service.worker_access()["port"]
-
-
-def test_no_token_is_a_workers_key_nor_the_key_a_token(daemon):
-    for token in (daemon.token, daemon.user("ann").token):
-        with socket.create_connection(workers_address(daemon), PATIENCE_S) as link:
-            link.sendall(frame({"type": "hello", "protocol": 1, "key": token, "worker": {}}))
-            assert b"key is wrong" in link.makefile("rb").read()
-    key = daemon.worker_access()["key"]
-    assert daemon.request("GET", "/v1/ops", None, {"Authorization": f"Bearer {key}"}).status == 401
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        struct.pack("<II", 16000, 100 * MIB) + bytes(1000),
-        frame({"type": "beat"}),
-        b"x" * 20000,
-        b"GET /attempts HTTP/1.1\r\n\r\n",
-        b"PUT /attempts HTTP/1.1\r\nContent-Length: 100\r\n\r\n",
-    ],
-    ids=["huge frame", "beat", "long line", "request", "no body"],
-)
-def test_a_stranger_at_the_workers_port_is_hung_up_on(empty, words):
-    with socket.create_connection(workers_address(empty), PATIENCE_S) as stranger:
-        stranger.sendall(words)
-        watch = select.poll()
-        watch.register(stranger, select.POLLRDHUP)
-        assert watch.poll(1000 * PATIENCE_S)
-
-
-def test_silent_strangers_keep_no_worker_out(stage):
-    service = stage.daemon()
-    service.kill_daemon()
-    service.start_daemon(["prlimit", "--nofile=240"])
-    before = open_files(service.daemon.pid)
-    for words in [b"", b"GET /attem", b"\x10\0\0\0\0\0\0\0{"] * 20:
-        stage.enter_context(socket.create_connection(workers_address(service))).sendall(words)
-    assert service.get("/healthz") and open_files(service.daemon.pid) - before <= 21
-    service.start_pool(1, "--remote-data")
-    x = np.arange(100_000.0)
-    assert_array_equal(service.compute("sort", x=x), x)

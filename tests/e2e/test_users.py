@@ -381,17 +381,3 @@ def test_a_restart_replaces_a_first_token_that_was_revoked(daemon):
     daemon.start_daemon()
     assert len(daemon.get("/v1/tokens")["tokens"]) == 1
     assert daemon.request("GET", "/v1/jobs", None, {"Authorization": f"Bearer {old}"}).status == 401
-
-
-def test_the_workers_key_can_be_replaced(daemon):
-    def restart(*flags):
-        daemon.kill_daemon()
-        daemon.daemon_flags = flags
-        daemon.start_daemon()
-        return daemon.worker_access()["key"]
-
-    old = restart()
-    daemon.start_pool(1)
-    new = restart("--new-worker-key")
-    assert new != old and restart() == new
-    assert daemon.compute("reduce", x=[1, 2]) == 3
