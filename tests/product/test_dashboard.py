@@ -302,6 +302,15 @@ def test_outputs_show_exact_values_and_download(working, browser, tmp_path):
     assert np.load(io.BytesIO(content)).tolist() == sorted(values)
 
 
+def test_a_size_of_exactly_one_unit_is_shown_in_that_unit(recorded, browser):
+    sizes = {999: "999 B", 2**10: "1 KiB", 2**20 - 1: "1 MiB", 2**30: "1 GiB", 3 << 29: "1.5 GiB"}
+    recorded.job["outputs"] = {f"o{n}": {"dtype": "uint8", "shape": [n]} for n in sizes}
+    browser.sign_in(recorded, recorded.view)
+    browser.find(".output")
+    shown = [text.split(" · ")[-1] for text in browser.texts(".output .spread > .muted")]
+    assert shown == list(sizes.values())
+
+
 def test_a_large_picture_is_fetched_only_when_asked_for(working, browser):
     small, large = working.run_all(
         [{"op": "fill", "params": {"shape": [n, 2048], "dtype": "uint8"}} for n in (20, 2049)]

@@ -10,8 +10,8 @@ const measured = (format) => (value) => (value == null ? MISSING : format(value)
 /** In the largest unit that leaves a whole part.
  * @param {[number, string][]} units Rising. */
 const scaled = (units) => measured((value) => {
-  const rounded = Number(value.toPrecision(3));
-  const [size, name] = units.filter(([least], i) => i === 0 || rounded >= least).slice(-1)[0];
+  const fitting = units.filter(([unit]) => Number((value / unit).toPrecision(3)) >= 1);
+  const [size, name] = fitting.pop() ?? units[0];
   return `${threeDigits.format(value / size)} ${name}`.trim();
 });
 
