@@ -29,13 +29,15 @@ struct replanning {
     struct store_call call;
     struct job *job;
     struct job *replanned;
+    json_t *offers; /* Its siblings share them, since parents that have succeeded do not change. */
 };
 
 static enum status replan(struct database *database, struct store_call *call, struct error *err)
 {
     struct replanning *replanning = CONTAINER_OF(call, struct replanning, call);
     const struct job *job = replanning->job;
-    struct references references = {.database = database, .service = job->service};
+    struct references references = {
+        .database = database, .service = job->service, .offers = replanning->offers};
     struct job_request request = {0};
     struct job_spec spec = {0};
     job_free(replanning->replanned);
@@ -62,10 +64,11 @@ static void replanned(struct store_call *call, const struct error *failure)
         dispatch_jobs(job->service);
     }
     job_free(replanning->replanned);
+    json_decref(replanning->offers);
     free(replanning);
 }
 
-static void note_success(struct job *job, const char *parent_id)
+static void note_success(struct job *job, const char *parent_id, json_t *offers)
 {
     struct id_list *parents = &job->parents;
     for (size_t i = 0; i < parents->count; i++)
@@ -76,24 +79,27 @@ static void note_success(struct job *job, const char *parent_id)
         return;
     }
     struct replanning *replanning = NEW(struct replanning);
-    *replanning =
-        (struct replanning){.call = {.run = replan, .done = replanned, .lazy = true}, .job = job};
+    *replanning = (struct replanning){.call = {.run = replan, .done = replanned, .lazy = true},
+                                      .job = job,
+                                      .offers = json_incref(offers)};
     store_submit(&job->service->store, &replanning->call);
 }
 
 void dependants_hear_end(const struct job *parent)
 {
     const struct job_record *ended = &parent->record;
+    json_t *offers = parent->children.count > 0 ? json_object() : NULL;
     for (size_t i = 0; i < parent->children.count; i++) {
         struct job *job = job_find(parent->service, NULL, parent->children.items[i].text);
         if (!job || job->ending)
             continue;
         struct error failure;
         if (ended->state == JOB_SUCCEEDED) {
-            note_success(job, ended->id);
+            note_success(job, ended->id, offers);
         } else {
             job_dependency_failed(ended->id, ended->state, &failure);
             ending_fail(job, &failure, (struct account){0});
         }
     }
+    json_decref(offers);
 }

@@ -78,7 +78,8 @@ static enum status plan(struct draft *draft, const struct drafting *drafting,
                         struct error *err)
 {
     struct service *service = drafting->asker->service;
-    struct references references = {database, drafting->asker->scope, service, draft->files};
+    struct references references = {database, drafting->asker->scope, service, draft->files,
+                                    drafting->offers};
     draft->code = references_plan(&references, request, spec, err);
     if (draft->code != WQ_OK && draft->code != WQ_BAD_INPUT && draft->code != WQ_DEPENDENCY_FAILED)
         return draft->code;

@@ -20,6 +20,7 @@ struct drafting {
     int64_t received_us;
     int64_t quota_bytes; /* The user's, which only the loop may read. */
     struct path_inputs paths;
+    json_t *offers; /* See `references`. It lasts for one run of the store call. */
     enum reach reach;
     enum reach wanted_reach; /* By the input that was beyond it. */
 };

@@ -41,13 +41,13 @@ static enum status admit(struct service *service, struct database *database,
 }
 
 static enum status recover_job(struct service *service, struct database *database,
-                               struct job_record *record, struct error *err)
+                               struct job_record *record, json_t *offers, struct error *err)
 {
     if (record->state == JOB_RUNNING) {
         record_apply(record, JOB_INTERRUPTED, 0);
         TRY(job_table_update(database, record, err));
     }
-    struct references references = {.database = database, .service = service};
+    struct references references = {.database = database, .service = service, .offers = offers};
     struct job_request request = {0};
     struct job_spec spec = {0};
     enum status status = references_plan_stored(references, record->seq, &request, &spec, err);
@@ -66,8 +66,10 @@ enum status recover_jobs(struct service *service, struct database *database, str
     TRY(job_table_last_seq(database, &service->last_job_seq, err));
     TRY(database_execute(database, "BEGIN", err));
     enum status status = job_table_live(database, &records, err);
+    json_t *offers = json_object(); /* A parent is settled before any child looks at it. */
     for (size_t i = 0; i < records.count && status == WQ_OK; i++)
-        status = recover_job(service, database, &records.items[i], err);
+        status = recover_job(service, database, &records.items[i], offers, err);
+    json_decref(offers);
     if (records.count > 0 && status == WQ_OK)
         log_info("recovered %zu unfinished jobs", records.count);
     job_records_release(&records);

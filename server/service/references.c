@@ -11,10 +11,12 @@
 #include "proto/work.h"
 #include "server/store/folder.h"
 
+/* Plans that each name other jobs must not pile up all their outputs. */
+enum { MAX_SHARED_OFFERS = 16 };
+
 struct search {
     const struct references *references;
     struct error dead_parent; /* Kept until all else is known to be right. */
-    json_t *offers; /* By job. Thousands of inputs may name one that has thousands of outputs. */
 };
 
 static enum status need_database(const struct references *references, struct error *err)
@@ -97,23 +99,20 @@ static enum status find_output(const struct references *references, struct refer
                            &array->shape, err);
 }
 
-/* `*outputs` is the search's. */
-static enum status find_offer(struct search *search, const char *id, enum job_state *state,
-                              json_t **outputs, struct error *err)
+/* `*outputs` lies in `offers`. */
+static enum status find_offer(const struct references *references, const char *id,
+                              enum job_state *state, json_t **outputs, struct error *err)
 {
-    if (!search->offers)
-        search->offers = json_object();
-    if (!json_member(search->offers, id)) {
+    if (!json_member(references->offers, id)) {
         struct job_offer offer = {0};
-        TRY(job_table_offer(search->references->database, search->references->owner, id, &offer,
-                            err));
-        json_object_set_new(search->offers, id,
+        TRY(job_table_offer(references->database, references->owner, id, &offer, err));
+        json_object_set_new(references->offers, id,
                             json_pack("{s:i, s:o*}", "state", offer.state, "outputs",
                                       json_loads(offer.outputs ? offer.outputs : "{}", 0, NULL)));
         free(offer.outputs);
     }
-    *state = (enum job_state)json_integer_at(json_member(search->offers, id), "state");
-    *outputs = json_member(json_member(search->offers, id), "outputs");
+    *state = (enum job_state)json_integer_at(json_member(references->offers, id), "state");
+    *outputs = json_member(json_member(references->offers, id), "outputs");
     return WQ_OK;
 }
 
@@ -124,7 +123,7 @@ static enum status find_job(struct search *search, struct reference reference,
     TRY(need_database(references, err));
     enum job_state state = JOB_QUEUED;
     json_t *outputs = NULL;
-    TRY(find_offer(search, reference.name, &state, &outputs, err));
+    TRY(find_offer(references, reference.name, &state, &outputs, err));
     bool is_dead = state == JOB_FAILED || state == JOB_CANCELLED;
     if (is_dead && search->dead_parent.status == WQ_OK)
         job_dependency_failed(reference.name, state, &search->dead_parent);
@@ -212,7 +211,8 @@ enum status references_plan(struct references *references, json_t *request, stru
                                   .find_vertex = find_vertex,
                                   .context = &search};
     enum status status = spec_from_json(request, &catalogue, spec, err);
-    json_decref(search.offers);
+    if (json_object_size(references->offers) > MAX_SHARED_OFFERS)
+        json_object_clear(references->offers);
     TRY(status);
     spec->timeout_s = fmin(spec->timeout_s, references->service->settings.max_timeout_s);
     if (search.dead_parent.status != WQ_OK)

@@ -8,12 +8,15 @@
 
 struct references {
     struct database *database; /* If NULL, a plan that needs it is WQ_UNAVAILABLE. */
-    const char
-        *owner; /* NULL is anybody, as for a job whose inputs were checked at its submission. */
+    const char *owner; /* NULL is anybody, as for a job that was checked at its submission. */
     const struct service *service;
 
     /* By `reference_key`: a binding (see proto/work.h) with any "warnings", or {"error"}. */
     const json_t *files;
+
+    /* With a database, an object that starts empty. It keeps the outputs of the jobs that are
+     * named, which may be thousands. Plans may share one while those jobs cannot change. */
+    json_t *offers;
 };
 
 /* WQ_BAD_INPUT and WQ_DEPENDENCY_FAILED are the job's failure, not the request's; `spec` then has

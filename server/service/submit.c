@@ -166,7 +166,11 @@ static enum status store_submission(struct database *database, struct store_call
     TRY(path_inputs_check(&drafting->paths, database, drafting->asker, err));
     if (drafting->paths.is_stale)
         return WQ_OK;
-    TRY(store_drafts(database, submission, err));
+    drafting->offers = json_object();
+    enum status status = store_drafts(database, submission, err);
+    json_decref(drafting->offers);
+    drafting->offers = NULL;
+    TRY(status);
     return submission->drafting.terms.key && submission->count > 0
                ? repeat_note(database, &keyed, err)
                : WQ_OK;
