@@ -1,6 +1,7 @@
 #include "server/http/closing.h"
 
 #include "server/http/request.h"
+#include "server/service/barrier.h"
 #include "server/service/waits.h"
 
 enum {
@@ -41,12 +42,6 @@ static void give_up(struct connection *connection, const struct error *why)
         connection_refuse(connection, status_http(why->status), why);
 }
 
-static enum status do_nothing(struct database *database, struct store_call *call, struct error *err)
-{
-    (void)database, (void)call, (void)err;
-    return WQ_OK;
-}
-
 static void barrier_passed(struct store_call *call, const struct error *failure)
 {
     (void)failure;
@@ -77,10 +72,9 @@ static void tick(uv_timer_t *timer)
 void closing_begin(struct closing *closing, struct http *http)
 {
     uv_loop_t *loop = http->service->loop;
-    *closing =
-        (struct closing){.http = http,
-                         .deadline_ms = uv_now(loop) + GRACE_MS,
-                         .barrier = {.run = do_nothing, .done = barrier_passed, .lazy = true}};
+    *closing = (struct closing){.http = http,
+                                .deadline_ms = uv_now(loop) + GRACE_MS,
+                                .barrier = barrier_call(barrier_passed)};
     http->is_closing = true;
     acceptor_stop(&http->acceptor);
     visit(&http->unclaimed, hurry);

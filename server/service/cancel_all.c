@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "proto/base.h"
+#include "server/service/barrier.h"
 #include "server/service/dispatch.h"
 #include "server/service/ending.h"
 #include "server/service/party.h"
@@ -19,13 +20,6 @@ struct cancelling {
     struct job **jobs;
     size_t count, ended;
 };
-
-static enum status await_slice(struct database *database, struct store_call *call,
-                               struct error *err)
-{
-    (void)database, (void)call, (void)err;
-    return WQ_OK;
-}
 
 static void end_slice(struct store_call *call, const struct error *failure)
 {
@@ -45,7 +39,7 @@ void cancel_all(struct asker *asker, struct job_filter filter)
 {
     size_t found = 0;
     struct cancelling *cancelling = NEW(struct cancelling);
-    *cancelling = (struct cancelling){.call = {.run = await_slice, .done = end_slice, .lazy = true},
+    *cancelling = (struct cancelling){.call = barrier_call(end_slice),
                                       .service = asker->service,
                                       .jobs = job_find_all(asker->service, &filter, &found)};
     struct party *party = party_new(asker, found, PARTY_CANCELLED);

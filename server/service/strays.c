@@ -6,6 +6,7 @@
 #include "proto/base.h"
 #include "proto/state.h"
 #include "server/service/attempt.h"
+#include "server/service/barrier.h"
 #include "server/store/folder.h"
 
 /* Time for a killed executor to die, and for the rest of its gang to be called off. */
@@ -38,12 +39,6 @@ static void finish(struct stray_sweep *sweep)
     uv_close((uv_handle_t *)&sweep->delay, free_sweep);
 }
 
-static enum status pass(struct database *database, struct store_call *call, struct error *err)
-{
-    (void)database, (void)call, (void)err;
-    return WQ_OK;
-}
-
 static void discard_all(struct store_call *barrier, const struct error *failure)
 {
     (void)failure;
@@ -72,7 +67,7 @@ static void on_listed(uv_fs_t *listing)
     uv_fs_req_cleanup(listing);
     /* The files of an attempt that has just succeeded are adopted by a call that is ahead of this.
      */
-    sweep->barrier = (struct store_call){.run = pass, .done = discard_all, .lazy = true};
+    sweep->barrier = barrier_call(discard_all);
     if (sweep->count > 0)
         store_submit(&sweep->service->store, &sweep->barrier);
     else
