@@ -169,7 +169,9 @@ static enum status daemon_start(struct daemon *daemon, struct error *err)
         (struct doorway){.on_caller = on_caller, .max_callers = (unsigned)divide_up(third, 4)};
     TRY(doorway_start(&daemon->doorway, service->loop, daemon->for_workers.fd, err));
     TRY(http_start(&daemon->http, daemon->for_clients.fd, third, err));
-    return publish_access(daemon, err);
+    TRY(publish_access(daemon, err));
+    startup_finish(service);
+    return WQ_OK;
 }
 
 int main(int argc, char **argv)

@@ -8,7 +8,6 @@
 #include "proto/log.h"
 #include "server/service/data.h"
 #include "server/store/expiry.h"
-#include "server/store/reserve.h"
 
 enum {
     SLICE_JOBS = 128,
@@ -30,7 +29,6 @@ struct retention {
     bool has_heard; /* Since the pass began. */
 
     struct store_call call;
-    bool has_sliced;
     struct expiry_pass pass, advanced; /* As committed, and as the slice leaves it. */
     struct data_rows gone;
     int64_t slice_jobs;
@@ -45,11 +43,6 @@ static enum status run_slice(struct database *database, struct store_call *call,
     struct retention *retention = CONTAINER_OF(call, struct retention, call);
     retention->advanced = retention->pass;
     data_rows_release(&retention->gone);
-    /* The first slice comes once the start has written all that it must. A later one may be running
-     * on the room that the reserve has just given up. */
-    if (!retention->has_sliced)
-        reserve_fill(database);
-    retention->has_sliced = true;
     return expiry_advance(database, retention->keeping, clock_wall_us(), retention->slice_jobs,
                           &retention->advanced, &retention->gone, err);
 }

@@ -12,6 +12,7 @@
 #include "server/service/tokens.h"
 #include "server/service/users.h"
 #include "server/store/folder.h"
+#include "server/store/reserve.h"
 #include "server/store/snapshot.h"
 
 enum status startup_claim_folder(struct service *service, struct error *err)
@@ -58,4 +59,25 @@ enum status startup_open_state(struct service *service, struct error *err)
     TRY(retention_start(service, database, err));
     hear_holdings(service, database);
     return store_start(&service->store, service->loop, database, on_news, err);
+}
+
+static enum status fill_reserve(struct database *database, struct store_call *call,
+                                struct error *err)
+{
+    (void)call, (void)err;
+    reserve_fill(database); /* What a full disk withholds now, it takes once there is room. */
+    return WQ_OK;
+}
+
+static void reserve_filled(struct store_call *call, const struct error *failure)
+{
+    (void)failure;
+    free(call);
+}
+
+void startup_finish(struct service *service)
+{
+    struct store_call *call = NEW(struct store_call);
+    *call = (struct store_call){.run = fill_reserve, .done = reserve_filled, .outside = true};
+    store_submit(&service->store, call);
 }

@@ -9,4 +9,7 @@
 enum status startup_claim_folder(struct service *service, struct error *err);
 enum status startup_open_state(struct service *service, struct error *err);
 
+/* Once the start has written all that it must, which may take the room that the reserve holds. */
+void startup_finish(struct service *service);
+
 #endif
