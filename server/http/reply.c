@@ -93,9 +93,7 @@ static char *describe(const struct error *err)
 {
     if (err->status == WQ_INTERNAL || err->status == WQ_DISK_FULL)
         log_error("a request failed: %s", err->message);
-    json_t *error = error_to_json(err);
-    json_object_set_new(error, "field", *err->field ? json_lossy_string(err->field) : json_null());
-    return json_take_text(json_pack("{s:o}", "error", error));
+    return json_take_text(json_pack("{s:o}", "error", refusal_to_json(err)));
 }
 
 /* Takes over `text`. */

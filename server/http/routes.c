@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/reference.h"
 #include "server/http/auth.h"
 #include "server/http/dashboard.h"
 #include "server/http/query.h"
@@ -227,7 +228,7 @@ static enum status get_metrics(struct request *request, struct error *err)
 
 #define REPORTS(kind) .has_report = true, .report = REPORT_##kind
 #define UPLOAD                                                                                     \
-    put_data, query_import_options, .query = {INCOMING_OPTIONS}, .creates = true, .body = BODY_FILE
+    put_data, query_import_options, .query = {UPLOAD_OPTIONS}, .creates = true, .body = BODY_FILE
 
 const struct route routes[] = {
     {"POST", "/v1/jobs", post_job, prepare_jobs, .query = {"wait", "format"}, .creates = true,

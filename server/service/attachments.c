@@ -27,12 +27,11 @@ enum status attachments_give(const struct attachments *attachments, struct datab
     return WQ_OK;
 }
 
-void attachments_release(struct attachments *attachments, const struct service *service,
-                         bool committed)
+void attachments_release(struct attachments *attachments, bool committed)
 {
     for (size_t i = 0; i < attachments->count; i++) {
         attachments->files[i]->committed = committed;
-        incoming_free(attachments->files[i], service);
+        incoming_free(attachments->files[i]);
     }
     free(attachments->files);
     free(attachments->body);

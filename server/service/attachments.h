@@ -29,7 +29,6 @@ enum status attachments_give(const struct attachments *attachments, struct datab
                              int64_t job_seq, struct error *err);
 
 /* The files are removed unless `committed`. */
-void attachments_release(struct attachments *attachments, const struct service *service,
-                         bool committed);
+void attachments_release(struct attachments *attachments, bool committed);
 
 #endif

@@ -86,7 +86,7 @@ static void form_read(struct spool_reader *reader, struct fields fields,
         fields.items[i].file = NULL;
     }
     if (failure) {
-        attachments_release(attachments, form->asker->service, false);
+        attachments_release(attachments, false);
         form->asker->answer(form->asker, failure, NULL);
     } else {
         submit_form(form->asker, *attachments, form->terms);

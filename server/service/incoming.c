@@ -10,6 +10,7 @@
 #include "proto/file.h"
 #include "proto/json.h"
 #include "proto/npy.h"
+#include "proto/reference.h"
 #include "proto/state.h"
 #include "server/service/room.h"
 #include "server/service/users.h"
@@ -18,7 +19,7 @@
 
 #define HASHED_BLOCK_BYTES MIB(1)
 
-const char *const incoming_options[] = {INCOMING_OPTIONS, NULL};
+const char *const incoming_options[] = {UPLOAD_OPTIONS, NULL};
 
 struct incoming *incoming_new(const struct asker *asker)
 {
@@ -32,10 +33,11 @@ struct incoming *incoming_new(const struct asker *asker)
     return file;
 }
 
-void incoming_free(struct incoming *file, const struct service *service)
+void incoming_free(struct incoming *file)
 {
     if (!file)
         return;
+    const struct service *service = file->service;
     for (size_t i = 0; i < COUNT_OF(file->paths); i++)
         folder_discard(service->loop, file->paths[i]);
     if (!file->committed)

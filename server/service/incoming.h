@@ -3,7 +3,6 @@
 #ifndef WARPQ_SERVER_SERVICE_INCOMING_H
 #define WARPQ_SERVER_SERVICE_INCOMING_H
 
-#include "proto/form_steps.h"
 #include "server/formats/import.h"
 #include "server/service/service.h"
 #include "server/store/data_table.h"
@@ -21,10 +20,9 @@ struct incoming {
 };
 
 struct incoming *incoming_new(const struct asker *asker);
-void incoming_free(struct incoming *file, const struct service *service);
+void incoming_free(struct incoming *file);
 
 /* Sets the option `name` from a user's text, which must last until the file is imported. */
-#define INCOMING_OPTIONS UPLOAD_OPTIONS
 extern const char *const incoming_options[];
 enum status incoming_set_option(struct import_options *options, const char *name, const char *value,
                                 struct error *err);

@@ -60,7 +60,7 @@ static void spool_free(struct spool *spool)
     for (size_t i = 0; i < spool->fields.count; i++) {
         free(spool->fields.items[i].name);
         free(spool->fields.items[i].text);
-        incoming_free(spool->fields.items[i].file, spool->service);
+        incoming_free(spool->fields.items[i].file);
     }
     free(spool->fields.items);
     free(spool->filling.bytes);

@@ -48,7 +48,7 @@ static void refuse(struct submission *submission, const struct error *failure)
     struct asker *asker = submission->drafting.asker;
     release_drafts(submission);
     path_inputs_release(&submission->drafting.paths, asker->service, false);
-    attachments_release(&submission->drafting.attachments, asker->service, false);
+    attachments_release(&submission->drafting.attachments, false);
     job_records_release(&submission->earlier);
     asker->answer(asker, failure, NULL);
     free(submission);
@@ -225,7 +225,7 @@ static void submission_stored(struct store_call *call, const struct error *failu
     party_await_durably(submission->party, submission->drafting.terms.wait_s, !repeats);
     release_drafts(submission);
     path_inputs_release(&submission->drafting.paths, service, !repeats);
-    attachments_release(&submission->drafting.attachments, service, !repeats);
+    attachments_release(&submission->drafting.attachments, !repeats);
     job_records_release(&submission->earlier);
     free(submission);
 }

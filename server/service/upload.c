@@ -66,7 +66,7 @@ static void adopted(struct store_call *call, const struct error *failure)
     char *text = failure ? NULL : render_data(&upload->file->row);
     if (!failure)
         upload->file->committed = true;
-    incoming_free(upload->file, upload->asker->service);
+    incoming_free(upload->file);
     upload->asker->answer(upload->asker, failure, text);
     free(upload);
 }
