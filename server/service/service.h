@@ -16,6 +16,7 @@
 struct service {
     uv_loop_t *loop;
     struct settings settings;
+    int64_t started_us;
     char *folder;
     char folder_mark[ID_SIZE];
     struct allowed_paths allowed_paths;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "proto/base.h"
+#include "proto/clock.h"
 #include "proto/state.h"
 #include "server/service/first_token.h"
 #include "server/service/recover.h"
@@ -18,6 +19,7 @@
 enum status startup_claim_folder(struct service *service, struct error *err)
 {
     const struct settings *settings = &service->settings;
+    service->started_us = clock_wall_us();
     for (size_t i = 0; i < settings->allowed_paths.count; i++)
         TRY(allowed_paths_add(&service->allowed_paths, settings->allowed_paths.items[i], err));
     char *folder = state_folder(settings->state);

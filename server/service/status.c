@@ -20,13 +20,6 @@ struct scrape {
     struct metric_gauges gauges;
 };
 
-static int64_t started_us;
-
-__attribute__((constructor)) static void note_start(void)
-{
-    started_us = clock_wall_us();
-}
-
 static double disk_size_bytes(const char *folder)
 {
     struct statvfs disk;
@@ -40,7 +33,6 @@ static void read_process(struct metric_gauges *gauges)
     gauges->resident_bytes =
         uv_resident_set_memory(&resident_bytes) == 0 ? (double)resident_bytes : NAN;
     gauges->cpu_s = (double)clock() / CLOCKS_PER_SEC;
-    gauges->started_s = 1e-6 * (double)started_us;
 }
 
 static enum status read_gauges(struct database *database, struct store_call *call,
@@ -73,6 +65,7 @@ static char *render(struct service *service, struct metric_gauges gauges)
                                    .uncounted_busy_s = 1e-9 * (double)busy_ns};
     }
     gauges.workers = workers;
+    gauges.started_s = 1e-6 * (double)service->started_us;
     char *text = metrics_render(&service->metrics, &gauges, 1e-9 * (double)now_ns);
     free(workers);
     return text;

@@ -170,6 +170,13 @@ def test_the_manual_has_every_family_with_its_type_and_labels(history):
     assert sums(history.after, "build_info", "version") == {(version,): 1}
 
 
+def test_the_daemons_start_lies_between_its_launch_and_its_first_reply(daemon):
+    daemon.kill_daemon()
+    launched = time.time()
+    daemon.start_daemon()
+    assert launched < total(scrape(daemon), "daemon_start_time_seconds") < time.time()
+
+
 def test_busy_time_grows_during_a_job_and_outlasts_the_worker(service):
     def busy_s():
         return total(scrape(service), "worker_busy_seconds_total")
