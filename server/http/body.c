@@ -142,7 +142,7 @@ void body_end(struct request *request)
         request->body.bytes[request->body.length] = '\0';
 }
 
-struct spool *request_take_spool(struct request *request)
+struct spool *body_take_spool(struct request *request)
 {
     struct spool *spool = request->spool;
     if (request->multipart)
@@ -155,7 +155,7 @@ struct spool *request_take_spool(struct request *request)
 void body_release(struct request *request)
 {
     if (request->spool)
-        spool_abandon(request_take_spool(request));
+        spool_abandon(body_take_spool(request));
     free(request->body.bytes);
     request->body = (struct body){0};
     allowance_hold_anyway(request, 0);

@@ -16,6 +16,9 @@ enum status body_take(struct request *request, const char *bytes, size_t *size, 
 /* Makes the request's `body` a string, unless it has a spool. */
 void body_end(struct request *request);
 
+/* NULL unless the body is a file or a form. The caller takes it over. */
+struct spool *body_take_spool(struct request *request);
+
 /* Harmless when repeated. */
 void body_release(struct request *request);
 

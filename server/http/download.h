@@ -5,8 +5,8 @@
 
 #include "server/http/request.h"
 
-/* An asker's `deliver`. It answers in the request's `format`, or refuses an array that this cannot
- * hold. The request has its response on return. */
+/* An asker's `deliver`. It answers as the request's `wish` says, or refuses an array that cannot
+ * be given so. The request has its response on return. */
 void download_start(struct asker *asker, struct open_array *array);
 
 #endif

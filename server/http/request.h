@@ -68,9 +68,6 @@ void request_resume(struct request *request);
 
 const char *request_header(const struct request *request, const char *name);
 
-/* NULL unless the body is a file or a form. The caller takes it over. */
-struct spool *request_take_spool(struct request *request);
-
 /* libmicrohttpd's three callbacks. */
 void *request_note_url(void *unused, const char *url, struct MHD_Connection *connection);
 enum MHD_Result request_advance(void *http, struct MHD_Connection *connection, const char *path,

@@ -5,6 +5,7 @@
 
 #include "proto/reference.h"
 #include "server/http/auth.h"
+#include "server/http/body.h"
 #include "server/http/dashboard.h"
 #include "server/http/query.h"
 #include "server/http/reply.h"
@@ -48,7 +49,7 @@ static enum status prepare_run(struct request *request, struct error *err)
 static enum status post_job(struct request *request, struct error *err)
 {
     (void)err;
-    struct spool *form = request_take_spool(request);
+    struct spool *form = body_take_spool(request);
     if (form)
         form_submit(&request->asker, form, request->terms);
     else
@@ -111,7 +112,7 @@ static enum status get_vertices(struct request *request, struct error *err)
 static enum status put_data(struct request *request, struct error *err)
 {
     (void)err;
-    upload_store(&request->asker, request_take_spool(request), request->options);
+    upload_store(&request->asker, body_take_spool(request), request->options);
     return WQ_OK;
 }
 

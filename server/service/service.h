@@ -28,10 +28,10 @@ struct service {
     uv_timer_t line_watch; /* These three are the dispatcher's. */
     uint64_t line_watch_due_ms;
     uv_idle_t dispatch_due;
-    uv_timer_t run_watch;      /* See run_quota.h. */
+    uv_timer_t run_watch;      /* See run_watch.h. */
     int64_t last_job_seq;      /* Jobs go to the store in the order of their numbers. */
     void *live_jobs;           /* A `tsearch` tree of the ids inside them. */
-    struct listings *listings; /* Each of these two is its own file's. */
+    struct listings *listings; /* Each of these five is its own file's. */
     struct parties *parties;
     struct retention *retention;
     struct backup *backup;
