@@ -155,7 +155,8 @@ static void on_executor_message(struct child *child, const struct message *messa
     } else if (!message_is(message, "started")) {
         foreman_from_child(&rank->foreman, child, message);
     } else if (error) {
-        log_error("cannot use the CUDA back end: %s", json_text_at(error, "message"));
+        log_error("cannot use the %s back end: %s", rank->backend == BACKEND_CPU ? "CPU" : "CUDA",
+                  json_text_at(error, "message"));
     } else if (!is_closing(rank)) {
         rank->failed_starts = 0;
         if (!rank->seated)
