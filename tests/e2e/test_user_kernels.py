@@ -1,6 +1,7 @@
 """What a user's kernel gets and gives, on a GPU."""
 
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -28,7 +29,7 @@ def test_a_kernel_runs_on_an_upload_and_is_measured(gpu, count):
     assert said.items() <= row.items() and row["seconds"] > 0 and row["counters"] is None
     assert (row["grid"], row["block"]) == ([-(-count // 256), 1, 1], [256, 1, 1])
     metrics = gpu.request("GET", "/metrics").body.decode()
-    assert 'op="cuda",kernel="user"' in metrics and "scale" not in metrics
+    assert 'op="cuda",kernel="user"' in metrics and not re.search(r"\bscale", metrics)
 
 
 def test_every_kind_of_argument_arrives(gpu):

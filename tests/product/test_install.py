@@ -127,7 +127,13 @@ def test_installing_again_keeps_the_settings(prefix):
 def test_the_package_names_what_it_needs_and_where_it_goes(package):
     need("dpkg-shlibdeps", "file")
     depends = re.search(r"^Depends: (.*)", (package / "control").read_text(), re.M)[1]
-    for name in ("openmpi-bin", "libmicrohttpd", "libcurl", "libsqlite3"):
+    # A library that came from elsewhere has no package to name.
+    linked = run("ldd", BIN / "warpqd", BIN / "warpq")
+    systems = set(
+        re.findall(r"=> /(?:usr/)?lib\S*/(libmicrohttpd|libcurl|libsqlite3|libc)\.so", linked)
+    )
+    assert "libc" in systems
+    for name in ("openmpi-bin", *systems):
         assert name in depends
     assert (package / (package / "conffiles").read_text().strip("/\n")).is_file()
     unit = (package / "usr/lib/systemd/system/warpqd.service").read_text()
