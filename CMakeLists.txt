@@ -123,6 +123,7 @@ include(cmake/Install.cmake)
 if(WARPQ_HAS_CUDA)
   foreach(peer cub_peer jacobi_peer)
     add_library(${peer} MODULE EXCLUDE_FROM_ALL tests/bench/${peer}.cu)
+    target_link_libraries(${peer} PRIVATE PkgConfig::jansson) # For the ops' headers.
     set_target_properties(${peer} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   endforeach()
 endif()
